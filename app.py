@@ -9,9 +9,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from pages.widgets import current_visitor, identify_visitor, reporting_errors, t
-from services.answering.runtime import current_runtime
 from services.api.gate import Gate
 from services.errors import UsageError
+from services.runtime import current_runtime
 from services.serving import set_up_logging
 
 # The module in pages/, its titles and its icon.

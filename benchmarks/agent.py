@@ -14,7 +14,7 @@ import tempfile
 import time
 
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
+from services.runtime import Runtime
 from services.settings import Settings
 from tests.fakes.model import FakeModel, call_tools
 from tests.fakes.providers import FakeProvider

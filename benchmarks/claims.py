@@ -14,7 +14,7 @@ import re
 import statistics
 from pathlib import Path
 
-from services.answering.evidence import PASSAGE_CHARS, find_evidence
+from services.checks.evidence import PASSAGE_CHARS, find_evidence
 from services.records import Answer, Source
 
 

@@ -14,10 +14,10 @@ from playwright.sync_api import sync_playwright
 from streamlit.testing.v1 import AppTest
 
 from benchmarks.upstream import upstream
-from services.answering.chat import Chat
-from services.answering.runtime import current_runtime
+from services.chat.session import Chat
 from services.records import Filters
 from services.retrieval import Policy
+from services.runtime import current_runtime
 from tests.fakes.app import App
 
 

@@ -16,7 +16,7 @@ from langchain_tavily import TavilySearch
 
 from benchmarks.upstream import MODEL_S, PAGE_S, SEARCH_S, hanging_place, upstream
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
+from services.runtime import Runtime
 from services.settings import Settings
 
 ROUNDS, VISITORS = 10, 20

@@ -5,15 +5,14 @@ from html import escape
 
 import streamlit as st
 
-from pages import controls
-from pages.answer_actions import show_actions
-from pages.answer_view import show_answer, show_live, show_question
-from pages.widgets import current_visitor, reporting_errors, scroll_to, t
-from services.answering.chat import Chat, LiveTurn
-from services.answering.conversations import Turn
+from pages.widgets import controls, current_visitor, reporting_errors, scroll_to, t
+from pages.widgets.answer_actions import show_actions
+from pages.widgets.answer_view import show_answer, show_live, show_question
 from services.answering.run import MAX_QUESTION_CHARS
-from services.answering.runtime import Runtime, current_runtime
+from services.chat.session import Chat, LiveTurn
 from services.onboarding import describe_setup, example_questions, policy_for
+from services.records import Turn
+from services.runtime import Runtime, current_runtime
 
 _SHOWN_TURNS = 10  # so that a long conversation redraws as quickly as a short one
 

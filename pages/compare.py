@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.answer_view import show_live, show_question, show_side
-from pages.controls import mode_label, usable_modes
 from pages.widgets import current_visitor, reporting_errors, t
-from services.answering.comparing import last_comparison, start_comparison
+from pages.widgets.answer_view import show_live, show_question, show_side
+from pages.widgets.controls import mode_label, usable_modes
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
-from services.answering.runtime import current_runtime
+from services.chat.comparing import last_comparison, start_comparison
 from services.onboarding import policy_for
+from services.runtime import current_runtime
 
 
 def show() -> None:

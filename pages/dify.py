@@ -6,13 +6,13 @@ import streamlit as st
 import yaml
 
 from pages.widgets import reporting_errors, show_message, t
-from services.answering.endpoints import find_endpoint
 from services.answering.modes.dify import check_connection
-from services.answering.runtime import current_runtime
 from services.dify import export_workflows
 from services.dify.export import BACKED, STANDALONE, default_model_provider, exported_providers
 from services.errors import UsageError
+from services.llm.endpoints import find_endpoint
 from services.retrieval import provider_label
+from services.runtime import current_runtime
 from services.settings import Settings, load_settings, save_settings
 
 _COLOURS = {"llm": "#dbe7ff", "http-request": "#d9f2e3", "if-else": "#fdf0cf"}

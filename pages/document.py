@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.widgets import scroll_to, t
-from services.answering.rendering import to_html
-from services.answering.runtime import current_runtime
+from services.chat.rendering import to_html
 from services.retrieval.providers.folder import list_files, open_document
+from services.runtime import current_runtime
 
 
 def show() -> None:

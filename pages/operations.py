@@ -7,10 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import say, show_message, t
-from services.answering.labels import ORIGINS_ZH
-from services.answering.runtime import current_runtime
+from services.chat.labels import ORIGINS_ZH
 from services.retrieval import provider_label
-from services.retrieval.monitor import Figures, ProviderStatus, Report
+from services.retrieval.monitor import Health, Overview, ProviderStatus
+from services.runtime import current_runtime
 from services.settings import Settings
 
 _PERIODS = {1: ("Last hour", "最近 1 小时"), 24: ("24 hours", "24 小时"), 168: ("7 days", "7 天")}
@@ -62,7 +62,7 @@ def _show_report() -> None:
     _show_recent(report)
 
 
-def _show_figures(figures: Figures, count_label: str, count: int) -> None:
+def _show_figures(figures: Health, count_label: str, count: int) -> None:
     values = {
         count_label: f"{count:,}",
         t("Median (P50)", "中位数 P50"): _seconds(figures.p50_s),
@@ -76,7 +76,7 @@ def _show_figures(figures: Figures, count_label: str, count: int) -> None:
             st.metric(label, value, width=96)
 
 
-def _show_charts(report: Report) -> None:
+def _show_charts(report: Overview) -> None:
     steps = report.timeline.items()
     counts = [(at, _origin(name), step.origins[name]) for at, step in steps for name in _COLOURS]
     colours = {_origin(name): colour for name, colour in _COLOURS.items()}
@@ -124,7 +124,7 @@ def _show_provider(status: ProviderStatus) -> None:
         _show_figures(status.figures, t("Calls", "调用次数"), status.calls)
 
 
-def _show_spend(report: Report, settings: Settings) -> None:
+def _show_spend(report: Overview, settings: Settings) -> None:
     st.subheader(t("Spend by caller", "各调用方的花费"))
     used, cap = report.paid_today, settings.daily_paid_searches
     st.caption(
@@ -148,7 +148,7 @@ def _show_spend(report: Report, settings: Settings) -> None:
         st.dataframe(rows, hide_index=True)
 
 
-def _show_recent(report: Report) -> None:
+def _show_recent(report: Overview) -> None:
     st.subheader(t("Recent searches", "最近的搜索"))
     if not report.recent:
         st.caption(t("There were no searches in this period.", "这段时间内没有搜索。"))

@@ -7,12 +7,12 @@ from html import escape
 
 import streamlit as st
 
-from pages.prompt_trial import ask_for_trial, show_trial
 from pages.widgets import reporting_errors, say, select, show_error, show_message, show_outcome, t
-from services.answering.runtime import current_runtime
+from pages.widgets.prompt_trial import ask_for_trial, show_trial
 from services.errors import FootnoteError
 from services.prompts import DEFAULTS, Prompt, Prompts, draft
 from services.prompts.exchange import export_prompts, read_changes
+from services.runtime import current_runtime
 
 _VARIABLES = {
     "today": ("the weekday and date", "星期和日期"),

@@ -12,11 +12,11 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from services.answering.endpoints import PRESETS, find_endpoint
-from services.answering.runtime import Runtime, current_runtime
 from services.doctor import check_model, model_names
+from services.llm.endpoints import PRESETS, find_endpoint
 from services.onboarding import describe_setup, model_changes, password_changes, provider_changes
 from services.retrieval import provider_label
+from services.runtime import Runtime, current_runtime
 from services.settings import PROVIDER_SETTINGS, Settings, load_settings, save_settings
 
 

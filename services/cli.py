@@ -13,8 +13,8 @@ import typer
 from services.errors import FootnoteError, UsageError
 
 if TYPE_CHECKING:
-    from services.answering.runtime import Runtime
     from services.records import Notice, Record
+    from services.runtime import Runtime
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 dify = typer.Typer(help="Take the workflow to Dify.", no_args_is_help=True)
@@ -83,8 +83,8 @@ def ask(
 ) -> None:
     """Answer one question."""
     from services.answering.events import Done, Text
-    from services.answering.labels import answer_labels
     from services.answering.run import stream_answer
+    from services.chat.labels import answer_labels
 
     runtime, shown = _start(), ""
     for event in stream_answer(question, mode, runtime.context("cli")):
@@ -197,7 +197,7 @@ def evaluate(
 
 
 def _start() -> "Runtime":
-    from services.answering.runtime import Runtime
+    from services.runtime import Runtime
     from services.serving import set_up_logging
     from services.settings import load_settings
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 
-from services.answering.context import chat
-from services.answering.runtime import Runtime
 from services.errors import FootnoteError, UsageError
+from services.llm.messages import build_messages
 from services.reading import check_address
 from services.retrieval import provider_label
+from services.runtime import Runtime
 from services.settings import Settings, env_name
 from services.threads import relay
 
@@ -21,12 +21,12 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Checkup:
     part: str
     problem: FootnoteError | None = None
 
 
-def examine(runtime: Runtime) -> list[Finding]:
+def examine(runtime: Runtime) -> list[Checkup]:
     settings = runtime.settings
     checks: dict[str, Callable[[], object]] = {"Database": partial(_check_database, runtime)}
     for model in model_names(runtime):
@@ -47,12 +47,12 @@ def examine(runtime: Runtime) -> list[Finding]:
         if getattr(settings, field):
             checks[env_name(field)] = partial(_check_extra, *_EXTRAS[field])
 
-    def attempt(part: str) -> Iterator[Finding]:
+    def attempt(part: str) -> Iterator[Checkup]:
         try:
             checks[part]()
-            yield Finding(part)
+            yield Checkup(part)
         except FootnoteError as error:
-            yield Finding(part, error)
+            yield Checkup(part, error)
 
     findings = relay([partial(attempt, part) for part in checks], threading.Event())
     return sorted(findings, key=lambda finding: list(checks).index(finding.part))
@@ -66,7 +66,7 @@ def model_names(runtime: Runtime) -> list[str]:
 def check_model(runtime: Runtime, model: str) -> None:
     """Make one tiny call through the client that the chat uses, so that the two agree."""
     ctx = replace(runtime.context("cli"), model=model)
-    ctx.complete("check", chat("Reply with OK.", "Are you there?"), max_tokens=16)
+    ctx.complete("check", build_messages("Reply with OK.", "Are you there?"), max_tokens=16)
 
 
 def _check_database(runtime: Runtime) -> None:

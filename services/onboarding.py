@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from services.answering.endpoints import find_endpoint
 from services.errors import UsageError
+from services.llm.endpoints import find_endpoint
 from services.retrieval import Policy, provider_label
 from services.settings import PROVIDER_SETTINGS, Settings, env_name
 

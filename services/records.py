@@ -112,6 +112,13 @@ class Step(Record):
     detail: str = ""
 
 
+class Text(Record):
+    """The next piece of the answer, or with `restart` its new beginning."""
+
+    text: str
+    restart: bool = False
+
+
 class ModelCall(Record):
     """One request to a model, with exactly what was sent."""
 
@@ -167,3 +174,17 @@ class Answer(Record):
     state: dict[str, str] = {}  # carried from turn to turn, such as Dify's conversation id
     retry_after_s: float | None = None  # set when a rate limit stood in this answer's way
     created_at: datetime = Field(default_factory=now)
+
+
+class Turn(Record):
+    """An answer as it is stored in a conversation."""
+
+    id: int
+    answer: Answer
+    rating: int | None = None  # 1 is a thumb up, 0 a thumb down
+    comment: str = ""
+
+    @classmethod
+    def from_row(cls, row: Any) -> Self:
+        answer = Answer.model_validate_json(row["record"])
+        return cls(id=row["id"], answer=answer, rating=row["rating"], comment=row["comment"])

@@ -42,8 +42,8 @@ def serve_app(host: str, port: int, *, open_browser: bool) -> None:
 def serve_api(host: str, port: int) -> None:
     import uvicorn
 
-    from services.answering.runtime import current_runtime
     from services.api.gate import Gate
+    from services.runtime import current_runtime
 
     _check_address(host, port, "FOOTNOTE_API_KEYS", is_locked=bool(load_settings().api_keys))
     current_runtime()

@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis_settings
 
 from services.answering.context import History
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
+from services.runtime import Runtime
 from services.settings import Settings, env_name, load_settings
 from tests.fakes.app import App
 from tests.fakes.model import FakeModel

@@ -8,15 +8,15 @@ from functools import partial
 import pytest
 
 from services.answering.events import Text
-from services.answering.harness import MAX_ROUNDS
 from services.answering.modes import agent
 from services.answering.run import stream_answer
-from services.answering.runtime import Runtime
 from services.answering.skills import query_database
+from services.answering.skills.harness import MAX_ROUNDS
 from services.prompts import DEFAULTS, Prompt
 from services.reading import PAGE_CHARS
 from services.reading.ranking import GAP
 from services.records import Filters
+from services.runtime import Runtime
 from services.settings import load_settings
 from tests.conftest import ROOT
 from tests.fakes.model import Say, call_tools

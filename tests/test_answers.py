@@ -7,12 +7,12 @@ from datetime import date
 import pytest
 
 from services.answering.events import Done, Text
-from services.answering.gathering import search
-from services.answering.planning import Plan
 from services.answering.run import stream_answer
-from services.answering.runtime import Runtime
+from services.answering.steps.gathering import search
+from services.answering.steps.planning import Plan
 from services.errors import UsageError
 from services.records import Filters
+from services.runtime import Runtime
 from services.settings import load_settings
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE

@@ -18,8 +18,8 @@ from mcp import Client, StdioServerParameters
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from services.answering.runtime import current_runtime
 from services.api.routes import ReadBody, read
+from services.runtime import current_runtime
 from services.settings import save_settings
 from tests.conftest import ROOT, require
 from tests.fakes.app import FOOTNOTE, App

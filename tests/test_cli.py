@@ -85,7 +85,7 @@ def test_doctor_names_what_to_mend(model):
     [
         ("import services.cli", "streamlit pydantic requests"),
         (
-            "from streamlit.testing.v1 import AppTest; import services.answering.runtime as r;"
+            "from streamlit.testing.v1 import AppTest; import services.runtime as r;"
             "r.Runtime.warm_up = lambda _: None;"
             "assert AppTest.from_string('import app; app.main()').run(timeout=60).chat_input",
             "",

@@ -5,13 +5,14 @@ import threading
 
 import pytest
 
-from services.answering.chat import Chat
-from services.answering.runtime import Runtime
+from services.chat.session import Chat
 from services.errors import RateLimitError, UsageError
 from services.records import Filters
 from services.retrieval import Policy
+from services.runtime import Runtime
 from services.settings import Settings, load_settings
 from services.storage import Database, StorageError
+from services.validation.feedback import daily_use, rated_turns
 from services.visitors import Visitor
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
@@ -54,10 +55,10 @@ def test_regenerating_replaces_the_turn_but_keeps_its_feedback(runtime, model):
     say(chat, "bridge", instead_of=first.id)
     assert [turn.answer.answer for turn in chat.turns(10)] == ["Second [1]."]
     assert "First" not in str(model.writes[1])
-    assert [(t.answer.answer, t.comment) for t in chat.store.feedback()] == [
+    assert [(t.answer.answer, t.comment) for t in rated_turns(runtime.db)] == [
         ("First [1].", "too short")
     ]
-    [day] = chat.store.daily_use()
+    [day] = daily_use(runtime.db)
     assert (day.questions, day.visitors, day.thumbs_up, day.thumbs_down) == (2, 1, 0, 1)
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from services.answering.context import History
-from services.answering.live import LiveAnswer
 from services.answering.modes.dify import check_connection
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
+from services.chat.live import LiveAnswer
 from services.dify.export import STANDALONE
 from services.errors import FootnoteError
+from services.runtime import Runtime
 from services.settings import load_settings
 from tests.conftest import ROOT
 from tests.fakes.dify import KEY, USAGE, Chatflow, FakeDify, ending, message, refusal

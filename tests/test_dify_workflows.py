@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from services.answering.writing import format_sources
+from services.answering.steps.writing import format_sources
 from services.dify.export import BACKED, STANDALONE, export_workflows
 from services.prompts import DEFAULTS, draft
 from services.records import Source

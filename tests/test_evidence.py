@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.answering.evidence import PASSAGE_CHARS, find_evidence
-from services.answering.runtime import Runtime
-from services.answering.verifier import mark_doubts, verify
+from services.answering.steps.verifying import mark_doubts, verify
+from services.checks.evidence import EVIDENCE_CHARS, find_evidence
 from services.errors import FootnoteError
 from services.records import Answer, Search, Source, Verdict
+from services.runtime import Runtime
 from services.settings import load_settings
 from tests.fakes.server import Response
 
@@ -71,7 +71,7 @@ def test_passage_is_found_inside_text_without_full_stops():
     page = "word " * 900 + "the bridge opened in 2019 " + "word " * 500
     [found] = find_evidence(answer_with("The bridge opened in 2019 [1].", page))
     assert "bridge opened in 2019" in found.passage
-    assert len(found.passage) <= PASSAGE_CHARS
+    assert len(found.passage) <= EVIDENCE_CHARS
 
 
 def test_chinese_answer_finds_english_passages_by_figures_or_by_the_queries():

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from services.answering.endpoints import find_endpoint, price_call
-from services.answering.runtime import Runtime
 from services.doctor import examine
+from services.llm.endpoints import find_endpoint, price_call
+from services.runtime import Runtime
 from services.settings import Settings, load_settings
 from tests.fakes.model import Say, call_tools, event, plan
 from tests.fakes.server import RESET, Response, free_port

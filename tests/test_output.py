@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from services.answering.citations import cited_indexes
-from services.answering.links import is_dangerous
-from services.answering.output import OutputFilter
-from services.answering.reasoning import ReasoningFilter
-from services.answering.rendering import to_html, to_markdown
+from services.chat.rendering import to_html, to_markdown
+from services.checks.citations import cited_indexes
+from services.checks.links import is_dangerous
+from services.checks.output import OutputFilter
+from services.llm.reasoning import ReasoningFilter
 from services.records import Answer, Source
 
 SOURCES = [Source(index=n, title=f"T{n}", url=f"https://s{n}.example/p") for n in (1, 2, 3)]

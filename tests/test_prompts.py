@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
 from services.errors import UsageError
 from services.prompts import DEFAULTS, VARIABLE, draft
 from services.prompts.exchange import export_prompts, read_changes
 from services.prompts.store import PromptStore
+from services.runtime import Runtime
 from services.settings import load_settings
 from services.storage import Database
 

@@ -3,9 +3,9 @@ from itertools import count
 
 import pytest
 
-from services.answering.runtime import Runtime
-from services.answering.trial import fill_in, start_trial, trial_mode
+from services.chat.trials import fill_in, start_trial, trial_mode
 from services.prompts import DEFAULTS, VARIABLE, draft
+from services.runtime import Runtime
 from services.settings import load_settings
 from tests.fakes.model import Say, call_tools, plan
 from tests.fakes.server import Response, wait_until

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from services.reading import PAGE_CHARS, Reader
-from services.reading.passages import split_passages
 from services.reading.ranking import GAP
-from services.reading.words import words
 from services.records import Source
 from services.settings import Settings
 from services.text import fold
+from services.text.passages import split_passages
+from services.text.words import words
 
 select = Reader(Settings()).select
 markdown = st.lists(

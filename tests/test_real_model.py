@@ -8,11 +8,11 @@ import os
 
 import pytest
 
-from services.answering.citations import cited_indexes
 from services.answering.events import Text
 from services.answering.run import stream_answer
-from services.answering.runtime import Runtime
+from services.checks.citations import cited_indexes
 from services.doctor import check_model
+from services.runtime import Runtime
 from services.settings import load_settings
 
 

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from services.errors import FootnoteError, RateLimitError, UsageError
+from services.retrieval.limits.shared import SharedState, connect
+from services.retrieval.limits.state import State
 from services.retrieval.providers import account
-from services.retrieval.shared import SharedState, connect
-from services.retrieval.state import State
 from services.retrieval.worker import check_redis, run_worker
 from services.settings import load_settings
 from tests.conftest import require

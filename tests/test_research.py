@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from services.answering.evidence import find_evidence
 from services.answering.modes.research import MAX_TOKENS
-from services.answering.tokens import estimate_tokens
+from services.checks.evidence import find_evidence
+from services.llm.tokens import estimate_tokens
 from services.prompts import DEFAULTS
 from tests.fakes.model import Say, plan
 from tests.fakes.server import Response

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from services.answering.runtime import Runtime
 from services.doctor import examine
 from services.errors import UsageError
 from services.onboarding import model_changes, password_changes, provider_changes
+from services.runtime import Runtime
 from services.settings import Settings, env_name, load_settings, save_settings
 from services.threads import spawn
 from tests.conftest import ROOT

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from services.answering.chat import Chat
-from services.answering.runtime import Runtime
+from services.chat.session import Chat
 from services.records import SearchRecord
+from services.runtime import Runtime
 from services.settings import Settings
 from services.storage import Database
 from services.threads import spawn

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from services.answering.conversations import Conversations
-from services.answering.runtime import Runtime
+from services.chat.conversations import Conversations
 from services.records import Answer
+from services.runtime import Runtime
 from services.settings import load_settings
 from services.validation import statistics
 from services.validation.findings import find

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
-from services.answering.conversations import Conversations
-from services.answering.runtime import current_runtime
+from services.chat.conversations import Conversations
 from services.records import Answer
+from services.runtime import current_runtime
 from services.settings import load_settings
 from services.validation.running import ANSWERS_AT_ONCE
 from services.validation.store import Store

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
-from services.answering.conversations import Conversations
-from services.answering.runtime import Runtime
 from services.errors import UsageError
+from services.runtime import Runtime
 from services.settings import load_settings
 from services.validation.command import evaluate
+from services.validation.feedback import daily_use
 from services.validation.findings import find
 from services.validation.matching import holds_answer
 from services.validation.questions import load_set
@@ -100,7 +100,7 @@ def test_a_run_neither_uses_nor_warms_the_caches_and_is_not_usage(model, tavily)
     trial = Trial(bridge_questions(1) * 2, "box,fast").finish()
     assert len(tavily.queries) == 4 and len(model.plans) == 2
     assert {search.origin for answer in trial.answers for search in answer.searches} == {"primary"}
-    assert Conversations(trial.runtime.db).daily_use() == []
+    assert daily_use(trial.runtime.db) == []
     assert "Repeated questions: 1" in trial.report()
 
 

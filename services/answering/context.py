@@ -8,9 +8,10 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from services.answering.citations import check_citations
 from services.answering.events import Text
-from services.answering.model import Message, ModelClient, Reply
+from services.checks.citations import check_citations
+from services.llm.client import Completion, ModelClient
+from services.llm.messages import Message
 from services.prompts import Prompts
 from services.reading import Reader
 from services.records import Answer, Filters, ModelCall, Purpose, SearchRecord, SearchRequest, now
@@ -58,7 +59,7 @@ class History:
 
 
 @dataclass
-class Ledger:
+class Tally:
     """What one answer has used so far."""
 
     calls: list[ModelCall] = field(default_factory=list)
@@ -83,11 +84,11 @@ class RunContext:
     history: History = field(default_factory=History)
     today: date = field(default_factory=lambda: now().astimezone().date())
     cancel: threading.Event = field(default_factory=threading.Event)
-    ledger: Ledger = field(default_factory=Ledger)
+    tally: Tally = field(default_factory=Tally)
 
     def prompt(self, name: str, **values: object) -> str:
         """Return a filled-in prompt, and note which version was used. Never pass it web text."""
-        self.ledger.prompt_versions[name] = self.prompts[name].version
+        self.tally.prompt_versions[name] = self.prompts[name].version
         return self.prompts[name].fill(today=f"{self.today:%A}, {self.today}", **values)
 
     def stream(
@@ -99,15 +100,15 @@ class RunContext:
         tools: Sequence[dict[str, Any]] = (),
         max_tokens: int | None = None,
         silence_s: float | None = None,
-    ) -> Generator[Text, None, Reply]:
+    ) -> Generator[Text, None, Completion]:
         """Call a model: `reply = yield from ctx.stream(...)`."""
         model = (self.small_model if small else self.model) or ""
         call = ModelCall(job=job, model=model, messages=tuple(messages), tools=tuple(tools))
         return self.client.stream(
-            call, self.ledger.calls, self.cancel, max_tokens=max_tokens, silence_s=silence_s
+            call, self.tally.calls, self.cancel, max_tokens=max_tokens, silence_s=silence_s
         )
 
-    def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Reply:
+    def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Completion:
         """Call a model like `stream`, and wait for the whole reply."""
         stream = self.stream(job, messages, **options)
         while True:
@@ -115,8 +116,3 @@ class RunContext:
                 next(stream)
             except StopIteration as end:
                 return end.value
-
-
-def chat(system: str, user: str, history: Sequence[Message] = ()) -> list[Message]:
-    """Return the messages of a call. Only our own prompts go in `system`."""
-    return [{"role": "system", "content": system}, *history, {"role": "user", "content": user}]

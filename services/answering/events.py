@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from services.records import Answer, Notice, Record, Search, Source, Step, Verdict
+from services.records import Answer, Notice, Record, Search, Source, Step, Text, Verdict
 
 
 class SearchDone(Record):
@@ -13,13 +13,6 @@ class Sources(Record):
     """Every source that the model has been given so far. Only these can be cited."""
 
     sources: tuple[Source, ...]
-
-
-class Text(Record):
-    """The next piece of the answer, or with `restart` its new beginning."""
-
-    text: str
-    restart: bool = False
 
 
 class Done(Record):

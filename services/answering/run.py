@@ -4,13 +4,13 @@ import logging
 import time
 from dataclasses import replace
 
-from services.answering.citations import cited_indexes
-from services.answering.context import Ledger, RunContext
+from services.answering.context import RunContext, Tally
 from services.answering.events import Done, Event, Events, SearchDone, Sources, Text, apply_event
-from services.answering.gathering import SEARCHING
 from services.answering.modes import Mode, find_mode
-from services.answering.output import OutputFilter
-from services.answering.writing import CUT_OFF
+from services.answering.steps.gathering import SEARCHING
+from services.answering.steps.writing import CUT_OFF
+from services.checks.citations import cited_indexes
+from services.checks.output import OutputFilter
 from services.errors import FootnoteError, UsageError
 from services.records import Answer, Notice, SearchRequest, Step, Timings, Usage, total
 from services.retrieval.queries import clean_request
@@ -50,7 +50,7 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
             f"问题的长度须在 1 到 {MAX_QUESTION_CHARS:,} 个字符之间。",
         )
     clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
-    return _run(question, find_mode(mode, ctx.settings), replace(ctx, ledger=Ledger()))
+    return _run(question, find_mode(mode, ctx.settings), replace(ctx, tally=Tally()))
 
 
 def get_answer(question: str, mode: str, ctx: RunContext) -> Answer:
@@ -114,7 +114,7 @@ def _explain(error: Exception) -> Notice:
 
 
 def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Answer:
-    calls, searches, cited = ctx.ledger.calls, answer.searches, cited_indexes(answer.answer)
+    calls, searches, cited = ctx.tally.calls, answer.searches, cited_indexes(answer.answer)
     waits = [getattr(item, "retry_after_s", None) for item in (*failures, *calls, *searches)]
     fees = [search.cost_usd for search in searches]
     if sum(step.text == SEARCHING.text for step in answer.steps) > len(searches):
@@ -136,16 +136,16 @@ def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Ans
             cost_usd=total(fees),
         ),
     )
-    return add_usage(answer, ctx.ledger)
+    return add_usage(answer, ctx.tally)
 
 
-def add_usage(answer: Answer, ledger: Ledger) -> Answer:
-    """Add the calls, prompt versions and fees of a ledger to an answer's own."""
-    calls, usage = tuple(ledger.calls), answer.usage
-    fees = [usage.cost_usd, *(call.cost_usd for call in calls), *ledger.reading_fees_usd]
+def add_usage(answer: Answer, tally: Tally) -> Answer:
+    """Add the calls, prompt versions and fees of a tally to an answer's own."""
+    calls, usage = tuple(tally.calls), answer.usage
+    fees = [usage.cost_usd, *(call.cost_usd for call in calls), *tally.reading_fees_usd]
     return answer.replace(
         calls=answer.calls + calls,
-        prompt_versions=answer.prompt_versions | ledger.prompt_versions,
+        prompt_versions=answer.prompt_versions | tally.prompt_versions,
         usage=usage.replace(
             model_calls=usage.model_calls + len(calls),
             input_tokens=total([usage.input_tokens, *(call.input_tokens for call in calls)]),

@@ -11,12 +11,12 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
-from services.answering.runtime import Runtime, current_runtime
 from services.api.gate import refusal
 from services.api.tools import search_web
 from services.errors import FootnoteError
 from services.reading import PAGE_CHARS
 from services.records import Page, SearchRecord, SearchRequest, TimeRange
+from services.runtime import Runtime, current_runtime
 
 
 def build_server(caller: str) -> MCPServer:

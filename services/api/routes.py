@@ -18,12 +18,12 @@ from services.answering.context import RunContext
 from services.answering.events import EVENT_NAMES, Done, Event, Events
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS, stream_answer
-from services.answering.runtime import Runtime, current_runtime
 from services.api.gate import refusal
 from services.api.tools import search_web
 from services.errors import FootnoteError, RateLimitError, UsageError
 from services.records import Answer, Page, SearchRecord, SearchRequest, TimeRange
 from services.retrieval import Policy
+from services.runtime import Runtime, current_runtime
 
 _THREADS = 256  # requests mostly wait, so the default of 40 would queue them for nothing
 

@@ -1,10 +1,10 @@
 """Search as the API, the MCP server and the command line offer it."""
 
-from services.answering.gathering import DANGEROUS_SOURCE
-from services.answering.links import is_dangerous
-from services.answering.runtime import Runtime
+from services.answering.steps.gathering import DANGEROUS_SOURCE
+from services.checks.links import is_dangerous
 from services.reading import PAGE_CHARS
 from services.records import SearchRecord, SearchRequest, Source
+from services.runtime import Runtime
 
 
 def search_web(runtime: Runtime, request: SearchRequest, caller: str) -> SearchRecord:

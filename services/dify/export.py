@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from services.answering.endpoints import find_endpoint
 from services.dify.chatflow import SERVICES, build_chatflow
 from services.dify.graph import Graph, Json
 from services.errors import UsageError
+from services.llm.endpoints import find_endpoint
 from services.prompts import Prompts
 from services.prompts.exchange import dump_yaml
 from services.settings import Settings

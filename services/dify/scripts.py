@@ -11,10 +11,10 @@ from itertools import chain, zip_longest
 from typing import Any
 from urllib.parse import quote
 
-from services.answering.citations import check_citations
-from services.answering.gathering import defuse_tags
-from services.answering.links import break_images, disarm_links, is_dangerous
-from services.answering.planning import Plan, parse_plan
+from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.planning import Plan, parse_plan
+from services.checks.citations import check_citations
+from services.checks.links import break_images, disarm_links, is_dangerous
 from services.retrieval.providers import provider_label
 from services.retrieval.queries import clean_query
 from services.retrieval.results import page_key, printable

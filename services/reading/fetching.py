@@ -30,7 +30,7 @@ _HEADERS = {
 logging.getLogger("requests_hardened").setLevel(logging.ERROR)
 
 
-def host_of(url: str) -> str:
+def request_host(url: str) -> str:
     """Return the host that a request for this URL would go to, or "" if it is no web address."""
     try:
         # Parsers differ on odd URLs, so judge the form that is really sent.
@@ -42,12 +42,12 @@ def host_of(url: str) -> str:
 
 def is_allowed(url: str, settings: Settings) -> bool:
     """Tell whether FOOTNOTE_ALLOW_HOSTS lists the URL's host."""
-    return host_of(url) in settings.allow_hosts
+    return request_host(url) in settings.allow_hosts
 
 
 def check_address(url: str, settings: Settings) -> str | None:
     """Return the public IP address to connect to, None for an allowed host, or raise ReadError."""
-    if not (host := host_of(url)):
+    if not (host := request_host(url)):
         raise ReadError.because("bad_url", quote(url[:80], safe=":/", errors="replace"))
     if is_allowed(url, settings):
         return None
@@ -70,7 +70,7 @@ def download(
     """Follow a URL to its document. `take_turn` is called before each request to a public host."""
     cookies = requests.cookies.RequestsCookieJar()  # some sites set one, then redirect
     for _ in range(MAX_REDIRECTS + 1):
-        address, host = check_address(url, settings), host_of(url)
+        address, host = check_address(url, settings), request_host(url)
         if address and take_turn:
             take_turn(host)
         try:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 
-from services.reading.passages import Passage, split_passages
-from services.reading.words import words
 from services.records import Source
 from services.text import fold
+from services.text.passages import Passage, split_passages
+from services.text.words import words
 
 PAGE_CHARS = 8000
 GAP = "\n…\n"

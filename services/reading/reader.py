@@ -14,15 +14,15 @@ from cachetools import TLRUCache
 
 from services.errors import UsageError
 from services.reading import ranking, workers
-from services.reading.fetching import host_of
+from services.reading.fetching import request_host
 from services.reading.job import POLL_S
 from services.reading.parsing import is_bot_wall
 from services.reading.problems import ReadError
 from services.reading.reranking import load_reranker
-from services.reading.visits import Outcome, Visit, Visits
-from services.reading.words import words
+from services.reading.visits import PageOrError, Visit, Visits
 from services.records import Notice, Page, Source
 from services.settings import Settings
+from services.text.words import words
 from services.threads import spawn
 
 TOP_PAGES = 3
@@ -43,7 +43,7 @@ class Reading:
 
 
 class _Cached(NamedTuple):
-    outcome: Outcome
+    outcome: PageOrError
     at: float
     ttl_s: float
     patient: bool
@@ -76,7 +76,7 @@ class Reader:
 
     def read(self, url: str) -> Page:
         """Return one page, or raise a ReadError that says why not."""
-        if not host_of(url := url.strip()):
+        if not request_host(url := url.strip()):
             raise UsageError(
                 "Give a web address that starts with http:// or https://.",
                 "请提供以 http:// 或 https:// 开头的网址。",
@@ -157,7 +157,7 @@ class Reader:
         *,
         patient: bool,
         has_text: bool = False,
-    ) -> dict[str, Outcome]:
+    ) -> dict[str, PageOrError]:
         """Visit the URLs side by side. `urls` says of each whether it is worth a browser."""
         started = time.monotonic()
         deadline = started + (PATIENT_S if patient else FAST_S)

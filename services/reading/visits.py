@@ -10,7 +10,7 @@ from functools import cached_property
 from cachetools import TLRUCache
 
 from services.reading.browser import render
-from services.reading.fetching import download, host_of
+from services.reading.fetching import download, request_host
 from services.reading.job import Job
 from services.reading.problems import ReadError
 from services.reading.workers import parse_within, prepare
@@ -20,7 +20,7 @@ from services.threads import spawn
 
 SITE_PAUSE_S = 3
 logger = logging.getLogger(__name__)
-Outcome = Page | ReadError
+PageOrError = Page | ReadError
 
 
 @dataclass(eq=False)
@@ -33,17 +33,17 @@ class Visit:
     askers: int = 1
     ahead: list["Visit"] = field(default_factory=list)  # earlier visits to the same site
     public_sites: set[str] = field(default_factory=set)
-    future: Future[Outcome] = field(init=False)
+    future: Future[PageOrError] = field(init=False)
 
     @cached_property
     def site(self) -> str:
-        return _site_of(host_of(self.url))
+        return _site_of(request_host(self.url))
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> PageOrError:
         if self.future.done():
             return self.future.result()
-        return ReadError.because("slow", host_of(self.url))
+        return ReadError.because("slow", request_host(self.url))
 
 
 class Visits:
@@ -81,7 +81,7 @@ class Visits:
             for visit in self._running:
                 visit.job.stop()
 
-    def _visit(self, visit: Visit, slots: threading.Semaphore, browse: bool) -> Outcome:
+    def _visit(self, visit: Visit, slots: threading.Semaphore, browse: bool) -> PageOrError:
         job, settings = visit.job, self._settings
         prepare()
         try:
@@ -96,10 +96,10 @@ class Visits:
         except ReadError as error:  # copied, because its traceback holds the whole download
             return ReadError(error.text, error.text_zh, code=error.code)
         except TimeoutError:
-            return ReadError.because("slow", host_of(visit.url))
+            return ReadError.because("slow", request_host(visit.url))
         except Exception as error:
             logger.warning("Reading a page failed: %s", type(error).__name__)
-            return ReadError.because("damaged", host_of(visit.url))
+            return ReadError.because("damaged", request_host(visit.url))
 
     def _take_turn(self, host: str, visit: Visit) -> None:
         site = _site_of(host)

@@ -10,9 +10,9 @@ from cachetools import LRUCache
 
 from services.records import SearchRecord, SearchRequest, now
 from services.retrieval.disk import Disk
+from services.retrieval.limits.state import State
 from services.retrieval.providers import PROVIDERS
 from services.retrieval.queries import fold_query
-from services.retrieval.state import State
 from services.settings import Settings
 
 _MEMORY_CHARS = 16_000_000

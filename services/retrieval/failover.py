@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from services.errors import FootnoteError
 from services.records import SearchRequest, Source
 from services.retrieval.faults import LIMITED, MAYBE_EMPTY, PASSING, ProviderError
-from services.retrieval.gate import Gate
-from services.retrieval.ledger import Ledger
+from services.retrieval.limits.guard import Guard
 from services.retrieval.policy import Policy
 from services.retrieval.providers import Reply, load
 from services.retrieval.queries import follow_query, simplify, sites_as_filters
 from services.retrieval.results import tidy
 from services.settings import Settings
+from services.spending.ledger import Ledger
 from services.threads import spawn
 
 Send = Callable[[str, SearchRequest, float], Reply]
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Found:
+class Served:
     provider: str
     sources: list[Source]
     ignored: Sequence[str]
@@ -40,7 +40,7 @@ class Found:
 class _Lane:
     """One provider's part in the search."""
 
-    gate: Gate
+    guard: Guard
     started_at: float = field(default_factory=time.monotonic)  # moved on by time in the queue
     is_probe: bool = False
     was_asked: bool = False
@@ -49,7 +49,7 @@ class _Lane:
     def blame(self, fault: FootnoteError) -> FootnoteError:
         """Time that ran out before the provider was asked went on waiting, not on the provider."""
         is_ours = fault.code == "timeout" and not self.was_asked
-        return ProviderError(self.gate.name, "queue") if is_ours else fault
+        return ProviderError(self.guard.name, "queue") if is_ours else fault
 
 
 @dataclass
@@ -65,15 +65,15 @@ class Failover:
     send: Send
     faults: dict[str, FootnoteError] = field(default_factory=dict)
     _fees: dict[object, float | None] = field(default_factory=dict)  # by call
-    _waiting: list[Gate] = field(default_factory=list)
-    _running: dict[Future[Found], _Lane] = field(default_factory=dict)
+    _waiting: list[Guard] = field(default_factory=list)
+    _running: dict[Future[Served], _Lane] = field(default_factory=dict)
     _over: threading.Event = field(default_factory=threading.Event)
 
-    def run(self, gates: Sequence[Gate]) -> Found | None:
+    def run(self, guards: Sequence[Guard]) -> Served | None:
         """Return the first good reply, or None when the search is unavailable."""
-        spent = [gate for gate in gates if gate.is_nearly_spent()]
-        self.faults = {gate.name: ProviderError(gate.name, "reserve") for gate in spent}
-        self._waiting = [gate for gate in gates if gate not in spent] + spent
+        spent = [guard for guard in guards if guard.is_nearly_spent()]
+        self.faults = {guard.name: ProviderError(guard.name, "reserve") for guard in spent}
+        self._waiting = [guard for guard in guards if guard not in spent] + spent
         try:
             return self._race()
         finally:
@@ -83,7 +83,7 @@ class Failover:
     def fees(self) -> list[float | None]:
         return list(self._fees.values())
 
-    def _race(self) -> Found | None:
+    def _race(self) -> Served | None:
         best = None
         while (self._waiting or self._running) and self._left_s() > 0:
             if self._next_start_s() <= 0:
@@ -98,16 +98,18 @@ class Failover:
                     self._abandon()
                     return found
                 self.faults[found.provider] = ProviderError(found.provider, "nothing")
-                if not lane.gate.provider.local:
+                if not lane.guard.provider.local:
                     # That is the web's answer. Only a free look into the folder is still worth it.
                     best = found
-                    self._waiting = [gate for gate in self._waiting if gate.provider.local]
+                    self._waiting = [guard for guard in self._waiting if guard.provider.local]
                     self._abandon()
                 elif len(self.faults) == 1 and not self._waiting and not self._running:
                     best = found
         self._abandon()
         if not self.faults:  # the time ran out before any provider's turn
-            self.faults = {gate.name: ProviderError(gate.name, "queue") for gate in self._waiting}
+            self.faults = {
+                guard.name: ProviderError(guard.name, "queue") for guard in self._waiting
+            }
         return best
 
     def _left_s(self) -> float:
@@ -120,11 +122,11 @@ class Failover:
             return 0
         newest = list(self._running.values())[-1]
         patience_s = self.settings.slow_after_s
-        if newest.gate.name == "ddgs" and self._waiting[0].provider.local:
+        if newest.guard.name == "ddgs" and self._waiting[0].provider.local:
             patience_s = min(patience_s, _KEYLESS_PATIENCE_S)
         return newest.started_at + patience_s - time.monotonic()
 
-    def _settle(self, lane: _Lane, future: Future[Found]) -> Found | None:
+    def _settle(self, lane: _Lane, future: Future[Served]) -> Served | None:
         try:
             found = future.result()
         except FootnoteError as fault:
@@ -133,8 +135,8 @@ class Failover:
                 self._waiting.clear()
         except Exception as error:
             # Only the type is logged: the text may hold the key or the query.
-            log.error("%s failed with %s", lane.gate.name, type(error).__name__)
-            self._record(lane, ProviderError(lane.gate.name, "outage"))
+            log.error("%s failed with %s", lane.guard.name, type(error).__name__)
+            self._record(lane, ProviderError(lane.guard.name, "outage"))
         else:
             self._record(lane, None)
             return found
@@ -147,8 +149,8 @@ class Failover:
     def _abandon(self) -> None:
         """Stop waiting. A slow call that lost counts as a failure."""
         for lane in self._running.values():
-            fault = lane.blame(lane.last_fault or ProviderError(lane.gate.name, "timeout"))
-            self.faults[lane.gate.name] = fault
+            fault = lane.blame(lane.last_fault or ProviderError(lane.guard.name, "timeout"))
+            self.faults[lane.guard.name] = fault
             was_slow = time.monotonic() - lane.started_at >= self.settings.slow_after_s
             if was_slow or self._left_s() <= 0:
                 self._record(lane, fault)
@@ -156,18 +158,18 @@ class Failover:
 
     def _record(self, lane: _Lane, fault: FootnoteError | None) -> None:
         if fault:
-            self.faults[lane.gate.name] = fault
+            self.faults[lane.guard.name] = fault
         if self.policy.is_live and (lane.was_asked or lane.is_probe):
-            lane.gate.breaker.record(fault, probe=lane.is_probe)
+            lane.guard.breaker.record(fault, probe=lane.is_probe)
             seconds = max(0, time.monotonic() - lane.started_at)
-            self.ledger.add_call(lane.gate.name, fault.code if fault else None, seconds)
+            self.ledger.add_call(lane.guard.name, fault.code if fault else None, seconds)
 
-    def _ask(self, lane: _Lane) -> Found:
-        gate = lane.gate
-        if gate.name in self.policy.drill:
-            raise ProviderError(gate.name, "drill")
-        lane.is_probe = gate.breaker.enter(may_probe=self.policy.is_live)
-        load(gate.name)  # before a turn is booked, since the first import is slow
+    def _ask(self, lane: _Lane) -> Served:
+        guard = lane.guard
+        if guard.name in self.policy.drill:
+            raise ProviderError(guard.name, "drill")
+        lane.is_probe = guard.breaker.enter(may_probe=self.policy.is_live)
+        load(guard.name)  # before a turn is booked, since the first import is slow
         lane.started_at = time.monotonic()
         simpler = simplify(self.request.query)
         try:
@@ -176,14 +178,14 @@ class Failover:
             if fault.code not in MAYBE_EMPTY or simpler == self.request.query:
                 raise
             return self._find(lane, simpler)
-        if found.sources or gate.provider.local or simpler == found.query:
+        if found.sources or guard.provider.local or simpler == found.query:
             return found
         try:
             return self._find(lane, simpler)
         except FootnoteError:
             return found
 
-    def _find(self, lane: _Lane, query: str) -> Found:
+    def _find(self, lane: _Lane, query: str) -> Served:
         request = follow_query(self.request).replace(query=query)
         retries_left = 0 if lane.is_probe else self.settings.retries
         backoff_s = self.settings.retry_wait_s
@@ -199,41 +201,41 @@ class Failover:
                 retries_left, backoff_s = retries_left - 1, backoff_s * 2
             else:
                 sources = tidy(
-                    reply.hits, sites_as_filters(request), local=lane.gate.provider.local
+                    reply.hits, sites_as_filters(request), local=lane.guard.provider.local
                 )
                 if reply.unread and (not sources or self.policy.is_validation):
-                    raise ProviderError(lane.gate.name, "unread")
-                return Found(lane.gate.name, sources, reply.ignored, reply.unread, query)
+                    raise ProviderError(lane.guard.name, "unread")
+                return Served(lane.guard.name, sources, reply.ignored, reply.unread, query)
 
     def _attempt(self, lane: _Lane, request: SearchRequest) -> Reply:
-        gate = lane.gate
-        wait_s = gate.book(
+        guard = lane.guard
+        wait_s = guard.book(
             self.policy, max_wait_s=0 if self.policy.is_validation else self._left_s() / 2
         )
         if not lane.last_fault:  # a wait that a failure caused does count as slowness
             lane.started_at += wait_s
         if self._over.wait(wait_s):
-            raise ProviderError(gate.name, "timeout")
+            raise ProviderError(guard.name, "timeout")
 
         def send() -> Reply:
             if self._over.is_set() or (left_s := self._left_s()) <= 0:  # nobody would use the reply
-                raise ProviderError(gate.name, "queue")
+                raise ProviderError(guard.name, "queue")
             lane.was_asked = True
-            if not gate.is_paid:
-                return self.send(gate.name, request, left_s)
-            self._fees[send] = gate.cost_usd(Reply())  # billed even if we stop waiting for it
+            if not guard.is_paid:
+                return self.send(guard.name, request, left_s)
+            self._fees[send] = guard.cost_usd(Reply())  # billed even if we stop waiting for it
             try:
-                reply = self.send(gate.name, request, left_s)
+                reply = self.send(guard.name, request, left_s)
             except FootnoteError:
                 del self._fees[send]
                 raise
-            self._fees[send] = gate.cost_usd(reply)
+            self._fees[send] = guard.cost_usd(reply)
             return reply
 
-        call = spawn(gate.pay, send, self.caller, self.policy)
+        call = spawn(guard.pay, send, self.caller, self.policy)
         wait([call], self.settings.attempt_timeout_s)
         if not self._waiting and len(self._running) == 1:  # the last one left gets all the time
             wait([call], self._left_s())
         if not call.done():
-            raise ProviderError(gate.name, "timeout")
+            raise ProviderError(guard.name, "timeout")
         return call.result()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from services.errors import FootnoteError
 from services.records import Notice, Origin, SearchRecord, SearchRequest, now
 from services.retrieval.cache import age_s
-from services.retrieval.failover import Found
+from services.retrieval.failover import Served
 from services.retrieval.faults import LIMITED
 from services.retrieval.providers import provider_label
 
@@ -24,7 +24,7 @@ def relabel(record: SearchRecord, origin: Origin) -> SearchRecord:
     return record.replace(origin=origin, results=results)
 
 
-def primary(found: Found, request: SearchRequest) -> SearchRecord:
+def primary(found: Served, request: SearchRequest) -> SearchRecord:
     """Return the record as it is cached: its notices are those that stay true of the results."""
     label = provider_label(found.provider)
     notices = [

@@ -9,13 +9,13 @@ from itertools import groupby
 from sqlite3 import Row
 
 from services.records import Notice, now
-from services.retrieval.breaker import Position
 from services.retrieval.faults import BLAMELESS
-from services.retrieval.gate import Gate
-from services.retrieval.ledger import Ledger, day
+from services.retrieval.limits.breaker import Position
+from services.retrieval.limits.guard import Guard
 from services.retrieval.providers import provider_label
 from services.retrieval.worker import Workers
 from services.settings import Settings
+from services.spending.ledger import Ledger, day
 
 _ALERT_WINDOW_S, _FALLBACK_WINDOW_S = 900, 300
 # Below these counts, one unlucky search would decide an alert.
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Figures:
+class Health:
     """A figure with nothing to measure is None. Times leave cache hits out."""
 
     origins: Counter[str]
@@ -42,15 +42,15 @@ class ProviderStatus:
     fault: Notice | None
     quota_left: int | None
     calls: int
-    figures: Figures
+    figures: Health
 
 
 @dataclass(frozen=True)
-class Report:
+class Overview:
     alerts: list[Notice]
-    total: Figures
+    total: Health
     providers: list[ProviderStatus]
-    timeline: dict[float, Figures]  # by the start of each step
+    timeline: dict[float, Health]  # by the start of each step
     paid_today: int
     spend_since: str
     spend: list[Row]
@@ -59,13 +59,17 @@ class Report:
 
 class Monitor:
     def __init__(
-        self, settings: Settings, ledger: Ledger, gates: Mapping[str, Gate], workers: Workers | None
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        guards: Mapping[str, Guard],
+        workers: Workers | None,
     ) -> None:
         self._settings, self._ledger, self._workers = settings, ledger, workers
-        self._gates = [gates[name] for name in settings.provider_chain]
+        self._guards = [guards[name] for name in settings.provider_chain]
         self._raised: set[str] = set()
 
-    def report(self, hours: int) -> Report:
+    def report(self, hours: int) -> Overview:
         searches = self._ledger.since("searches", hours * 3600)
         calls = self._ledger.since("provider_calls", hours * 3600)
         step_s = hours * 3600 / _CHART_POINTS
@@ -73,10 +77,10 @@ class Monitor:
         timeline = {(last - back) * step_s: _figures([]) for back in range(_CHART_POINTS, -1, -1)}
         for step, rows in groupby(searches, lambda row: row["at"] // step_s):
             timeline[step * step_s] = _figures(list(rows))
-        return Report(
+        return Overview(
             alerts=self.alerts(),
             total=_figures(searches),
-            providers=[_status(gate, searches, calls) for gate in self._gates],
+            providers=[_status(guard, searches, calls) for guard in self._guards],
             timeline=timeline,
             paid_today=self._ledger.paid_today(),
             spend_since=day(hours // 24),
@@ -92,8 +96,8 @@ class Monitor:
 
     def watch(self) -> None:
         """Refresh the quotas, and announce each alert that has begun since the last look."""
-        for gate in self._gates:
-            gate.refresh_quota()
+        for guard in self._guards:
+            guard.refresh_quota()
         alerts = self.alerts()
         for alert in alerts:
             if alert.code not in self._raised:
@@ -103,8 +107,8 @@ class Monitor:
 
     def metrics(self) -> bytes:
         metrics = self._ledger.metrics
-        breakers = {gate.name: gate.breaker.look()[0] != "closed" for gate in self._gates}
-        quotas = {gate.name: gate.quota_left() for gate in self._gates}
+        breakers = {guard.name: guard.breaker.look()[0] != "closed" for guard in self._guards}
+        quotas = {guard.name: guard.quota_left() for guard in self._guards}
         return metrics.text(breakers, quotas, {alert.code: 1 for alert in self.alerts()})
 
     def _search_alerts(self) -> Iterable[tuple[str, str, str]]:
@@ -141,13 +145,13 @@ class Monitor:
             )
 
     def _quota_alerts(self) -> Iterable[tuple[str, str, str]]:
-        for gate in self._gates:
-            if (left := gate.quota_left()) is None:
+        for guard in self._guards:
+            if (left := guard.quota_left()) is None:
                 continue
-            daily, label = self._ledger.daily_use(gate.name), provider_label(gate.name)
-            if left < daily * self._settings.alert_quota_days or gate.is_nearly_spent():
+            daily, label = self._ledger.daily_use(guard.name), provider_label(guard.name)
+            if left < daily * self._settings.alert_quota_days or guard.is_nearly_spent():
                 yield (
-                    f"quota_{gate.name}",
+                    f"quota_{guard.name}",
                     f"{label} has {left:,} searches left, and a day uses about {daily:,}.",
                     f"{label} 还剩 {left:,} 次搜索，而每天约使用 {daily:,} 次。",
                 )
@@ -163,7 +167,7 @@ class Monitor:
             log.warning("FOOTNOTE_ALERT_WEBHOOK did not take the alert: %s", type(error).__name__)
 
 
-def _figures(searches: Sequence[Row], calls: Sequence[Row] | None = None) -> Figures:
+def _figures(searches: Sequence[Row], calls: Sequence[Row] | None = None) -> Health:
     """Measure the searches, or with `calls`, take the times and successes from those."""
     origins = Counter(row["origin"] for row in searches)
     if calls is None:
@@ -176,14 +180,14 @@ def _figures(searches: Sequence[Row], calls: Sequence[Row] | None = None) -> Fig
     p50_s, p99_s = (times[math.ceil(len(times) * p) - 1] if times else None for p in (0.5, 0.99))
     success = (tries - failures) / tries if tries else None
     cache_hits = origins["cached"] / len(searches) if searches else None
-    return Figures(origins, p50_s, p99_s, success, cache_hits)
+    return Health(origins, p50_s, p99_s, success, cache_hits)
 
 
-def _status(gate: Gate, searches: Sequence[Row], calls: Sequence[Row]) -> ProviderStatus:
+def _status(guard: Guard, searches: Sequence[Row], calls: Sequence[Row]) -> ProviderStatus:
     searches, calls = (
-        [r for r in rows if r["provider"] == gate.name] for rows in (searches, calls)
+        [r for r in rows if r["provider"] == guard.name] for rows in (searches, calls)
     )
-    position, fault = gate.breaker.look()
+    position, fault = guard.breaker.look()
     notice = Notice.from_error(fault) if fault else None
     figures = _figures(searches, calls)
-    return ProviderStatus(gate.name, position, notice, gate.quota_left(), len(calls), figures)
+    return ProviderStatus(guard.name, position, notice, guard.quota_left(), len(calls), figures)

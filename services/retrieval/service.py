@@ -17,17 +17,17 @@ from services.retrieval.cache import Cache
 from services.retrieval.disk import Disk, flush
 from services.retrieval.failover import Failover
 from services.retrieval.faults import ProviderError
-from services.retrieval.gate import Gate
-from services.retrieval.ledger import Ledger, caller_label
+from services.retrieval.limits.guard import Guard
+from services.retrieval.limits.shared import SharedState
+from services.retrieval.limits.state import State
 from services.retrieval.monitor import Monitor
 from services.retrieval.policy import Policy
 from services.retrieval.providers import PROVIDERS, Reply, load
 from services.retrieval.queries import clean_request
 from services.retrieval.results import page_key, printable
-from services.retrieval.shared import SharedState
-from services.retrieval.state import State
 from services.retrieval.worker import Workers
 from services.settings import PROVIDER_SETTINGS, Settings, env_name
+from services.spending.ledger import Ledger, caller_label
 from services.storage import Database
 from services.threads import spawn
 
@@ -59,11 +59,13 @@ class Retrieval:
         self._workers = Workers(settings, shared) if shared else None
         self._ledger = Ledger(disk)
         self._cache = Cache(settings, disk, self._state)
-        self._gates = {name: Gate(name, settings, self._state, self._ledger) for name in PROVIDERS}
+        self._guards = {
+            name: Guard(name, settings, self._state, self._ledger) for name in PROVIDERS
+        }
         self._flights: dict[str, Future[SearchRecord]] = {}
         self._closed = threading.Event()
         self._warm = threading.Lock()
-        self.monitor = Monitor(settings, self._ledger, self._gates, self._workers)
+        self.monitor = Monitor(settings, self._ledger, self._guards, self._workers)
 
     def search(
         self, request: SearchRequest, caller: str, policy: Policy = _ORDINARY
@@ -117,16 +119,16 @@ class Retrieval:
         self, urls: list[str], timeout_s: float, caller: str, policy: Policy = _ORDINARY
     ) -> Extracted:
         """Return the text of those pages that Tavily Extract can read in time."""
-        gate = self._gates["tavily"]
+        guard = self._guards["tavily"]
         allowed = "tavily" in self._chain(policy) and "tavily" not in policy.drill
-        if not urls or not allowed or policy.cache_only or gate.is_nearly_spent():
+        if not urls or not allowed or policy.cache_only or guard.is_nearly_spent():
             return Extracted()
 
         def call() -> Reply:
-            gate.breaker.enter(may_probe=False)
-            gate.book(policy, max_wait_s=0)
+            guard.breaker.enter(may_probe=False)
+            guard.book(policy, max_wait_s=0)
             send = partial(load("tavily").extract, urls, self._settings, timeout_s)
-            return gate.pay(send, caller, policy)
+            return guard.pay(send, caller, policy)
 
         try:
             reply = spawn(call).result(timeout_s)
@@ -134,19 +136,19 @@ class Retrieval:
             return Extracted()
         pages = {page_key(printable(hit.url)): printable(hit.content) for hit in reply.hits}
         texts = {url: text for url in urls if (text := pages.get(page_key(url)))}
-        return Extracted(texts, gate.cost_usd(reply))
+        return Extracted(texts, guard.cost_usd(reply))
 
     def check(self, provider: str) -> None:
         """Make one real search, past the cache and the breaker, and raise what is wrong."""
         self._chain(Policy(providers=(provider,)))
-        gate, timeout_s = self._gates[provider], self._settings.search_timeout_s
+        guard, timeout_s = self._guards[provider], self._settings.search_timeout_s
         request = SearchRequest(query="weather forecast", num_results=1)
         send = partial(load(provider).search, request, self._settings, timeout_s)
         try:
-            spawn(gate.pay, send, "check", _ORDINARY).result(timeout_s)
+            spawn(guard.pay, send, "check", _ORDINARY).result(timeout_s)
         except TimeoutError:
             raise ProviderError(provider, "timeout") from None
-        gate.breaker.record(None)
+        guard.breaker.record(None)
 
     def warm_up(self) -> None:
         """Import the providers' clients, start watching quotas and alerts, and read the folder."""
@@ -239,7 +241,7 @@ class Retrieval:
         settings = self._settings.model_copy(update={"providers": chain})
         send = partial(self._send, settings)
         run = Failover(request, caller, policy, deadline, settings, self._ledger, send)
-        found = run.run([self._gates[name] for name in chain])
+        found = run.run([self._guards[name] for name in chain])
         faults = {name: run.faults[name] for name in chain if name in run.faults}
         if found:
             record = labels.primary(found, request)

@@ -11,8 +11,8 @@ from typing import Any
 from services.errors import FootnoteError, UsageError
 from services.records import SearchRequest
 from services.retrieval.faults import ProviderError
+from services.retrieval.limits.shared import PREFIX, SharedState, connect, explain
 from services.retrieval.providers import PROVIDERS, Hit, Reply, account, load
-from services.retrieval.shared import PREFIX, SharedState, connect, explain
 from services.settings import Settings
 from services.threads import spawn
 

@@ -8,8 +8,8 @@ from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
 
-from services.answering.runtime import Runtime
 from services.errors import UsageError
+from services.runtime import Runtime
 from services.validation.findings import RECOMMENDATIONS, find
 from services.validation.questions import load_set
 from services.validation.records import MONTHLY_VOLUME, STATES, Run

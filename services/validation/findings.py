@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from services.answering.conversations import Conversations, Turn
+from services.records import Turn
 from services.storage import Database
 from services.validation import statistics
+from services.validation.feedback import rated_turns
 from services.validation.records import CRITERIA, Criteria, Question, Result, Run, Variant
-from services.validation.statistics import MIN_EVIDENCE, SIGNIFICANCE, Figure
+from services.validation.statistics import MIN_EVIDENCE, SIGNIFICANCE, Statistic
 from services.validation.store import Store
 
 Status = Literal["met", "not_met", "undecided"]
@@ -34,7 +35,7 @@ _TOLERATED_FAILURES = 0.05
 class Check:
     name: str
     target: float
-    figure: Figure
+    figure: Statistic
     status: Status
     doubt: Doubt | None = None
 
@@ -45,7 +46,7 @@ class Standing:
 
     variant: Variant
     results: Sequence[Result]
-    figures: dict[str, Figure]  # by criterion, and median_s
+    figures: dict[str, Statistic]  # by criterion, and median_s
     checks: dict[str, Check]
     often_fails: bool
 
@@ -113,7 +114,7 @@ class Findings:
 def find(db: Database, run_id: int) -> Findings:
     store = Store(db)
     run, results = store.run(run_id), store.results(run_id)
-    rated, indexes = Conversations(db).feedback(limit=-1), range(len(run.setup.variants))
+    rated, indexes = rated_turns(db), range(len(run.setup.variants))
     standings = [
         measure(variant, [r for r in results if r.variant == index], rated, run.setup.criteria)
         for index, variant in enumerate(run.setup.variants)
@@ -166,7 +167,7 @@ def measure(
     return Standing(variant, results, figures, checks, often_fails)
 
 
-def _check(name: str, target: float, figure: Figure, *, often_fails: bool) -> Check:
+def _check(name: str, target: float, figure: Statistic, *, often_fails: bool) -> Check:
     """A criterion is decided only when the whole interval lies on one side of its target."""
     if figure.count < MIN_EVIDENCE:
         return Check(name, target, figure, "undecided", "too_few" if figure.count else "no_data")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from services.answering.citations import check_citations
+from services.checks.citations import check_citations
 from services.text import CJK, fold
 
 _MONTHS = "january february march april may june july august september october november december"

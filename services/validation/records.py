@@ -12,7 +12,7 @@ from services.settings import Settings, Share
 MONTHLY_VOLUME = 10_000
 Positive = Annotated[float, Field(gt=0)]
 Outcome = Literal["right", "search_miss", "answering_miss", "wrong", "failed", "unscored"]
-State = Literal[
+RunState = Literal[
     "running", "waiting", "stopping", "stopped", "capped", "rate_limited", "interrupted", "complete"
 ]
 
@@ -29,7 +29,7 @@ SCORERS = {
     "judge": ("model-judged", "模型评判"),
     "person": ("scored by a person", "人工评分"),
 }
-STATES: dict[State, tuple[str, str]] = {
+STATES: dict[RunState, tuple[str, str]] = {
     "running": ("Running", "运行中"),
     "waiting": ("Paused at a rate limit", "遇到限流，暂停中"),
     "stopping": ("Stopping", "正在停止"),
@@ -119,7 +119,7 @@ class Spend(Record):
 class Run(Spend):
     id: int
     created_at: datetime
-    state: State
+    state: RunState
     setup: Setup
     cap_usd: float
     max_calls: int

@@ -14,13 +14,13 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 
-from services.answering.conversations import Conversations
 from services.answering.modes import MODES
-from services.answering.runtime import Runtime
 from services.records import now
 from services.retrieval import provider_label
+from services.runtime import Runtime
 from services.text import fold
 from services.validation import records
+from services.validation.feedback import daily_use
 from services.validation.findings import RECOMMENDATIONS, Findings, Standing, measure
 from services.validation.records import Result
 from services.validation.running import ANSWERS_AT_ONCE
@@ -72,7 +72,7 @@ def render_report(runtime: Runtime, findings: Findings, language: str, monthly_v
         causes=Counter(t(*result.failure) for result in results if result.failure).most_common(3),
         scorers=Counter(result.scored_by for result in results),
         repeats=len(findings.questions) - len({fold(q.question) for q in findings.questions}),
-        days=Conversations(runtime.db).daily_use(),
+        days=daily_use(runtime.db),
         monthly_volume=monthly_volume,
         settings=runtime.settings,
         provider_label=provider_label,

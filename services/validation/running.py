@@ -13,15 +13,15 @@ from typing import TypeVar
 from filelock import Timeout
 
 from services.answering.context import RunContext
+from services.answering.holding import Held, gather
 from services.answering.modes import find_mode
 from services.answering.run import get_answer
-from services.answering.runtime import Runtime
 from services.errors import RateLimitError, UsageError
 from services.records import Answer
 from services.retrieval import Policy
+from services.runtime import Runtime
 from services.threads import spawn
-from services.validation.holding import Held, gather
-from services.validation.records import Result, Spend, State
+from services.validation.records import Result, RunState, Spend
 from services.validation.scoring import judge, score
 from services.validation.store import Store
 
@@ -87,13 +87,13 @@ class _Runner:
             for variant in self._variants
         ]
         self.halt = threading.Event()
-        self._ending: State = "stopped"
+        self._ending: RunState = "stopped"
         self._paused_until = 0.0
         self._in_flight: dict[Future[Spend], tuple[int, threading.Event]] = {}
         self._dearest: dict[int, Spend] = {}  # of each variant's answers
         self._gathering: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
-    def work(self) -> State:
+    def work(self) -> RunState:
         self._runtime.warm_up().join()  # or the first variant would pay for the imports
         done = {(result.number, result.variant) for result in self._store.results(self._run.id)}
         order = schedule(len(self._questions), len(self._variants))
@@ -103,7 +103,7 @@ class _Runner:
                 run = self._store.run(self._run.id)
                 if run.state == "stopping" or self.halt.is_set():
                     return self._ending
-                state: State = "waiting" if time.monotonic() < self._paused_until else "running"
+                state: RunState = "waiting" if time.monotonic() < self._paused_until else "running"
                 if state != run.state:
                     self._store.switch_state(run.id, state)
                 while todo and self._has_room(run, todo[0][1]):
@@ -152,9 +152,9 @@ class _Runner:
         def search_once() -> tuple[Held, float | None]:
             first = next(i for i, each in enumerate(self._variants) if each.providers)
             held = gather(question.question, ctx := self._context(first, cancel))
-            pay([call.cost_usd for call in ctx.ledger.calls])
+            pay([call.cost_usd for call in ctx.tally.calls])
             pay([held.found.cost_usd] * len(held.queries), held.found.cost_usd)
-            waits = [held.found.retry_after_s, *(call.retry_after_s for call in ctx.ledger.calls)]
+            waits = [held.found.retry_after_s, *(call.retry_after_s for call in ctx.tally.calls)]
             return held, max(filter(None, waits), default=None)
 
         def ask() -> tuple[Answer, float | None]:
@@ -172,7 +172,7 @@ class _Runner:
             except RateLimitError as error:
                 return result, error.retry_after_s or 1
             finally:
-                pay([call.cost_usd for call in ctx.ledger.calls])
+                pay([call.cost_usd for call in ctx.tally.calls])
 
         held = None
         if setup.hold_search and variant.providers:
@@ -210,7 +210,7 @@ class _Runner:
         run = self._store.run(self._run.id)
         return run.spent_usd <= run.cap_usd and run.calls < run.max_calls
 
-    def _give_up(self, ending: State) -> _Halted:
+    def _give_up(self, ending: RunState) -> _Halted:
         self._ending = ending
         self.halt.set()
         return _Halted()

@@ -2,9 +2,9 @@
 
 import json
 
-from services.answering.context import RunContext, chat
-from services.answering.model import find_json
+from services.answering.context import RunContext
 from services.errors import FootnoteError, RateLimitError
+from services.llm.messages import build_messages, find_json
 from services.records import Answer
 from services.validation.matching import alternatives, holds_answer, yes_or_no
 from services.validation.records import Question, Result
@@ -48,7 +48,7 @@ def judge(result: Result, question: Question, answer: Answer, ctx: RunContext) -
         "expected": alternatives(question.expected),
         "sources": [] if question.expected else cited,
     }
-    messages = chat(ctx.prompt("judge"), json.dumps(material, ensure_ascii=False))
+    messages = build_messages(ctx.prompt("judge"), json.dumps(material, ensure_ascii=False))
     try:
         verdict = find_json(ctx.complete("judge", messages, max_tokens=1000).text)
     except RateLimitError:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from services.answering.endpoints import price_call
 from services.answering.modes import find_mode
-from services.answering.runtime import Runtime
 from services.errors import UsageError
+from services.llm.endpoints import price_call
 from services.retrieval.providers import PROVIDERS
+from services.runtime import Runtime
 from services.settings import Settings
 from services.validation.records import QuestionSet, Setup, Variant
 from services.validation.store import Store

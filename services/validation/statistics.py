@@ -13,7 +13,7 @@ _KNOWN_COSTS = 0.95
 
 
 @dataclass(frozen=True)
-class Figure:
+class Statistic:
     """`value` is None when nothing is known. An end that the data cannot fix is infinite."""
 
     value: float | None = None
@@ -22,12 +22,12 @@ class Figure:
     high: float = math.inf
 
 
-def share(flags: Sequence[bool | None]) -> Figure:
+def share(flags: Sequence[bool | None]) -> Statistic:
     """Return the share of True among the flags that are known, with Wilson's interval."""
     if not (known := [flag for flag in flags if flag is not None]):
-        return Figure()
+        return Statistic()
     interval = stats.binomtest(sum(known), len(known)).proportion_ci(method="wilson")
-    return Figure(sum(known) / len(known), len(known), *map(float, interval))
+    return Statistic(sum(known) / len(known), len(known), *map(float, interval))
 
 
 def count_to_settle(value: float, target: float) -> float:
@@ -36,25 +36,25 @@ def count_to_settle(value: float, target: float) -> float:
     return float(spread / (value - target) ** 2) if spread and value != target else math.inf
 
 
-def quantile(values: Sequence[float], p: float) -> Figure:
+def quantile(values: Sequence[float], p: float) -> Statistic:
     """Return a quantile, with an interval that assumes no distribution."""
     if not values:
-        return Figure()
+        return Statistic()
     low, high = stats.quantile_test(values, p=p).confidence_interval()
     ends = float(np.nan_to_num(low)), math.inf if np.isnan(high) else float(high)
-    return Figure(float(np.quantile(values, p)), len(values), *ends)
+    return Statistic(float(np.quantile(values, p)), len(values), *ends)
 
 
-def mean_cost(costs: Sequence[float | None]) -> Figure:
+def mean_cost(costs: Sequence[float | None]) -> Statistic:
     """Return the mean with Student's interval, or nothing if more than a few costs are unknown."""
     known = [cost for cost in costs if cost is not None]
     if not known or len(known) < _KNOWN_COSTS * len(costs) or (None in costs and not any(known)):
-        return Figure()
+        return Statistic()
     mean = float(np.mean(known))
     if len(known) == 1:
-        return Figure(mean, 1)
+        return Statistic(mean, 1)
     margin = float(stats.t.ppf(0.975, len(known) - 1) * np.std(known, ddof=1) / len(known) ** 0.5)
-    return Figure(mean, len(known), max(0, mean - margin), mean + margin)
+    return Statistic(mean, len(known), max(0, mean - margin), mean + margin)
 
 
 def paired_p_values(splits: Sequence[tuple[int, int]]) -> list[float]:

@@ -15,9 +15,9 @@ from services.validation.records import (
     QuestionSet,
     Result,
     Run,
+    RunState,
     Setup,
     Spend,
-    State,
 )
 
 _QUESTIONS = TypeAdapter(tuple[Question, ...])
@@ -105,7 +105,7 @@ class Store:
         changes = ", ".join(f"{column} = ?" for column in columns)
         self._db.query(f"UPDATE runs SET {changes} WHERE id = ?", (*columns.values(), run_id))
 
-    def switch_state(self, run_id: int, state: State) -> None:
+    def switch_state(self, run_id: int, state: RunState) -> None:
         """Change the state of a run under way. A request to stop is never overwritten."""
         sql = "UPDATE runs SET state = ? WHERE id = ? AND state IN ('running', 'waiting')"
         self._db.query(sql, (state, run_id))

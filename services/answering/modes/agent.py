@@ -2,9 +2,9 @@
 
 from services.answering.context import RunContext
 from services.answering.events import Events
-from services.answering.harness import Harness
 from services.answering.modes import fast
 from services.answering.skills import SKILLS
+from services.answering.skills.harness import Harness
 from services.errors import FootnoteError
 from services.records import Notice
 

@@ -2,9 +2,9 @@
 
 from services.answering.context import RunContext
 from services.answering.events import Events
-from services.answering.gathering import rank, safe_results, search
-from services.answering.planning import Plan
-from services.answering.writing import write_answer
+from services.answering.steps.gathering import rank, safe_results, search
+from services.answering.steps.planning import Plan
+from services.answering.steps.writing import write_answer
 
 
 def answer(question: str, ctx: RunContext) -> Events:

@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from typing import Any
 
 from services.answering.context import RunContext
-from services.answering.dify_client import Json, failure, read_app_name, stop_task, stream_chat
 from services.answering.events import Events, Remember, SearchDone, Sources, Text
-from services.answering.gathering import DANGEROUS_SOURCE
-from services.answering.links import is_dangerous
 from services.answering.modes import find_mode
-from services.answering.writing import CUT_OFF, explain_no_sources
+from services.answering.steps.gathering import DANGEROUS_SOURCE
+from services.answering.steps.writing import CUT_OFF, explain_no_sources
+from services.checks.links import is_dangerous
 from services.errors import FootnoteError
+from services.llm.dify import Json, failure, read_app_name, stop_task, stream_chat
 from services.records import ModelCall, Notice, Record, Search, Source, Step
 from services.retrieval.providers import PROVIDERS
 from services.settings import Settings
@@ -185,7 +185,7 @@ class _Run:
 
     def _record_call(self, **known: Any) -> None:
         self._call = self._call.replace(**known)
-        self._ctx.ledger.calls[:] = [self._call]
+        self._ctx.tally.calls[:] = [self._call]
 
     def _explain(self, code: str | None) -> FootnoteError:
         if not self._failed_node:

@@ -2,9 +2,9 @@
 
 from services.answering.context import RunContext
 from services.answering.events import Events
-from services.answering.gathering import rank, read, safe_results, search
-from services.answering.planning import plan_search
-from services.answering.writing import write_answer, write_without_search
+from services.answering.steps.gathering import rank, read, safe_results, search
+from services.answering.steps.planning import plan_search
+from services.answering.steps.writing import write_answer, write_without_search
 from services.records import Step
 
 

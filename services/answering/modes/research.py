@@ -6,22 +6,27 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from services.answering.citations import check_citations, cited_indexes
-from services.answering.compression import choose_passages
-from services.answering.context import RunContext, chat
+from services.answering.context import RunContext
 from services.answering.events import Event, Events, Sources, Text, Verdicts
-from services.answering.evidence import find_claims
-from services.answering.gathering import defuse_tags, read, safe_results, search
-from services.answering.model import Message, find_json
 from services.answering.modes import fast
-from services.answering.output import OutputFilter
-from services.answering.planning import Plan, parse_plan, planner_messages
-from services.answering.quoting import quote_sources
-from services.answering.shelf import Shelf
-from services.answering.tokens import chars_within, message_tokens, over_budget, spent_tokens
-from services.answering.verifier import mark_doubts, verify
-from services.answering.writing import format_sources, report_ending, system_prompt, write_answer
+from services.answering.steps.compression import choose_passages
+from services.answering.steps.gathering import defuse_tags, read, safe_results, search
+from services.answering.steps.planning import Plan, parse_plan, planner_messages
+from services.answering.steps.quoting import quote_sources
+from services.answering.steps.shelf import Shelf
+from services.answering.steps.verifying import mark_doubts, verify
+from services.answering.steps.writing import (
+    format_sources,
+    report_ending,
+    system_prompt,
+    write_answer,
+)
+from services.checks.citations import check_citations, cited_indexes
+from services.checks.evidence import find_claims
+from services.checks.output import OutputFilter
 from services.errors import FootnoteError
+from services.llm.messages import Message, build_messages, find_json
+from services.llm.tokens import chars_within, message_tokens, over_budget, spent_tokens
 from services.records import Answer, Notice, SearchRecord, Source, Step
 from services.text import fold
 from services.threads import relay
@@ -145,7 +150,7 @@ def _gather(
 def _take_notes(question: str, part: Part, shelf: Shelf, tokens: float, ctx: RunContext) -> Events:
     def messages(sources: Sequence[Source]) -> list[Message]:
         asked = f"The whole task: {question}\nQuestion: {part.topic}"
-        return chat(ctx.prompt("research_notes"), f"{format_sources(sources)}\n\n{asked}")
+        return build_messages(ctx.prompt("research_notes"), f"{format_sources(sources)}\n\n{asked}")
 
     part.searches = yield from search(part.plan, ctx, with_text=True)
     results = yield from safe_results(part.searches, ctx)
@@ -185,7 +190,7 @@ def _write(
         [source.replace(content="") for source in sources if source.index in cited_indexes(notes)]
     )
     asked = f"{heads}\n\n<source>\n{defuse_tags(notes)}\n</source>\n\nQuestion: {question}"
-    messages = chat(system, asked, ctx.history.messages()[-2:])
+    messages = build_messages(system, asked, ctx.history.messages()[-2:])
     try:
         if message_tokens(messages) + _REPLY_TOKENS["research_report"] > _tokens_left(ctx):
             raise over_budget()
@@ -225,4 +230,4 @@ def _check(report: Answer, ctx: RunContext) -> Events:
 
 
 def _tokens_left(ctx: RunContext) -> int:
-    return MAX_TOKENS - spent_tokens(ctx.ledger.calls, _REPLY_TOKENS)
+    return MAX_TOKENS - spent_tokens(ctx.tally.calls, _REPLY_TOKENS)

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
-from services.answering.compression import choose_passages
-from services.answering.gathering import DANGEROUS_SOURCE
-from services.answering.links import is_dangerous
 from services.answering.skills.skill import Found, Refusal, Skill, Work
+from services.answering.steps.compression import choose_passages
+from services.answering.steps.gathering import DANGEROUS_SOURCE
+from services.checks.links import is_dangerous
 from services.reading import PAGE_CHARS
 from services.reading.ranking import GAP
 from services.records import Source, Step, now

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from services.answering.context import RunContext
 from services.answering.events import Event
-from services.answering.shelf import Shelf
+from services.answering.steps.shelf import Shelf
 from services.records import Source
 from services.retrieval import page_key
 from services.settings import Settings

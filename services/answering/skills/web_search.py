@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from services.answering.compression import choose_passages
-from services.answering.gathering import SEARCHING, read, report_search, safe_results
 from services.answering.skills.skill import Found, Refusal, Skill, Work
+from services.answering.steps.compression import choose_passages
+from services.answering.steps.gathering import SEARCHING, read, report_search, safe_results
 from services.records import SearchRequest
 from services.retrieval import page_key
 from services.retrieval.queries import clean_request, fold_query

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from services.errors import FootnoteError, UsageError
 from services.reading import ReadError, read_file
-from services.reading.passages import split_passages
 from services.reading.ranking import ASKS_FOR_NUMBER
-from services.reading.words import words
 from services.records import Page, SearchRequest
 from services.retrieval.providers import Hit, Reply
 from services.settings import APP_ROOT, Settings
 from services.text import CJK, is_chinese
+from services.text.passages import split_passages
+from services.text.words import words
 from services.threads import spawn
 
 _SUFFIXES = {".md", ".markdown", ".txt", ".html", ".htm", ".pdf"}

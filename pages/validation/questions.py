@@ -1,0 +1,164 @@
+"""Question sets: adding and editing them, and the feedback list that feeds them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets import reporting_errors, select, show_message, show_outcome, t
+from pages.widgets.answer_view import show_answer
+from services.runtime import Runtime
+from services.validation.feedback import rated_turns
+from services.validation.questions import check_questions, load_set, read_list, read_questions
+from services.validation.records import Question, QuestionSet
+from services.validation.store import Store
+
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "gb18030": "GBK",
+    "utf-16": "UTF-16",
+    "big5": "Big5",
+    "cp1252": "Windows-1252",
+}
+_FEEDBACK_PAGE = 20
+
+
+def show_sets(_: Runtime, store: Store) -> None:
+    names, saves = store.set_names(), st.session_state.get("set_saves", 0)
+    show_outcome("saved_set")
+    sources = {
+        "file": t("Upload a file", "上传文件"),
+        "list": t("Paste a list", "粘贴列表"),
+        "starter": t("Starter sets", "入门问题集"),
+    } | ({"saved": t("Your sets", "已保存")} if names else {})
+    source = st.segmented_control(
+        t("Questions from", "问题来源"),
+        sources,
+        format_func=sources.__getitem__,
+        default="saved" if names else "file",
+        required=True,
+        key=f"source_{saves}",
+    )
+    with reporting_errors():
+        if source == "saved":
+            chosen: QuestionSet | None = store.question_set(
+                st.selectbox(t("Set", "问题集"), names, key=f"edited_set_{saves}")
+            )
+        else:
+            chosen = {"file": _ask_file, "list": _ask_list, "starter": _ask_starter}[source]()
+        if chosen:
+            _show_editor(store, chosen, is_new=source != "saved")
+
+
+def _ask_file() -> QuestionSet | None:
+    label = t(
+        "CSV, xlsx or JSON Lines, with the columns question, expected and category",
+        "CSV、xlsx 或 JSON Lines，表头为“问题”“答案”“分类”",
+    )
+    if not (file := st.file_uploader(label, key="questions_file", max_upload_size=10)):
+        return None
+    titles = {"": t("Automatic", "自动识别"), **_ENCODINGS}
+    label = t("Encoding, if the preview is garbled", "编码（预览乱码时请更换）")
+    encoding = select(label, titles, "encoding", width=300)
+    questions = read_questions(file.getvalue(), file.name, encoding)
+    return QuestionSet(name=Path(file.name).stem, questions=tuple(questions))
+
+
+def _ask_list() -> QuestionSet | None:
+    label = t(
+        "One question a line, or columns copied from a spreadsheet",
+        "每行一个问题，也可以直接粘贴表格中的几列",
+    )
+    text = st.text_area(label, height=160, key="pasted_questions")
+    st.button(t("Preview", "预览"))  # a click makes the box hand over its text
+    name = t("My questions", "我的问题")
+    return QuestionSet(name=name, questions=tuple(read_list(text))) if text.strip() else None
+
+
+def _ask_starter() -> QuestionSet:
+    titles = {
+        "starter-en": t("The web, in English", "联网问题（英文）"),
+        "starter-zh": t("The web, in Chinese", "联网问题（中文）"),
+        "starter-manual": t(
+            "Footnote's manual: runs offline on Folder", "Footnote 手册：选 Folder 即可离线运行"
+        ),
+    }
+    return load_set(Path(select(t("Set", "问题集"), titles, "starter")))
+
+
+def _show_editor(store: Store, chosen: QuestionSet, *, is_new: bool) -> None:
+    count, expected = len(chosen.questions), sum(bool(q.expected) for q in chosen.questions)
+    st.caption(
+        t(
+            f"Questions: {count:,}. With an expected answer: {expected:,}. Separate alternatives "
+            f"with |. Aim for 100 questions or more.",
+            f"共 {count:,} 个问题，其中 {expected:,} 个有预期答案。多个可接受的答案用 | 分隔。"
+            "建议准备 100 个以上的问题。",
+        )
+        + t(" **This set is model-written.**", " **这个问题集由模型编写。**")
+        * chosen.is_model_written
+    )
+    with st.form(f"set_{hash(chosen)}", border=False):
+        table = st.data_editor(
+            pd.DataFrame(map(dict, chosen.questions), columns=list(Question.model_fields)),
+            num_rows="dynamic",
+            column_config={
+                "question": st.column_config.TextColumn(t("Question", "问题"), width="large"),
+                "expected": st.column_config.TextColumn(t("Expected", "预期答案")),
+                "category": st.column_config.TextColumn(t("Category", "分类")),
+            },
+        )
+        name = st.text_input(t("Name", "名称"), chosen.name, max_chars=80, width=300).strip()
+        if st.form_submit_button(t("Save the set", "保存问题集"), type="primary"):
+            questions = tuple(check_questions(table.fillna("").to_numpy().tolist()))
+            edited = chosen.replace(name=name, questions=questions)
+            store.save_set(edited, is_new=is_new or name != chosen.name)
+            saved = t(f"Saved “{name}”. It is ready to run.", f"已保存“{name}”，可以运行了。")
+            st.session_state.update(
+                saved_set=(saved, "success"), set_saves=st.session_state.get("set_saves", 0) + 1
+            )
+            st.rerun()
+    if not is_new:
+        with st.popover(t("Delete this set", "删除这个问题集"), type="tertiary"):
+            st.button(
+                t("Delete for good", "永久删除"), on_click=store.delete_set, args=(chosen.name,)
+            )
+
+
+def show_feedback(runtime: Runtime, store: Store) -> None:
+    limit = st.session_state.setdefault("listed_feedback", _FEEDBACK_PAGE)
+    if not (turns := rated_turns(runtime.db, limit + 1)):
+        text = t(
+            "Answers that visitors rate in the chat appear here.",
+            "访客在对话中评价过的回答会显示在这里。",
+        )
+        show_message(text, "quiet")
+        return
+    names: Sequence[str] = [*dict.fromkeys([*store.set_names(), t("From feedback", "来自反馈")])]
+    label = t("Add questions to", "把问题加入")
+    target = store.question_set(st.selectbox(label, names, key="feedback_set", width=300))
+    listed = {question.question for question in target.questions}
+    for turn in turns[:limit]:
+        question = turn.answer.question
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.text(f"{'👍' if turn.rating else '👎'} {question[:500]}", width="stretch")
+                st.button(
+                    t("In the set", "已加入")
+                    if question in listed
+                    else t("Add to the set", "加入问题集"),
+                    key=f"add_{turn.id}",
+                    disabled=question in listed,
+                    on_click=store.add_question,
+                    args=(target.name, Question(question=question)),
+                )
+            if turn.comment:
+                show_message(turn.comment, "quiet")
+            with st.expander(
+                f"{t('Answer', '回答')} · {turn.answer.created_at.astimezone():%Y-%m-%d}"
+            ):
+                show_answer(turn.answer)
+    if len(turns) > limit and st.button(t("Show more", "显示更多"), type="tertiary"):
+        st.session_state["listed_feedback"] *= 2
+        st.rerun()

@@ -1,0 +1,167 @@
+"""A run's results: overruling scores, voting blind, and the report."""
+
+import io
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import IO
+
+import streamlit as st
+
+from pages.validation.runs import run_title
+from pages.widgets import in_chinese, select, show_message, t
+from pages.widgets.answer_view import show_answer, show_question
+from services.chat.rendering import to_html
+from services.checks.citations import check_citations
+from services.runtime import Runtime
+from services.validation.findings import Findings, find
+from services.validation.records import MONTHLY_VOLUME, OUTCOMES, SCORERS, Question, Result, Run
+from services.validation.report import render_report, write_jsonl, write_xlsx
+from services.validation.store import Store
+
+
+def _choose_run(store: Store) -> Run | None:
+    if not (runs := {run.id: run for run in store.runs()}):
+        show_message(t("Start a run first, in step 3.", "请先在第 3 步运行一次验证。"), "quiet")
+        return None
+    titles = {run_id: run_title(run) for run_id, run in runs.items()}
+    return runs[select(t("Run", "验证记录"), titles, "shown_run")]
+
+
+def show_report(runtime: Runtime, store: Store) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        if not (run := _choose_run(store)):
+            return
+    findings = find(runtime.db, run.id)
+
+    def export(write: Callable[[Runtime, Findings, IO[bytes]], None]) -> bytes:
+        write(runtime, findings, file := io.BytesIO())
+        return file.getvalue()
+
+    with row:
+        label = t("Questions a month", "每月提问数")
+        volume = st.number_input(label, 1, value=MONTHLY_VOLUME, step=1000, key="volume", width=130)
+        report = render_report(runtime, findings, "zh" if in_chinese() else "en", volume)
+        download = partial(st.download_button, icon=":material/download:", on_click="ignore")
+        download(t("Download the report", "下载报告"), report, "report.html", type="primary")
+        with st.popover(t("Data", "数据")):
+            download("results.xlsx", partial(export, write_xlsx), "results.xlsx")
+            download("results.jsonl", partial(export, write_jsonl), "results.jsonl")
+    st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts
+
+
+def show_review(_: Runtime, store: Store) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        if not (run := _choose_run(store)):
+            return
+    ways = {"scores": t("Check the scores", "核对评分"), "votes": t("Vote blind", "盲评")}
+    way = row.segmented_control(
+        t("Review by", "复核方式"),
+        ways,
+        format_func=ways.__getitem__,
+        default="scores",
+        key="review_by",
+        required=True,
+    )
+    (_show_ballot if way == "votes" else _show_scores)(store, run)
+
+
+def _show_heading(question: Question) -> None:
+    show_question(question.question)
+    if question.expected:
+        st.text(t("Expected: ", "预期答案：") + question.expected)
+
+
+def _show_scores(store: Store, run: Run) -> None:
+    questions, results = store.questions(run.id), store.results(run.id)
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    kinds = {"": t("All", "全部")} | {name: t(*titles) for name, titles in OUTCOMES.items()}
+    with row:
+        kind = select(t("Show", "筛选"), kinds, "outcome", width=180)
+    numbers = sorted({result.number for result in results if kind in ("", result.outcome)})
+    if not numbers:
+        show_message(t("There is no such answer.", "没有这类回答。"), "quiet")
+        return
+    number = row.selectbox(
+        t("Question", "问题"),
+        numbers,
+        format_func=lambda n: f"{n + 1}. {questions[n].question[:120]}",
+        key="reviewed",
+    )
+    following = next((n for n in numbers if n > number), numbers[0])
+    row.button(
+        t("Next question", "下一个问题"),
+        on_click=st.session_state.update,
+        kwargs={"reviewed": following},
+    )
+    _show_heading(questions[number])
+    answered = [result for result in results if result.number == number]
+    for start in range(0, len(answered), 2):
+        for column, result in zip(st.columns(2), answered[start : start + 2], strict=False):
+            with column, st.container(border=True):
+                _show_score(store, run, result)
+
+
+def _show_score(store: Store, run: Run, result: Result) -> None:
+    place = (run.id, result.number, result.variant)
+    how = result.scored_by and t(*SCORERS[result.scored_by])
+    facts = [t(*run.setup.variants[result.variant].label), t(*OUTCOMES[result.outcome]), how]
+    show_message(
+        " · ".join(filter(None, [*facts, result.reason])),
+        "quiet" if result.correct is None else "success" if result.correct else "failure",
+    )
+    marks, key = (
+        {True: t("It is right", "判为正确"), False: t("It is wrong", "判为错误")},
+        f"mark_{place}",
+    )
+    st.segmented_control(
+        t("Your score; click it again to undo", "你的评分（再点一次可撤销）"),
+        marks,
+        format_func=marks.__getitem__,
+        default=result.correct if result.scored_by == "person" else None,
+        key=key,
+        on_change=lambda: store.overrule(*place, st.session_state[key]),
+    )
+    show_answer(store.answer(*place))
+
+
+def _show_ballot(store: Store, run: Run) -> None:
+    labels = [t(*variant.label) for variant in run.setup.variants]
+    pair = st.multiselect(
+        t("Between", "比较对象"),
+        range(len(labels)),
+        default=range(len(labels))[:2],
+        format_func=labels.__getitem__,
+        max_selections=2,
+    )
+    if len(pair) < 2:
+        show_message(t("A vote needs two variants.", "盲评需要两个方案。"), "quiet")
+        return
+    results, voted = store.results(run.id), store.votes(run.id, pair)
+    first, second = ({r.number for r in results if r.variant == variant} for variant in pair)
+    waiting = sorted((first & second) - voted.keys())
+    st.caption(
+        t(
+            f"Votes: {len(voted):,}. Left: {len(waiting):,}.",
+            f"已投 {len(voted):,} 票，还剩 {len(waiting):,} 个。",
+        )
+    )
+    if not waiting:
+        return
+    dice = random.Random(f"{st.session_state['token']} {run.id} {len(voted)}")  # steady over reruns
+    number, sides = dice.choice(waiting), dice.sample(pair, 2)
+    _show_heading(store.questions(run.id)[number])
+
+    def show_vote(label: str, winner: int | None) -> None:
+        arguments = (run.id, number, pair, winner)
+        st.button(label, key=f"vote_{label}_{number}", on_click=store.vote, args=arguments)
+
+    for column, letter, variant in zip(st.columns(2), "AB", sides, strict=True):
+        with column, st.container(border=True):
+            show_vote(t(f"{letter} is better", f"{letter} 更好"), variant)
+            # Citations and sources would give away which answer searched.
+            text = check_citations(store.answer(run.id, number, variant).answer, ())
+            st.html(f'<div class="prose">{to_html(text or t("(No answer)", "（没有回答）"))}</div>')
+    show_vote(t("A tie", "不相上下"), None)

@@ -1,0 +1,101 @@
+"""What every page shares: the visitor, their language, and safe ways to show text."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from html import escape
+from typing import Any, Literal, Protocol, TypeVar
+
+import streamlit as st
+
+from services.errors import FootnoteError
+from services.runtime import current_runtime
+from services.visitors import COOKIE, Visitor, new_token
+
+Option = TypeVar("Option")
+
+
+class Bilingual(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def text_zh(self) -> str: ...
+
+
+def identify_visitor() -> None:
+    """Look the visitor up, once a rerun. Without cookies, a visitor lasts as long as the tab."""
+    cookie = st.context.cookies.get(COOKIE)
+    token = st.session_state.setdefault("token", cookie if isinstance(cookie, str) else new_token())
+    runtime = current_runtime()
+    visitor = st.session_state["visitor"] = Visitor(token, runtime.settings, runtime.db)
+    browser_language = "zh" if str(st.context.locale).startswith("zh") else "en"
+    st.session_state.setdefault("language", visitor.language or browser_language)
+
+
+def current_visitor() -> Visitor:
+    return st.session_state["visitor"]
+
+
+def in_chinese() -> bool:
+    return st.session_state.get("language") == "zh"
+
+
+def t(english: str, chinese: str) -> str:
+    return chinese if in_chinese() else english
+
+
+def say(message: Bilingual) -> str:
+    """Return an error, notice, step or label in the visitor's language."""
+    return t(message.text, message.text_zh)
+
+
+def go_to(page: str) -> None:
+    st.switch_page(st.session_state["pages"][page])
+
+
+def select(label: str, titles: Mapping[Option, str], key: str, **options: Any) -> Option:
+    """A select box whose choice outlasts a change of language."""
+    state = st.session_state
+    if key in state and state[key] in titles and state.get(f"{key}_titles") != titles:
+        state[key] = state[key]  # the browser holds the old title until the value is set again
+    state[f"{key}_titles"] = titles
+    return st.selectbox(label, list(titles), format_func=titles.__getitem__, key=key, **options)
+
+
+def scroll_to(key: str, occasion: object, block: Literal["start", "nearest"] = "start") -> None:
+    """Bring the container with this key into view, once for each occasion."""
+    script = f"document.querySelector('.st-key-{key}')?.scrollIntoView({{block: '{block}'}})"
+    st.html(
+        f'<i class="scroller"></i><script>{script} // {hash(occasion)}</script>',
+        unsafe_allow_javascript=True,
+    )
+
+
+def show_outcome(key: str) -> None:
+    """Show the text and tone that an action left under this key, however far up the page."""
+    with st.container(key=key):  # always there, or what follows would be drawn anew
+        if outcome := st.session_state.pop(key, None):
+            show_message(*outcome)
+            scroll_to(key, time.monotonic(), "nearest")
+
+
+def show_message(text: str, tone: Literal["warning", "quiet", "failure", "success"]) -> None:
+    """Show any text as it is. Streamlit's own boxes would read it as Markdown."""
+    st.html(message_html(text, tone))
+
+
+def message_html(text: str, tone: str) -> str:
+    return f'<div class="notice {tone}" role="status">{escape(text)}</div>'
+
+
+def show_error(error: FootnoteError) -> None:
+    show_message(say(error), "failure")
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Show an expected failure in place, and go on with the page."""
+    try:
+        yield
+    except FootnoteError as error:
+        show_error(error)

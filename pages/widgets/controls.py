@@ -1,0 +1,186 @@
+"""The chat's sidebar: conversations, mode, filters, memory and the outage drill."""
+
+import re
+
+import streamlit as st
+
+from pages.widgets import current_visitor, reporting_errors, select, t
+from services.answering.modes import MODES
+from services.chat.session import Chat
+from services.records import Filters
+from services.retrieval import provider_label
+from services.settings import Settings
+
+_LISTED_CONVERSATIONS = 15
+_TIME_RANGES = {
+    "": ("Let the question decide", "由问题决定"),
+    "day": ("Past day", "一天内"),
+    "week": ("Past week", "一周内"),
+    "month": ("Past month", "一个月内"),
+    "year": ("Past year", "一年内"),
+}
+_REGIONS = {
+    "": ("Let the question decide", "由问题决定"),
+    "cn": ("China", "中国"),
+    "us": ("United States", "美国"),
+    "gb": ("United Kingdom", "英国"),
+    "au": ("Australia", "澳大利亚"),
+    "ca": ("Canada", "加拿大"),
+    "fr": ("France", "法国"),
+    "de": ("Germany", "德国"),
+    "in": ("India", "印度"),
+    "jp": ("Japan", "日本"),
+    "sg": ("Singapore", "新加坡"),
+}
+
+
+def mode_label(name: str) -> str:
+    return t(MODES[name].label, MODES[name].label_zh)
+
+
+def usable_modes(settings: Settings) -> list[str]:
+    return [name for name, mode in MODES.items() if not mode.obstacle(settings)]
+
+
+def choose_mode(settings: Settings) -> str:
+    """One button a mode, since only buttons can be disabled one by one, each with its reason."""
+    if st.session_state.get("mode") not in usable_modes(settings):
+        st.session_state["mode"] = "fast"
+    with st.container(horizontal=True, gap="xxsmall", key="modes"):
+        for name, mode in MODES.items():
+            obstacle = mode.obstacle(settings)
+            if obstacle and mode.needs == "dify":
+                continue
+            st.button(
+                mode_label(name),
+                key=f"mode_{name}",
+                type="primary" if st.session_state["mode"] == name else "secondary",
+                disabled=bool(obstacle),
+                help=t("Needs a model: see Setup.", "需要模型，请见“设置”。")
+                if obstacle
+                else t(mode.about, mode.about_zh),
+                on_click=st.session_state.update,
+                kwargs={"mode": name},
+            )
+    return st.session_state["mode"]
+
+
+def choose_filters() -> Filters:
+    is_set = any(map(st.session_state.get, ("time_range", "region", "only", "never")))
+    title = (
+        t("Search filters", "搜索筛选") + t(" :orange-badge[on]", " :orange-badge[已启用]") * is_set
+    )
+    with st.expander(title, icon=":material/tune:", key="filters"):
+        time_range, region = (
+            select(
+                label, {v: t(*names) for v, names in choices.items()}, key, persist_state="session"
+            )
+            for label, choices, key in [
+                (t("Time range", "时间范围"), _TIME_RANGES, "time_range"),
+                (t("Region", "地区"), _REGIONS, "region"),
+            ]
+        )
+        only = st.text_input(
+            t("Only these sites", "只搜这些网站"),
+            placeholder="who.int, un.org",
+            key="only",
+            persist_state="session",
+        )
+        never = st.text_input(
+            t("Leave out these sites", "排除这些网站"), key="never", persist_state="session"
+        )
+    include, exclude = (re.findall(r"[^\s,，;；、]+", sites) for sites in (only, never))
+    return Filters.model_validate(
+        {
+            "time_range": time_range or None,
+            "region": region or None,
+            "include_domains": include,
+            "exclude_domains": exclude,
+        }
+    )
+
+
+def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:
+    if current_visitor().role != "editor":
+        return frozenset()
+    with st.expander(t("Outage drill", "故障演练"), icon=":material/power_off:"):
+        st.caption(
+            t(
+                "Ask, switch a provider off, then regenerate: the label turns to fallback, and "
+                "with all off to stale. Only this conversation is affected.",
+                "先提问，关掉一个搜索服务后重新生成：标签会变为“备用搜索源”；全部关掉则变为"
+                "“过期缓存”。只影响当前对话。",
+            )
+        )
+        return frozenset(
+            name
+            for name in settings.provider_chain
+            if st.checkbox(
+                t("Switch off {}", "关闭 {}").format(provider_label(name)),
+                key=f"drill_{chat.id}_{name}",
+                persist_state="session",
+            )
+        )
+
+
+def show_memory(chat: Chat) -> None:
+    with st.expander(t("Memory", "记忆"), icon=":material/psychology:"), reporting_errors():
+        st.toggle(
+            t("Remember my topics", "记住我关注的话题"),
+            chat.topics.is_on,
+            key="remembers",
+            on_change=lambda: chat.topics.switch(st.session_state["remembers"]),
+        )
+        st.caption(
+            t(
+                "Your questions then help to rewrite your later ones. Nobody else can see them.",
+                "开启后，你问过的问题会帮助改写之后的问题。其他人看不到。",
+            )
+        )
+        if topics := chat.topics.all():
+            with st.container(height=160 if len(topics) > 4 else "content", border=False):
+                st.text("\n".join(f"• {topic}" for topic in topics))
+            st.button(t("Clear memory", "清除记忆"), on_click=chat.topics.clear)
+
+
+def show_conversations(chat: Chat) -> None:
+    limit = st.session_state.setdefault("listed_conversations", _LISTED_CONVERSATIONS)
+    titles = chat.store.titles(current_visitor().id, limit + 1)
+    if titles:
+        st.caption(t("Conversations", "历史对话"))
+    with st.container(key="conversations"):
+        for conversation, title in list(titles.items())[:limit]:
+            st.button(
+                as_label(title),
+                key=f"open_{conversation}",
+                type="secondary" if conversation == chat.id else "tertiary",
+                width="stretch",
+                on_click=open_conversation,
+                args=(conversation,),
+                wrap=False,
+            )
+    if len(titles) > limit and st.button(t("Show more", "显示更多"), type="tertiary"):
+        st.session_state["listed_conversations"] *= 2
+        st.rerun()
+    if chat.id in titles:
+        with st.popover(
+            t("Delete this conversation", "删除当前对话"), icon=":material/delete:", type="tertiary"
+        ):
+            if st.button(t("Delete for good", "永久删除"), type="primary"):
+                chat.delete()
+                open_conversation(None)
+                st.rerun()
+
+
+def open_conversation(conversation: str | None) -> None:
+    st.session_state["conversation"] = conversation
+    st.session_state.pop("shown_turns", None)
+    st.query_params.from_dict({"c": conversation} if conversation else {})
+
+
+def as_label(title: str) -> str:
+    """A button's label is Markdown. A word joiner after each mark keeps it plain text."""
+    short = title if len(title) <= 48 else title[:47] + "…"
+    return re.sub(
+        r"[!-/:-@\[-`{-~]", lambda mark: f"\\{mark[0]}\u2060" if mark[0] != "?" else "?", short
+    )

@@ -1,0 +1,87 @@
+"""Holds a question's search results fixed, however each variant words its queries."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from services.answering.context import RunContext
+from services.answering.steps.gathering import read, safe_results, search
+from services.answering.steps.planning import Plan, plan_search
+from services.errors import UsageError
+from services.reading import Reader, Reading
+from services.records import Answer, Notice, Record, SearchRecord, SearchRequest, Source, Timings
+
+
+class Held(Record):
+    """One round of searching and reading, with what it took."""
+
+    found: SearchRecord
+    queries: tuple[str, ...]
+    seconds: float
+
+    def serve(self, ctx: RunContext) -> RunContext:
+        """Return a context in which every search gives these results, at once and for nothing."""
+
+        def search(request: SearchRequest) -> SearchRecord:
+            return self.found.replace(query=request.query, paid_calls=0, cost_usd=0.0)
+
+        return replace(ctx, search=search, reader=cast(Reader, _HeldReader(ctx.reader, self)))
+
+    def charge(self, answer: Answer) -> Answer:
+        """Add the shared search to an answer that used it, so that every variant pays the same."""
+        if not answer.searches:
+            return answer
+        own_usd, shared_usd = answer.usage.cost_usd, self.found.cost_usd
+        cost_usd = None if own_usd is None or shared_usd is None else own_usd + shared_usd
+        first_word_s = answer.timings.first_word_s
+        return answer.replace(
+            usage=answer.usage.replace(cost_usd=cost_usd, searches=len(self.queries)),
+            timings=Timings(
+                first_word_s=first_word_s and first_word_s + self.seconds,
+                total_s=answer.timings.total_s + self.seconds,
+            ),
+        )
+
+
+class _HeldReader:
+    """Fetches no result again, and chooses passages by the held queries."""
+
+    def __init__(self, reader: Reader, held: Held) -> None:
+        self.read, self._select, self._queries = reader.read, reader.select, held.queries
+
+    def fill(self, sources: Sequence[Source], *_: Any, **__: Any) -> Reading:
+        return Reading(list(sources), [], [])
+
+    def select(self, question: str, _: Sequence[str], *rest: Any, **options: Any) -> list[Source]:
+        return self._select(question, self._queries, *rest, **options)
+
+
+def gather(question: str, ctx: RunContext) -> Held:
+    """Plan, search and read as `fast` does. The planning call is left in the context's tally."""
+    plan = plan_search(question, ctx)
+    plan = plan if plan.queries else Plan((question,))
+    started_at = time.perf_counter()
+    nothing = SearchRecord(query=question, origin="unavailable")
+    try:
+        records = _finish(search(plan, ctx, with_text=True))
+    except UsageError as error:  # a query that cannot be sent fails its question, not the run
+        records = [nothing.replace(notices=(Notice.from_error(error),))]
+    results = _finish(read(question, _finish(safe_results(records, ctx)), ctx))
+    fees = [record.cost_usd for record in records] + ctx.tally.reading_fees_usd
+    found = max(records, key=lambda record: len(record.results), default=nothing).replace(
+        results=tuple(results),
+        paid_calls=sum(record.paid_calls for record in records),
+        cost_usd=None if None in fees else sum(fees, 0.0),
+        retry_after_s=max((record.retry_after_s or 0 for record in records), default=0) or None,
+    )
+    return Held(found=found, queries=plan.queries, seconds=time.perf_counter() - started_at)
+
+
+def _finish(step: Any) -> Any:
+    """Run a step of a mode without an audience, and return its value."""
+    while True:
+        try:
+            next(step)
+        except StopIteration as end:
+            return end.value

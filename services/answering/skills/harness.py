@@ -1,0 +1,210 @@
+"""The agent's loop. It owns the limits, the list of allowed tools, the errors and the trace."""
+
+import json
+import logging
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from pydantic import BaseModel, ValidationError
+
+from services.answering.context import RunContext
+from services.answering.events import Event, Events, Remember, SearchDone, Sources, Text
+from services.answering.skills.skill import Refusal, Skill, Work
+from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.writing import (
+    explain_no_sources,
+    quote_answer,
+    report_ending,
+    system_prompt,
+)
+from services.errors import FootnoteError
+from services.llm.client import Completion, ToolCall
+from services.llm.messages import Message, build_messages
+from services.records import Notice, Search, Source, Step
+from services.threads import relay
+
+MAX_ROUNDS = 5  # model calls; the last is offered no tools
+CALLS_PER_ROUND = 5
+_SNIPPET_CHARS = 300
+log = logging.getLogger(__name__)
+
+WEB_CLOSED = Notice(
+    code="web_closed",
+    text="This conversation has read the database, so it no longer uses the web. Start a new "
+    "one to search.",
+    text_zh="这个对话已读取数据库，因此不再联网。如需搜索，请新建对话。",
+)
+
+
+@dataclass
+class _Call:
+    """One tool call, from its admission to its outcome."""
+
+    call: ToolCall
+    skill: Skill | None = None
+    arguments: BaseModel | None = None
+    found: list[Source] = field(default_factory=list)
+    error: str = ""
+
+
+class Harness:
+    """Answers one question with the given skills."""
+
+    def __init__(self, question: str, ctx: RunContext, skills: Sequence[Skill]) -> None:
+        self._ctx, self._work = ctx, Work(question, ctx)
+        self._skills = {skill.name: skill for skill in skills if skill.is_on(ctx.settings)}
+        self._made: dict[str, set[object]] = {name: set() for name in self._skills}
+        self._is_web_closed = bool(ctx.history.state.get("read_database"))
+        self._searches: list[Search] = []
+        self.exchange: list[Message] = []  # the tool calls so far, and their replies
+
+    def answer(self) -> Events:
+        try:
+            reply = yield from self._take_rounds()
+            if self._ctx.cancel.is_set():
+                return
+            sources = self._work.shelf.sources
+            if self._searches and not sources:
+                yield explain_no_sources(self._searches)
+            if self._is_web_closed:
+                yield WEB_CLOSED
+            if reply.tool_calls and sources and not reply.text:  # it would not stop calling
+                yield from quote_answer(self._work.question, sources)
+            else:
+                yield from report_ending(reply)
+        except FootnoteError:
+            if sources := self._work.shelf.sources:  # the audience still gets what was found
+                yield from quote_answer(self._work.question, sources)
+            raise
+
+    def _take_rounds(self) -> Generator[Event, None, Completion]:
+        ctx = self._ctx
+        for number in range(1, MAX_ROUNDS + 1):
+            allowed = [s for s in self._skills.values() if not self._obstacle(s)]
+            tools = [skill.describe(ctx) for skill in allowed if number < MAX_ROUNDS]
+            if tools:
+                yield Step(text=f"Thinking (round {number})", text_zh=f"思考（第 {number} 轮）")
+            else:
+                yield Step(text="Answering from what is at hand", text_zh="根据已有信息作答")
+            reply = yield from ctx.stream("agent", self._messages(bool(tools)), tools=tools)
+            if not (tools and reply.tool_calls) or ctx.cancel.is_set():
+                break
+            if reply.text:
+                yield Text(text="", restart=True)  # what it said on the way is no answer
+            yield from self._call_tools(reply)
+        return reply
+
+    def _messages(self, has_tools: bool) -> list[Message]:
+        ctx, question = self._ctx, self._work.question
+        prompts = ["agent"] if has_tools else ["agent", "agent_limit"]
+        if earlier := "; ".join(query[:200] for query in ctx.history.queries[-10:]):
+            question = f"Earlier queries: {earlier}\n\nQuestion: {question}"
+        system = system_prompt(prompts, self._work.shelf.sources, ctx)
+        return build_messages(system, question, ctx.history.messages()) + self.exchange
+
+    def _obstacle(self, skill: Skill) -> str:
+        if skill.reach == "web" and self._is_web_closed:
+            return "This conversation has read the database, so the web is closed to it."
+        if len(self._made[skill.name]) >= skill.max_calls:
+            return f"The limit of {skill.max_calls} calls of this tool is reached."
+        return ""
+
+    def _call_tools(self, reply: Completion) -> Events:
+        jobs, admitted = [_Call(call) for call in reply.tool_calls], list[_Call]()
+        for job in jobs:
+            try:
+                if len(admitted) == CALLS_PER_ROUND:
+                    raise Refusal(f"At most {CALLS_PER_ROUND} calls run at once.")
+                admitted.append(self._admit(job))
+            except (Refusal, FootnoteError) as refusal:
+                yield _refuse(job, refusal)
+        chars = self._ctx.settings.context_chars // max(1, len(admitted))
+        # The web goes first: these calls were written before any private data was seen.
+        for reach in ("web", "private"):
+            batch = [job for job in admitted if job.skill and job.skill.reach == reach]
+            if batch and reach == "private":
+                self._is_web_closed = True
+                yield Remember(key="read_database", value="yes")
+            for event in relay([partial(self._run, j, chars) for j in batch], self._ctx.cancel):
+                self._searches += [event.search] if isinstance(event, SearchDone) else []
+                yield event
+        if not self._ctx.cancel.is_set():
+            self._record(reply, jobs)
+            yield Sources(sources=self._work.shelf.sources)
+
+    def _admit(self, job: _Call) -> _Call:
+        if not (skill := self._skills.get(job.call.name)):
+            raise Refusal(f"There is no such tool. The tools are: {', '.join(self._skills)}.")
+        if obstacle := self._obstacle(skill):
+            raise Refusal(obstacle)
+        if (given := _parse_arguments(job.call)) is None:
+            raise Refusal("The arguments are not a JSON object.")
+        try:
+            stated = {name: value for name, value in given.items() if value not in (None, "")}
+            job.skill, job.arguments = skill, skill.arguments.model_validate(stated)
+        except ValidationError as error:
+            problems = (f"{problem['loc'][0]}: {problem['msg']}." for problem in error.errors())
+            raise Refusal(" ".join(problems)) from None
+        if (key := skill.admit(job.arguments, self._work)) in self._made[skill.name]:
+            raise Refusal("This call was made already. Use its result, or try something else.")
+        self._made[skill.name].add(key)
+        return job
+
+    def _run(self, job: _Call, chars: int) -> Iterator[Event]:
+        assert job.skill
+        try:
+            job.found = yield from job.skill.run(job.arguments, self._work, chars)
+        except Refusal as refusal:
+            yield _refuse(job, refusal)
+        except FootnoteError as error:
+            job.error = error.text
+            yield Notice.from_error(error)
+        except Exception:  # one broken skill must not cost the answer
+            log.exception("The skill %s failed", job.skill.name)
+            yield _refuse(job, Refusal("The tool failed."))
+
+    def _record(self, reply: Completion, jobs: Sequence[_Call]) -> None:
+        """Add the calls and their replies. Sources are numbered in the order of the calls."""
+        used = {message.get("tool_call_id") for message in self.exchange}
+        calls, replies = [], []
+        for place, job in enumerate(jobs, len(self.exchange)):
+            call_id = job.call.id if job.call.id not in {"", *used} else f"call{place:05}"
+            used.add(call_id)
+            # Endpoints refuse a history that holds broken JSON or a nameless call.
+            arguments = json.dumps(_parse_arguments(job.call) or {}, ensure_ascii=False)
+            function = {"name": job.call.name or "unknown", "arguments": arguments}
+            extra = {"extra_content": job.call.extra_content} if job.call.extra_content else {}
+            calls.append({"id": call_id, "type": "function", "function": function, **extra})
+            results = [_as_result(self._work.shelf.add(source)) for source in job.found]
+            outcome = {"error": job.error} if job.error else {"results": results}
+            content = defuse_tags(json.dumps(outcome, ensure_ascii=False))
+            replies.append({"role": "tool", "tool_call_id": call_id, "content": content})
+        said = {"role": "assistant", "content": reply.text, "tool_calls": calls}
+        reasoning = {"reasoning_content": reply.reasoning} if reply.reasoning else {}
+        self.exchange += [said | reasoning, *replies]
+
+
+def _parse_arguments(call: ToolCall) -> dict[str, object] | None:
+    try:
+        given = json.loads(call.arguments or "{}")
+        json.dumps(given, ensure_ascii=False).encode()  # half a surrogate pair cannot be sent on
+    except (ValueError, RecursionError):
+        return None
+    return given if isinstance(given, dict) else None
+
+
+def _refuse(job: _Call, reason: Exception) -> Step:
+    job.error = str(reason)
+    detail = f"{job.call.name[:60]} {job.call.arguments[:200]}"
+    return Step(text="A tool call gave an error", text_zh="工具调用返回错误", detail=detail)
+
+
+def _as_result(source: Source) -> dict[str, object]:
+    snippet = source.snippet[:_SNIPPET_CHARS]
+    result = source.model_dump(include={"index", "url", "date", "content", "score"})
+    # The record's `content` is all that the model saw, so a snippet may add nothing to it.
+    result |= {"title": source.title[:200], "snippet": snippet if snippet in source.content else ""}
+    if source.origin == "stale":
+        result["stale"] = f"retrieved {source.retrieved_at:%Y-%m-%d %H:%M} UTC"
+    return dict(sorted(result.items(), key=lambda item: item[0] == "content"))

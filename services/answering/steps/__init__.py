@@ -1,0 +1,1 @@
+"""The steps that modes and skills are made of."""

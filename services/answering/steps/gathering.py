@@ -1,0 +1,117 @@
+"""The steps that gather sources: search, read and rank. Every mode that searches uses them."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+
+from services.answering.context import RunContext
+from services.answering.events import Event, SearchDone
+from services.answering.steps.planning import Plan
+from services.checks.links import is_dangerous
+from services.records import Notice, SearchRecord, SearchRequest, Source, Step
+from services.retrieval import merge, provider_label
+from services.threads import relay
+
+RESULTS_PER_QUERY = 10
+SEARCHING = Step(text="Searching", text_zh="搜索")
+DANGEROUS_SOURCE = Notice(
+    code="source_dropped",
+    text="A result that led to a program or looked like phishing was left out.",
+    text_zh="已排除指向可执行程序或疑似钓鱼的结果。",
+)
+
+
+def search(
+    plan: Plan, ctx: RunContext, *, with_text: bool
+) -> Generator[Event, None, list[SearchRecord]]:
+    """Run the plan's queries side by side. The visitor's filters win over the plan's."""
+    filters = ctx.filters.replace(time_range=ctx.filters.time_range or plan.time_range)
+
+    def run(query: str) -> Iterator[tuple[str, SearchRecord]]:
+        request = SearchRequest(
+            query=query,
+            num_results=RESULTS_PER_QUERY,
+            get_full_content=with_text,
+            stable=plan.stable,
+            **filters.model_dump(),
+        )
+        yield query, ctx.search(request)
+
+    for query in plan.queries:
+        yield SEARCHING.replace(detail=query)
+    records = {}
+    for query, record in relay([partial(run, query) for query in plan.queries], ctx.cancel):
+        records[query] = record
+        yield from report_search(record)
+    return [records[query] for query in plan.queries if query in records]
+
+
+def report_search(record: SearchRecord) -> Iterator[Event]:
+    yield SearchDone(search=record.without_results())
+    if record.provider and record.origin != "unavailable":
+        count, name = len(record.results), provider_label(record.provider)
+        yield Step(
+            text=f"{count} result{'s' * (count != 1)} from {name} ({record.origin})",
+            text_zh=f"{name} 返回 {count} 条结果（{record.origin}）",
+        )
+
+
+def safe_results(
+    records: Sequence[SearchRecord], ctx: RunContext
+) -> Generator[Event, None, list[Source]]:
+    """Merge the results of several queries, without the dangerous ones."""
+    results = merge(records)
+    safe = [result for result in results if not is_dangerous(result.url, ctx.settings.allow_hosts)]
+    if len(safe) < len(results):
+        yield DANGEROUS_SOURCE
+    return safe
+
+
+def read(
+    question: str,
+    results: Sequence[Source],
+    ctx: RunContext,
+    *,
+    stable: bool = False,
+    patient: bool = False,
+) -> Generator[Event, None, list[Source]]:
+    """Fetch the top pages that came without their text."""
+
+    def extract(urls: list[str], timeout_s: float) -> dict[str, str]:
+        if not ctx.extract:
+            return {}
+        extracted = ctx.extract(urls, timeout_s)
+        ctx.tally.reading_fees_usd.append(extracted.cost_usd)
+        return extracted.texts
+
+    if ctx.cancel.is_set():
+        return []
+    ttl_s = ctx.settings.stable_ttl if stable else ctx.settings.fresh_ttl
+    reading = ctx.reader.fill(
+        results,
+        question,
+        patient=patient,
+        ttl_s=0 if ctx.purpose == "validation" else ttl_s,
+        cancel=ctx.cancel,
+        extract=extract if ctx.extract else None,
+    )
+    for url in reading.read:
+        yield Step(text="Read", text_zh="已阅读", detail=url)
+    yield from reading.notices
+    return reading.sources
+
+
+def rank(
+    question: str, queries: Sequence[str], results: Sequence[Source], ctx: RunContext
+) -> list[Source]:
+    """Return the numbered sources, each holding exactly the text that the model will get."""
+    chosen = ctx.reader.select(question, queries, results, ctx.settings.context_chars)
+    return [
+        source.replace(index=index, content=defuse_tags(source.content))
+        for index, source in enumerate(chosen, 1)
+    ]
+
+
+def defuse_tags(text: str) -> str:
+    """Keep web text from closing the block that holds it, or from posing as a chat template."""
+    return re.sub(r"<(?=\s{0,9}/?\s{0,9}sources?\b|\|)", "‹", text, flags=re.IGNORECASE)

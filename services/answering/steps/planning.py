@@ -1,0 +1,79 @@
+"""Turns a question into queries."""
+
+import hashlib
+import logging
+import threading
+from dataclasses import dataclass
+from typing import get_args
+
+from services.answering.context import RunContext
+from services.errors import FootnoteError
+from services.llm.messages import Message, build_messages, find_json
+from services.records import TimeRange
+from services.text import fold
+
+MAX_QUERIES = 3
+_SILENCE_S = 10  # a planner that stalls must not hold up the search for long
+_MAX_TOKENS = 1000
+_plans_lock = threading.Lock()
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    queries: tuple[str, ...]  # none: do not search
+    time_range: TimeRange | None = None
+    stable: bool = False
+    reuse_sources: bool = False
+
+
+def plan_search(question: str, ctx: RunContext) -> Plan:
+    """Ask the small model for a plan. Without a usable one, search for the question as typed."""
+    if not ctx.small_model:
+        return Plan((question,))
+    messages = planner_messages(question, ctx)
+    plans = None if ctx.history.for_planner.turns else ctx.plans
+    key = hashlib.sha256(ascii((ctx.small_model, fold(str(messages)))).encode()).hexdigest()
+    with _plans_lock:
+        reply = plans.get(key) if plans is not None else None
+    try:
+        if reply is None:
+            reply = ctx.complete(
+                "plan", messages, small=True, max_tokens=_MAX_TOKENS, silence_s=_SILENCE_S
+            ).text
+    except FootnoteError as error:
+        log.info("Planning failed (%s); searching for the question as typed", error.code)
+        return Plan((question,))
+    plan = parse_plan(reply)
+    if plan and plans is not None:
+        with _plans_lock:
+            plans[key] = reply
+    return plan or Plan((question,))
+
+
+def planner_messages(question: str, ctx: RunContext, prompt: str = "plan") -> list[Message]:
+    history = ctx.history.for_planner
+    sections = {
+        "Topics that this user asked about in other conversations": history.topics,
+        "Conversation": [f"{m['role']}: {m['content'][:600]}" for m in history.messages()],
+        "Earlier queries": [query[:200] for query in history.queries],
+    }
+    known = "".join(
+        f"{title}:\n" + "\n".join(rows) + "\n\n" for title, rows in sections.items() if rows
+    )
+    return build_messages(ctx.prompt(prompt), f"{known}Question: {question}")
+
+
+def parse_plan(reply: str) -> Plan | None:
+    fields = find_json(reply)
+    if fields.get("search") in (False, "false"):
+        return Plan((), reuse_sources=fields.get("reuse_sources") is True)
+    listed = fields.get("queries")
+    queries: dict[str, str] = {}
+    for query in listed if isinstance(listed, list) else [listed]:
+        if isinstance(query, str) and any(char.isalnum() for char in query):
+            queries.setdefault(fold(query), query.strip())
+    if not queries:
+        return None
+    time_range = fields["time_range"] if fields.get("time_range") in get_args(TimeRange) else None
+    return Plan(tuple(queries.values())[:MAX_QUERIES], time_range, fields.get("stable") is True)

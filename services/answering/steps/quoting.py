@@ -1,0 +1,72 @@
+"""An answer without a model: the sentences of the sources that best match the question."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from services.checks.citations import CODE, check_citations
+from services.reading.ranking import ASKS_FOR_NUMBER
+from services.records import Source
+from services.text import split_sentences
+from services.text.words import words
+
+_MAX_QUOTES = 4
+_MAX_QUOTE_CHARS = 500
+_SHARE_OF_BEST = 0.7  # a weaker match than this adds noise, not an answer
+_HEADING = re.compile(r"#{1,6} ")
+
+
+@dataclass(frozen=True)
+class _Sentence:
+    text: str
+    source_index: int
+    words: frozenset[str]
+    heading_words: frozenset[str]
+    place: int  # under its heading, from 0
+
+
+def quote_sources(question: str, sources: Sequence[Source]) -> str:
+    """Return the best sentences as cited Markdown quotations, or "" if none matches."""
+    sentences = list({s.text: s for source in sources[::-1] for s in _sentences(source)}.values())
+    sentences.sort(key=lambda sentence: sentence.source_index)
+    counts = Counter(word for s in sentences for word in s.words | s.heading_words)
+    weights = {w: math.log(1 + len(sentences) / counts[w]) for w in words(question) if w in counts}
+
+    # "What happens when" asks for no date.
+    wants_number = ASKS_FOR_NUMBER.search(re.sub(r"(?<=\w) when\b", "", question))
+
+    def score(sentence: _Sentence) -> float:
+        own = sum(weights.get(word, 0) for word in sentence.words)
+        heading = sum(weights.get(word, 0) for word in sentence.heading_words)
+        # A heading that asks the question is answered by the sentences that open its section.
+        fit = len(sentence.heading_words & weights.keys()) / max(1, len(sentence.heading_words))
+        match = max(own, 2 * heading * fit * 0.93**sentence.place)
+        lacks_number = wants_number and not re.search(r"\d", sentence.text)
+        return match * 0.97**sentence.source_index * (0.7 if lacks_number else 1)
+
+    best = sorted(sentences, key=score, reverse=True)[:_MAX_QUOTES]
+    chosen = [s for s in best if score(s) > 0 and score(s) >= _SHARE_OF_BEST * score(best[0])]
+    if not chosen and sources and set(words(question)) == set(words(sources[0].title)):
+        chosen = sentences[:_MAX_QUOTES]  # a document asked for by name: its opening
+    chosen.sort(key=lambda s: (s.source_index != best[0].source_index, sentences.index(s)))
+    return "\n\n".join(f"> {sentence.text} [{sentence.source_index}]" for sentence in chosen)
+
+
+def _sentences(source: Source) -> Iterator[_Sentence]:
+    heading, place = frozenset[str](), 0
+    prose = CODE.sub(lambda code: "\n" if code["fence"] else code[0], source.content)
+    prose = re.sub(r"(?m)^\|.*\n\|[-|: ]+$|^ *\d+\. ", "", prose)  # table headers, list numbers
+    for part in split_sentences(prose):
+        if _HEADING.match(part):
+            heading, place = frozenset(words(part)), 0
+            continue
+        text = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", part)  # a link's words, not its address
+        # The page's own footnote marks would pass for our citations.
+        text = " ".join(check_citations(text, ()).split()).lstrip("-*>• ").strip("| ")
+        if len(text) > _MAX_QUOTE_CHARS:
+            text = text[:_MAX_QUOTE_CHARS] + "…"
+        if (own := frozenset(words(text))) and not text.endswith(("?", "？", ":", "：")):
+            yield _Sentence(text, source.index, own, heading, place)
+            place += 1

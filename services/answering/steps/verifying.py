@@ -1,0 +1,146 @@
+"""Has a model check each cited sentence, and believes it only with a quotation that is real."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from services.answering.context import RunContext
+from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.writing import format_sources
+from services.checks.evidence import (
+    DOUBT_MARK,
+    Claim,
+    SourceText,
+    find_claims,
+    missing_figures,
+    search_words,
+)
+from services.errors import FootnoteError, UsageError
+from services.llm.messages import Message, build_messages, find_json
+from services.llm.tokens import chars_within, message_tokens, over_budget
+from services.records import Answer, Verdict
+from services.text import CJK, is_chinese
+from services.threads import relay
+
+_CLAIMS_PER_CALL = 8
+_CALLS_AT_ONCE = 4
+_REPLY_TOKENS = 1200
+_LEAST_CHARS = 200  # of source text for one call
+_SHORTEST_QUOTATION, _LONGEST_QUOTATION = 3, 300  # in words, or in Chinese characters
+_MARKS = {
+    "not_supported": (" (⚠ not supported by its source)", "（⚠ 来源不支持）"),
+    "unclear": (" (⚠ could not be confirmed)", "（⚠ 未能证实）"),
+}
+_WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
+
+
+def verify(answer: Answer, ctx: RunContext, max_tokens: float = math.inf) -> tuple[Verdict, ...]:
+    """Return a verdict for each cited sentence, in order. Raises FootnoteError if it cannot."""
+    if not ctx.model:
+        raise UsageError(
+            "Checking an answer needs a model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a "
+            "local one.",
+            "核查回答需要模型。请设置 OPENAI_API_KEY；本地模型请设置 OPENAI_BASE_URL。",
+        )
+    claims = find_claims(answer)
+    # Claims of the same source go together, so that its text is sent as few times as possible.
+    grouped = sorted(claims, key=lambda claim: claim.sources[0].index)
+    batches = [grouped[i : i + _CLAIMS_PER_CALL] for i in range(0, len(claims), _CLAIMS_PER_CALL)]
+    texts = {source.index: SourceText(source) for source in answer.sources}
+    jobs = [
+        (batch, _messages(batch, texts, search_words(answer), ctx, max_tokens / len(batches)))
+        for batch in batches
+    ]
+
+    def check(first: int) -> Iterator[tuple[int, Verdict]]:
+        for batch, messages in jobs[first::_CALLS_AT_ONCE]:
+            findings = _parse(ctx.complete("verify", messages, max_tokens=_REPLY_TOKENS).text)
+            for number, claim in enumerate(batch, 1):
+                yield claim.end, _judge(claim, findings.get(str(number), {}), texts)
+
+    verdicts = dict(relay([partial(check, first) for first in range(_CALLS_AT_ONCE)], ctx.cancel))
+    return tuple(verdicts[end] for end in sorted(verdicts))
+
+
+def mark_doubts(answer: Answer, verdicts: Sequence[Verdict]) -> str:
+    """Return the answer's text with a mark on each claim that was not found to be supported."""
+    said = {verdict.sentence: verdict.verdict for verdict in verdicts}
+    text = DOUBT_MARK.sub("", answer.answer)
+    for claim in reversed(find_claims(answer)):
+        if marks := _MARKS.get(said.get(claim.sentence, "")):
+            # Before the full stop or the row's last bar, so that it stays with its sentence.
+            end = claim.end - len(claim.sentence) + len(claim.sentence.rstrip(".!?。！？| "))
+            text = text[:end] + marks[is_chinese(answer.question)] + text[end:]
+    return text
+
+
+def find_quotation(quotation: str, content: str) -> str:
+    """Return the source's own text for a quotation, or "". Case and punctuation may differ."""
+    words = list(_WORD.finditer(quotation))
+    if len(words) < _SHORTEST_QUOTATION or len(words) > _LONGEST_QUOTATION:
+        return ""
+    pattern = re.escape(words[0][0])
+    for before, word in pairwise(words):
+        if not (before[0][-1].isdigit() and word[0][0].isdigit()):
+            pattern += r"(?:[^\w…]|_){0,8}" + re.escape(word[0])
+        else:  # 4.1 is not 41
+            pattern += re.escape(quotation[before.end() : word.start()] + word[0])
+    opening = "" if re.match(f"[{CJK}]", words[0][0]) else r"(?<![a-z\d])(?<!\d[.,](?=\d))"
+    closing = "" if re.match(f"[{CJK}]", words[-1][0]) else r"(?![a-z\d]|(?<=\d)[.,]\d)"
+    found = re.search(rf"[$€£¥]?{opening}{pattern}{closing}%?[.。]?", content, re.IGNORECASE)
+    return found[0] if found else ""
+
+
+def _messages(
+    claims: Sequence[Claim], texts: dict[int, SourceText], hint: str, ctx: RunContext, tokens: float
+) -> list[Message]:
+    """Give the cited sources whole if they fit, else the parts that best match their claims."""
+    cited = {source.index: source for claim in claims for source in claim.sources}
+    sources = sorted(cited.values(), key=lambda source: len(source.content))
+    listed = "\n".join(f"{n}. {defuse_tags(claim.sentence)}" for n, claim in enumerate(claims, 1))
+
+    def with_contents(contents: Sequence[str]) -> list[Message]:
+        given = [s.replace(content=text) for s, text in zip(sources, contents, strict=True)]
+        return build_messages(ctx.prompt("verify"), f"{format_sources(given)}\n\nClaims:\n{listed}")
+
+    contents = [source.content for source in sources]
+    tokens -= message_tokens(with_contents([""] * len(sources))) + _REPLY_TOKENS
+    room = min(2 * ctx.settings.context_chars, chars_within(tokens, contents))
+    if room < _LEAST_CHARS:
+        raise over_budget()
+    # Shortest first, so that what a short source leaves over goes to the longer ones.
+    for done, source in enumerate(sources):
+        if len(source.content) > (share := int(room / (len(sources) - done))):
+            own = " ".join(claim.statement for claim in claims if source in claim.sources)
+            contents[done] = texts[source.index].best_passage(own, hint, share, fill=True)
+        room -= len(contents[done])
+    return with_contents(contents)
+
+
+def _parse(reply: str) -> dict[str, dict[str, Any]]:
+    """Return the findings by claim number. A reply that was cut off keeps its whole ones."""
+    found = [find_json(reply[start.start() :]) for start in re.finditer(r"\{", reply)]
+    findings = {str(each["claim"]): each for each in found if {"claim", "verdict"} <= each.keys()}
+    if not findings:
+        raise FootnoteError(
+            "The model's reply held no verdicts. Try again, or choose another FOOTNOTE_MODEL.",
+            "模型的回复中没有核查结论。请重试，或更换 FOOTNOTE_MODEL。",
+            code="no_verdicts",
+        )
+    return findings
+
+
+def _judge(claim: Claim, finding: dict[str, Any], texts: dict[int, SourceText]) -> Verdict:
+    said = re.sub("[ -]", "_", str(finding.get("verdict")).lower())
+    quoted = str(finding.get("quotation") or "")
+    verdict = Verdict(sentence=claim.sentence, verdict="unclear")
+    for source in claim.sources:
+        if not verdict.quotation and (quotation := find_quotation(quoted, source.content)):
+            verdict = verdict.replace(source_index=source.index, quotation=quotation)
+    lacks_figure = missing_figures(claim, [texts[source.index] for source in claim.sources])
+    if said == "not_supported" or (said == "supported" and verdict.quotation and not lacks_figure):
+        return verdict.replace(verdict=said)
+    return verdict

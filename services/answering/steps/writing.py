@@ -1,0 +1,127 @@
+"""The step that writes the answer: by the model, or without one from quoted sentences."""
+
+from collections.abc import Sequence
+
+from services.answering.context import RunContext
+from services.answering.events import Events, Sources, Text
+from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.quoting import quote_sources
+from services.errors import FootnoteError
+from services.llm.client import Completion
+from services.llm.messages import Message, build_messages
+from services.records import Notice, Search, Source, Step
+
+NOTHING_FOUND = Notice(
+    code="nothing_found",
+    text="The search found nothing, so nothing here rests on a source.",
+    text_zh="搜索没有找到结果，因此这里的内容没有来源支持。",
+)
+SEARCH_UNAVAILABLE = Notice(
+    code="search_unavailable",
+    text="No search could be made, so nothing here was checked against the web.",
+    text_zh="未能完成搜索，因此这里的内容未经联网核实。",
+)
+QUOTED = Notice(
+    code="quoted",
+    text="No model wrote this: these are sentences quoted from the sources.",
+    text_zh="这段内容不是模型写的，而是从来源中摘录的原句。",
+)
+NOTHING_TO_QUOTE = Notice(
+    code="nothing_to_quote",
+    text="No sentence in the sources matches the question.",
+    text_zh="来源中没有与问题相符的句子。",
+)
+CUT_OFF = Notice(
+    code="cut_off",
+    text="The answer was cut off before its end. This is the part that arrived.",
+    text_zh="回答在结束前中断了，这里是已收到的部分。",
+)
+
+
+def write_answer(
+    question: str, sources: Sequence[Source], searches: Sequence[Search], ctx: RunContext
+) -> Events:
+    """Answer from the sources, or say why there are none."""
+    if not sources:
+        gap = explain_no_sources(searches)
+        yield gap
+        if ctx.model:
+            yield from write(
+                build_messages(ctx.prompt(gap.code), question, ctx.history.messages()), ctx
+            )
+        return
+    yield Sources(sources=tuple(sources))
+    if not ctx.model:
+        yield from quote_answer(question, sources)
+        return
+    try:
+        yield from write(answer_messages(question, sources, ctx), ctx)
+    except FootnoteError:
+        yield from quote_answer(question, sources)  # the audience still gets what the search found
+        raise
+
+
+def write_without_search(question: str, ctx: RunContext) -> Events:
+    return write(
+        build_messages(ctx.prompt("answer_without_search"), question, ctx.history.messages()), ctx
+    )
+
+
+def write(messages: Sequence[Message], ctx: RunContext) -> Events:
+    yield Step(text="Writing the answer", text_zh="撰写回答")
+    reply = yield from ctx.stream("answer", messages)
+    yield from report_ending(reply)
+
+
+def report_ending(reply: Completion) -> Events:
+    """Say so if a final reply is empty or unfinished."""
+    if not reply.text:
+        raise FootnoteError(
+            "The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL.",
+            "模型的回复是空的。请重试，或更换 FOOTNOTE_MODEL。",
+            code="model_empty",
+        )
+    if not reply.is_whole:
+        yield CUT_OFF
+
+
+def explain_no_sources(searches: Sequence[Search]) -> Notice:
+    """Return the notice for searches that gave no source. Its code names the prompt to use."""
+    has_failed = any(search.origin == "unavailable" for search in searches)
+    return SEARCH_UNAVAILABLE if has_failed else NOTHING_FOUND
+
+
+def system_prompt(names: Sequence[str], sources: Sequence[Source], ctx: RunContext) -> str:
+    """Join the named prompts, and add the one on stale results if a source needs it."""
+    if any(source.origin == "stale" for source in sources):
+        names = [*names, "stale_results"]
+    return "\n\n".join(map(ctx.prompt, names))
+
+
+def answer_messages(question: str, sources: Sequence[Source], ctx: RunContext) -> list[Message]:
+    system = system_prompt(["answer"], sources, ctx)
+    return build_messages(
+        system, f"{format_sources(sources)}\n\nQuestion: {question}", ctx.history.messages()
+    )
+
+
+def format_sources(sources: Sequence[Source]) -> str:
+    blocks = []
+    for source in sources:
+        facts = [source.url[:200], f"published {source.date or 'on an unknown date'}"]
+        if source.retrieved_at:
+            facts.append(f"retrieved {source.retrieved_at:%Y-%m-%d %H:%M} UTC")
+        if source.origin == "stale":
+            facts.append("stale")
+        title = " ".join(source.title.split())[:200]
+        head = defuse_tags(f"[{source.index}] {title}\n{' | '.join(facts)}")
+        blocks.append(f"<source>\n{head}\n{source.content}\n</source>")
+    return "<sources>\n" + "\n".join(blocks) + "\n</sources>"
+
+
+def quote_answer(question: str, sources: Sequence[Source]) -> Events:
+    if text := quote_sources(question, sources):
+        yield QUOTED
+        yield Text(text=text, restart=True)
+    else:
+        yield NOTHING_TO_QUOTE

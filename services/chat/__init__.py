@@ -1,0 +1,1 @@
+"""What visitors do in the app: conversations, comparisons and prompt trials, and how they look."""

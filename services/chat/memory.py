@@ -1,0 +1,104 @@
+"""What outlasts the recent turns: a conversation's summary, and a visitor's topics.
+
+Both are made from the visitor's own questions alone, so no page can write to them.
+"""
+
+import math
+import zlib
+from array import array
+
+from services.answering.context import HISTORY_TURNS, RunContext
+from services.checks.masking import mask_personal_data
+from services.llm.messages import build_messages
+from services.storage import Database
+from services.text.words import words
+
+SUMMARY_CHARS = 200
+_TOPIC_CHARS = 200
+_MAX_TOPICS = 200
+_RECALLED_TOPICS = 3
+_DIMENSIONS = 512
+
+
+def update_summary(db: Database, conversation: str, ctx: RunContext) -> None:
+    """Fold the newer questions into the summary, once enough of them have gathered."""
+    sql = "SELECT summary, summarised_turns FROM conversations WHERE id = ?"
+    for summary, summarised in db.query(sql, (conversation,)):
+        rows = db.query(
+            "SELECT json_extract(record, '$.question') FROM turns "
+            "WHERE conversation = ? AND NOT hidden ORDER BY id LIMIT ? OFFSET ?",
+            (conversation, HISTORY_TURNS, summarised),
+        )
+        if len(rows) < HISTORY_TURNS or not ctx.small_model:
+            return
+        questions = "\n".join(f"- {row[0][:400]}" for row in rows)
+        messages = build_messages(
+            ctx.prompt("summary", max_chars=SUMMARY_CHARS),
+            f"Notes so far: {summary}\n\nNewer questions:\n{questions}",
+        )
+        if notes := ctx.complete("summary", messages, small=True, max_tokens=1000).text:
+            db.query(
+                "UPDATE conversations SET summary = ?, summarised_turns = ? WHERE id = ?",
+                (notes[:SUMMARY_CHARS], summarised + len(rows), conversation),
+            )
+
+
+class Topics:
+    """One visitor's long-term memory. It is off until they turn it on."""
+
+    def __init__(self, db: Database, visitor: str) -> None:
+        self._db, self._visitor = db, visitor
+
+    @property
+    def is_on(self) -> bool:
+        sql = "SELECT 1 FROM visitors WHERE id = ? AND remembers"
+        return bool(self._db.query(sql, (self._visitor,)))
+
+    def switch(self, on: bool) -> None:
+        self._db.query(
+            "INSERT INTO visitors (id, remembers) VALUES (?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET remembers = excluded.remembers",
+            (self._visitor, on),
+        )
+
+    def all(self) -> list[str]:
+        sql = "SELECT text FROM topics WHERE visitor = ? ORDER BY rowid DESC"
+        return [row["text"] for row in self._db.query(sql, (self._visitor,))]
+
+    def clear(self) -> None:
+        self._db.query("DELETE FROM topics WHERE visitor = ?", (self._visitor,))
+
+    def remember(self, conversation: str, question: str) -> None:
+        if not self.is_on:
+            return
+        text = mask_personal_data(" ".join(question.split()))[:_TOPIC_CHARS]
+        with self._db.transaction() as db:
+            db.execute(
+                "REPLACE INTO topics VALUES (?, ?, ?, ?)",
+                (self._visitor, conversation, text, _embed(text).tobytes()),
+            )
+            db.execute(
+                "DELETE FROM topics WHERE rowid IN (SELECT rowid FROM topics WHERE visitor = ? "
+                "ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                (self._visitor, _MAX_TOPICS),
+            )
+
+    def recall(self, conversation: str, question: str) -> list[str]:
+        """Return the topics of other conversations nearest to a question; on a tie, the latest."""
+        if not self.is_on:
+            return []
+        rows = self._db.query(
+            "SELECT text, vector FROM topics WHERE visitor = ? AND conversation != ? "
+            "ORDER BY rowid DESC",
+            (self._visitor, conversation),
+        )
+        asked = [(slot, weight) for slot, weight in enumerate(_embed(question)) if weight]
+        vectors = {row["text"]: array("f", row["vector"]) for row in rows}
+        nearest = sorted(vectors, key=lambda text: -sum(vectors[text][i] * w for i, w in asked))
+        return nearest[:_RECALLED_TOPICS]
+
+
+def _embed(text: str) -> "array[float]":
+    """Hash the words into a unit vector, which needs no model and sends nothing anywhere."""
+    slots = {zlib.crc32(word.encode()) % _DIMENSIONS for word in words(text)}
+    return array("f", (1 / math.sqrt(len(slots)) if i in slots else 0 for i in range(_DIMENSIONS)))

@@ -1,0 +1,106 @@
+"""An answer as safe HTML, and as a Markdown or HTML file."""
+
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from markdown_it import MarkdownIt
+from mdit_py_cjk_friendly import cjk_friendly
+
+from services.checks.citations import CITATION, outside_code
+from services.checks.links import break_images, disarm_links
+from services.records import Answer, Source
+
+_NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
+_DOCUMENT_STYLE = (
+    "body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem}"
+    "td,th{border:1px solid #ccc;padding:.3rem .6rem}table{border-collapse:collapse}"
+    ".cite{font-size:.8em;text-decoration:none}"
+)
+
+
+def site_of(source: Source) -> str:
+    if source.url.startswith("folder:"):
+        return source.url.removeprefix("folder:")
+    if source.url.startswith("database:"):
+        return urlsplit(source.url).path
+    return (urlsplit(source.url).hostname or "").removeprefix("www.")
+
+
+def link_to(source: Source) -> str | None:
+    """Return where a click leads. A browser cannot open a local document, so the app shows it."""
+    if source.url.startswith("folder:"):
+        return _document_link(site_of(source))
+    return source.url if source.url.lower().startswith(("http://", "https://")) else None
+
+
+def _document_link(name: str) -> str:
+    return f"document?path={quote(name)}"
+
+
+def anchor(source: Source, text: str, css_class: str) -> str:
+    """Return the text as a link to a source, where that has an address."""
+    href = f'href="{escape(link)}" {_NEW_TAB}' if (link := link_to(source)) else ""
+    return f'<a class="{css_class}" {href} title="{escape(source.title)}">{escape(text)}</a>'
+
+
+def to_html(
+    text: str, sources: Sequence[Source] = (), *, breaks: bool = True, documents: Iterable[str] = ()
+) -> str:
+    """Render Markdown with no raw HTML and no image. It links only to sources and documents."""
+    markdown = MarkdownIt("js-default", {"breaks": breaks}).use(cjk_friendly)
+    markdown.disable(["image", "reference", "code", "replacements", "smartquotes"])
+    by_index = {str(source.index): source for source in sources}
+    links = [markdown.normalizeLink(link) for source in sources if (link := link_to(source))]
+    allowed = {link: link for link in links} | {quote(n): _document_link(n) for n in documents}
+    markdown.validateLink = allowed.__contains__  # type: ignore[assignment]
+
+    def cite(match: re.Match[str]) -> str:
+        source = by_index.get(match["index"])
+        return anchor(source, match[0], "cite") if source else match[0]
+
+    def render_text(_: Any, tokens: Any, at: int, *__: Any) -> str:
+        return CITATION.sub(cite, escape(tokens[at].content, quote=False))
+
+    def render_link(_: Any, tokens: Any, at: int, *__: Any) -> str:
+        return f'<a href="{escape(allowed[tokens[at].attrs["href"]])}" {_NEW_TAB}>'
+
+    markdown.add_render_rule("text", render_text)
+    markdown.add_render_rule("link_open", render_link)
+    return markdown.render(text)
+
+
+def to_markdown(answer: Answer, *, chinese: bool = False) -> str:
+    """Return the answer with its notices and sources, safe to open in any Markdown viewer."""
+    parts = [f"# {_one_line(answer.question)}", _without_tags(answer.answer)]
+    parts += [f"*{_one_line(n.text_zh if chinese else n.text)}*" for n in answer.notices]
+    if answer.sources:
+        rows = [
+            f"- [{source.index}] {_one_line(source.title)} "
+            f"<{quote(source.url, safe='%/:?#[]@!$&()*+,;=')}> {source.date or ''}".rstrip()
+            for source in answer.sources
+        ]
+        parts += ["## 来源" if chinese else "## Sources", "\n".join(rows)]
+    markdown = "\n\n".join(filter(None, parts)) + "\n"
+    return break_images(markdown) if "<img" in MarkdownIt().render(markdown).lower() else markdown
+
+
+def to_html_file(answer: Answer, *, chinese: bool = False) -> str:
+    body = to_html(to_markdown(answer, chinese=chinese), answer.sources)
+    return (
+        f'<!doctype html><html lang="{"zh" if chinese else "en"}"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f"<title>{escape(answer.question[:80])}</title><style>{_DOCUMENT_STYLE}</style>{body}</html>"
+    )
+
+
+def _one_line(text: str) -> str:
+    return _without_tags(disarm_links(" ".join(text.split()), ()))
+
+
+def _without_tags(text: str) -> str:
+    """Put in code spans the tags that a viewer might act on. `List<String>` is left as it is."""
+    active = r"<(?:[A-Za-z][\w-]*[\s/][^<>`]*=[^<>`]*|/?(?i:script|style)\b[^<>`]*)>"
+    return outside_code(text, lambda prose: re.sub(active, r"`\g<0>`", prose))

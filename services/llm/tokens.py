@@ -1,0 +1,42 @@
+"""Token counts, estimated where the endpoint has not reported them."""
+
+from collections.abc import Mapping, Sequence
+
+from services.errors import FootnoteError
+from services.llm.messages import Message
+from services.records import ModelCall
+
+_SHORT_REPLY_TOKENS = 200
+
+
+def estimate_tokens(text: str) -> int:
+    """Err on the high side: three ASCII characters a token, and a token for each other one."""
+    ascii_chars = len(text.encode("ascii", "ignore"))
+    return ascii_chars // 3 + len(text) - ascii_chars + 1
+
+
+def message_tokens(messages: Sequence[Message]) -> int:
+    return sum(estimate_tokens(message["content"]) for message in messages)
+
+
+def chars_within(tokens: float, samples: Sequence[str]) -> float:
+    """Return how many characters of text like the densest sample fit in so many tokens."""
+    return tokens * min((len(text) / estimate_tokens(text) for text in samples if text), default=1)
+
+
+def spent_tokens(calls: Sequence[ModelCall], reply_tokens: Mapping[str, int]) -> int:
+    """Add up the calls. One without usage counts with the longest reply for its job."""
+    return sum(
+        message_tokens(call.messages) + reply_tokens.get(call.job, _SHORT_REPLY_TOKENS)
+        if call.input_tokens is None
+        else call.input_tokens + (call.output_tokens or 0)
+        for call in calls
+    )
+
+
+def over_budget() -> FootnoteError:
+    return FootnoteError(
+        "The report's budget of tokens is used up. Ask a narrower question.",
+        "这份报告的 token 预算已用完。请缩小问题的范围。",
+        code="budget",
+    )

@@ -1,0 +1,56 @@
+"""A provider's circuit breaker: closed, open, or half-open with a single probe."""
+
+import json
+import logging
+import time
+from typing import Literal
+
+from services.errors import FootnoteError
+from services.retrieval.faults import BLAMELESS, LASTING
+from services.retrieval.limits.state import State
+from services.retrieval.providers import account
+from services.settings import Settings
+
+Position = Literal["closed", "open", "half-open"]
+
+_MEMORY_S = 86400
+log = logging.getLogger(__name__)
+
+
+class Breaker:
+    def __init__(self, name: str, settings: Settings, state: State) -> None:
+        self._name, self._settings, self._state = name, settings, state
+        self._open, self._probe, self._failures = (
+            f"{part}:{account(name, settings)}" for part in ("open", "probe", "failures")
+        )
+
+    def look(self) -> tuple[Position, FootnoteError | None]:
+        """Return the position, and the fault that opened the breaker."""
+        if not (saved := self._state.get(self._open)):
+            return "closed", None
+        until, text, text_zh, code = json.loads(saved)
+        position: Position = "open" if time.time() < until else "half-open"
+        return position, FootnoteError(text, text_zh, code=code)
+
+    def enter(self, *, may_probe: bool) -> bool:
+        """Tell whether this call is the probe. Raise the last fault if it may not be made."""
+        position, fault = self.look()
+        if not fault or (position == "half-open" and not may_probe):
+            return False
+        lifetime_s = self._settings.search_timeout_s
+        if position == "open" or not self._state.put(self._probe, 1, lifetime_s, if_new=True):
+            raise fault
+        return True
+
+    def record(self, fault: FootnoteError | None, *, probe: bool = False) -> None:
+        if not fault:
+            self._state.delete(self._open, self._failures)
+        elif fault.code not in BLAMELESS:
+            failures = self._state.count(self._failures, 1, _MEMORY_S)
+            if probe or fault.code in LASTING or failures >= self._settings.breaker_failures:
+                until = time.time() + self._settings.breaker_wait_s
+                saved = json.dumps([until, fault.text, fault.text_zh, fault.code])
+                self._state.put(self._open, saved, self._settings.breaker_wait_s + _MEMORY_S)
+                log.info("The breaker of %s is open: %s", self._name, fault.code)
+        if probe:
+            self._state.delete(self._probe)

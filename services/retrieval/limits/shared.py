@@ -1,0 +1,131 @@
+"""State in Redis, for several instances. While Redis is away, each goes on with its own."""
+
+import logging
+import math
+import time
+import uuid
+from collections.abc import Callable
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import Any
+
+from services.errors import FootnoteError, UsageError
+from services.retrieval.limits.state import State
+from services.settings import Settings
+
+PREFIX = "footnote:"
+_REST_S = 3
+_COUNT = """
+local value = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), tonumber(ARGV[3])) + ARGV[1]
+redis.call('SET', KEYS[1], value, 'PX', ARGV[2])
+return tostring(value)
+"""
+# State.book, on the clock of Redis.
+_BOOK = """
+local key, clock = KEYS[1], redis.call('TIME')
+local now, limit, window = clock[1] + clock[2] / 1e6, tonumber(ARGV[1]), tonumber(ARGV[2])
+redis.call('ZREMRANGEBYSCORE', key, '-inf', now - window)
+local oldest = redis.call('ZRANGE', key, -limit, -limit, 'WITHSCORES')[2]
+local wait = oldest and oldest + window - now or 0
+local full = redis.call('ZCOUNT', key, now, '+inf') >= tonumber(ARGV[4])
+if wait > 0 and (wait > tonumber(ARGV[3]) or full) then return {0, tostring(wait)} end
+redis.call('ZADD', key, now + wait, ARGV[5])
+local last = redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]
+redis.call('EXPIRE', key, math.ceil(last - now + window))
+return {1, tostring(wait)}
+"""
+log = logging.getLogger(__name__)
+
+
+def connect(settings: Settings) -> Any:
+    """Return a client that gives up quickly. It connects on first use."""
+    if not settings.redis_url.startswith(("redis://", "rediss://")):
+        raise UsageError(
+            "Set REDIS_URL to an address such as redis://localhost:6379/0.",
+            "请将 REDIS_URL 设为类似 redis://localhost:6379/0 的地址。",
+        )
+    if not find_spec("redis") or not find_spec("celery"):
+        raise UsageError(
+            'REDIS_URL needs an extra: run pip install ".[redis]" in Footnote\'s folder.',
+            'REDIS_URL 需要额外的依赖：请在 Footnote 的目录中运行 pip install ".[redis]"。',
+        )
+    import redis
+
+    return redis.Redis.from_url(
+        settings.redis_url,
+        decode_responses=True,
+        socket_timeout=1,
+        socket_connect_timeout=1,
+        max_connections=10_000,
+    )
+
+
+def explain(error: Exception) -> FootnoteError:
+    """The client's own words are left out, since they may hold the password."""
+    if isinstance(error, FootnoteError):
+        return error
+    return FootnoteError(
+        f"Redis does not answer ({type(error).__name__}); start it, or check REDIS_URL.",
+        f"Redis 没有响应（{type(error).__name__}），请启动它，或检查 REDIS_URL。",
+    )
+
+
+class SharedState(State):
+    is_shared = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._rest_until = 0.0
+        self.fault: FootnoteError | None = None
+
+    @cached_property
+    def _client(self) -> Any:
+        return connect(self._settings)
+
+    def use(self, shared: Callable[[Any], Any], local: Callable[[], Any]) -> Any:
+        """Call `shared` with the Redis client, or `local` if that fails or has just failed."""
+        if time.monotonic() >= self._rest_until:
+            try:
+                result = shared(self._client)
+            except Exception as error:
+                if not self.fault:
+                    log.warning("Searching without Redis. %s", explain(error))
+                self.fault, self._rest_until = explain(error), time.monotonic() + _REST_S
+            else:
+                self.fault = None
+                return result
+        return local()
+
+    def get(self, key: str) -> Any:
+        return self.use(lambda redis: redis.get(PREFIX + key), partial(super().get, key))
+
+    def put(self, key: str, value: str | float, ttl_s: float, *, if_new: bool = False) -> bool:
+        return self.use(
+            lambda redis: bool(redis.set(PREFIX + key, value, px=_ms(ttl_s), nx=if_new)),
+            partial(super().put, key, value, ttl_s, if_new=if_new),
+        )
+
+    def delete(self, *keys: str) -> None:
+        super().delete(*keys)
+        self.use(lambda redis: redis.delete(*(PREFIX + key for key in keys)), lambda: None)
+
+    def count(self, key: str, step: float, ttl_s: float, at_least: float = 0) -> float:
+        return self.use(
+            lambda redis: float(redis.eval(_COUNT, 1, PREFIX + key, step, _ms(ttl_s), at_least)),
+            partial(super().count, key, step, ttl_s, at_least),
+        )
+
+    def book(
+        self, key: str, limit: int, window_s: float, max_wait_s: float = 0, max_waiting: int = 1
+    ) -> tuple[bool, float]:
+        terms = (limit, window_s, max_wait_s, max_waiting)
+        booked, wait_s = self.use(
+            lambda redis: redis.eval(_BOOK, 1, PREFIX + key, *terms, uuid.uuid4().hex),
+            partial(super().book, key, *terms),
+        )
+        return bool(booked), float(wait_s)
+
+
+def _ms(seconds: float) -> int:
+    return math.ceil(seconds * 1000)

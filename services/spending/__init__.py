@@ -1,0 +1,1 @@
+"""What was paid, and the metrics and alerts that report on it."""
