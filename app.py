@@ -8,24 +8,25 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.widgets import current_visitor, identify_visitor, reporting_errors, t
+from pages.widgets import current_visitor, identify_visitor, reporting_errors, say, t
 from services.api.gate import Gate
 from services.errors import UsageError
+from services.locales import Phrase, phrase
 from services.runtime import current_runtime
 from services.serving import set_up_logging
 
-# The module in pages/, its titles and its icon.
+# The module in pages/, its title and its icon.
 VISITOR_PAGES = [
-    ("chat", "Chat", "对话", "forum"),
-    ("compare", "Compare", "对比", "compare"),
-    ("document", "Manual", "手册", "menu_book"),
+    ("chat", phrase("Chat"), "forum"),
+    ("compare", phrase("Compare"), "compare"),
+    ("document", phrase("Manual"), "menu_book"),
 ]
 EDITOR_PAGES = [
-    ("prompts", "Prompts", "提示词", "edit_note"),
-    ("validation", "Validation", "验证", "fact_check"),
-    ("dify", "Dify", "Dify", "account_tree"),
-    ("operations", "Operations", "运维", "monitoring"),
-    ("setup", "Setup", "设置", "settings"),
+    ("prompts", phrase("Prompts"), "edit_note"),
+    ("validation", phrase("Validation"), "fact_check"),
+    ("dify", Phrase.as_is("Dify"), "account_tree"),
+    ("operations", phrase("Operations"), "monitoring"),
+    ("setup", phrase("Setup"), "settings"),
 ]
 WIDE_PAGES = {"compare", "prompts", "validation", "dify"}
 LANGUAGES = {"en": "English", "zh": "中文"}
@@ -50,7 +51,7 @@ def main() -> None:
         page.run()
 
 
-def make_page(name: str, title: str, title_zh: str, icon: str) -> st.Page:
+def make_page(name: str, title: Phrase, icon: str) -> st.Page:
     role = current_visitor().role
     is_for_editors = name in (row[0] for row in EDITOR_PAGES)
     is_locked = role == "stranger" or (is_for_editors and role != "editor")
@@ -64,7 +65,7 @@ def make_page(name: str, title: str, title_zh: str, icon: str) -> st.Page:
     is_door = role == "visitor" and name == "setup"  # one way in, in place of five locks
     return st.Page(
         show,
-        title=t("For editors", "编辑者入口") if is_door else t(title, title_zh),
+        title=t("For editors") if is_door else say(title),
         visibility="hidden" if is_locked and not is_door else "visible",
         icon=f":material/{'lock' if is_locked else icon}:",
         url_path=name,
@@ -74,20 +75,17 @@ def make_page(name: str, title: str, title_zh: str, icon: str) -> st.Page:
 
 def show_sign_in() -> None:
     visitor = current_visitor()
-    st.title(t("Sign in", "登录"))
+    st.title(t("Sign in"))
     if visitor.role == "visitor" and not current_runtime().settings.admin_password:
         st.info(
-            t(
-                "This page is for editors. It stays locked until FOOTNOTE_ADMIN_PASSWORD is set.",
-                "此页面仅供编辑者使用。设置 FOOTNOTE_ADMIN_PASSWORD 之前，它将保持锁定。",
-            )
+            t("This page is for editors. It stays locked until FOOTNOTE_ADMIN_PASSWORD is set.")
         )
         return
     is_stranger = visitor.role == "stranger"
-    label = t("Password", "密码") if is_stranger else t("Editor's password", "编辑者密码")
+    label = t("Password") if is_stranger else t("Editor's password")
     with st.form("sign_in"):
         password = st.text_input(label, type="password", autocomplete="current-password")
-        if st.form_submit_button(t("Sign in", "登录"), type="primary"):
+        if st.form_submit_button(t("Sign in"), type="primary"):
             with reporting_errors():
                 visitor.sign_in(password, str(st.context.ip_address))
                 st.rerun()
@@ -111,7 +109,7 @@ def show_account() -> None:
             label_visibility="collapsed",
         )
         if visitor.is_signed_in:
-            st.button(t("Sign out", "退出"), on_click=visitor.sign_out, type="tertiary")
+            st.button(t("Sign out"), on_click=visitor.sign_out, type="tertiary")
 
 
 @contextlib.asynccontextmanager

@@ -689,6 +689,15 @@ workflow:
               return f"<source>\n{head}\n{source['content']}\n</source>"
 
 
+          _NO_SOURCES = ('No sources', '没有来源')
+
+
+          _SOURCES = ('Sources', '来源')
+
+
+          _UNAVAILABLE = ('search unavailable', '搜索不可用')
+
+
           @dataclass(frozen=True)
           class Provider:
               label: str
@@ -714,12 +723,12 @@ workflow:
 
           def _source_list(sources: list[Json], searches: list[Json], *, chinese: bool) -> str:
               labels = dict.fromkeys(
-                  ("搜索不可用" if chinese else "search unavailable")
+                  _UNAVAILABLE[chinese]
                   if search["origin"] == "unavailable"
                   else f"{provider_label(search['provider'])} ({search['origin']})"
                   for search in searches
               )
-              heading = ("Sources", "来源") if sources else ("No sources", "没有来源")
+              heading = _SOURCES if sources else _NO_SOURCES
               lines = [f"**{heading[chinese]}** · {', '.join(labels)}\n"]
               for source in sources:
                   # Entities, because Dify draws backslashed brackets as a formula.

@@ -5,7 +5,7 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import controls, current_visitor, reporting_errors, scroll_to, t
+from pages.widgets import controls, current_visitor, reporting_errors, say, scroll_to, t
 from pages.widgets.answer_actions import show_actions
 from pages.widgets.answer_view import show_answer, show_live, show_question
 from services.answering.run import MAX_QUESTION_CHARS
@@ -25,7 +25,7 @@ def show() -> None:
     st.session_state["conversation"] = chat.id
     with st.sidebar:
         st.button(
-            t("New conversation", "新对话"),
+            t("New conversation"),
             icon=":material/add:",
             width="stretch",
             on_click=controls.open_conversation,
@@ -37,7 +37,7 @@ def show() -> None:
     with st.bottom:
         mode = controls.choose_mode(runtime.settings)
         st.chat_input(
-            t("Ask anything", "想问点什么？"),
+            t("Ask anything"),
             max_chars=MAX_QUESTION_CHARS,
             key="typed",
             on_submit=lambda: _request(st.session_state["typed"]),
@@ -64,7 +64,7 @@ def _show_turns(chat: Chat, runtime: Runtime) -> None:
         _show_welcome(runtime)
     elif st.query_params.get("c") != chat.id:
         st.query_params["c"] = chat.id
-    if len(turns) > limit and st.button(t("Show earlier turns", "显示更早的对话"), type="tertiary"):
+    if len(turns) > limit and st.button(t("Show earlier turns"), type="tertiary"):
         st.session_state["shown_turns"] *= 2
         st.rerun()
     for turn in turns[-limit:]:
@@ -90,7 +90,7 @@ def _show_live_turn(turn: LiveTurn) -> None:
         st.rerun()
     if is_running:
         st.button(
-            t("Stop", "停止"),
+            t("Stop"),
             key=f"stop_{id(turn)}",
             icon=":material/stop:",
             on_click=turn.live.stop,
@@ -98,21 +98,18 @@ def _show_live_turn(turn: LiveTurn) -> None:
 
 
 def _show_welcome(runtime: Runtime) -> None:
-    title = t("Ask the live web.", "向实时网络提问。")
-    promise = t(
-        "Every answer shows its sources, who served them and what it cost.",
-        "每个回答都标明来源、搜索服务和费用。",
-    )
+    title = t("Ask the live web.")
+    promise = t("Every answer shows its sources, who served them and what it cost.")
     st.html(f'<div class="hero"><h1>{title}</h1><p>{promise}</p></div>')
     with st.container(key="examples", gap="xsmall"), reporting_errors():
         for number, example in enumerate(example_questions(runtime.settings)):
             st.button(
-                controls.as_label(t(*example)),
+                controls.as_label(say(example)),
                 key=f"example_{number}",
                 icon=":material/search:",
                 width="stretch",
                 on_click=_request,
-                args=(t(*example),),
+                args=(say(example),),
             )
     setup = describe_setup(runtime.settings, with_advice=current_visitor().role == "editor")
-    st.html(f'<p class="steps">{escape(t(*setup))}</p>')
+    st.html(f'<p class="steps">{escape(say(setup))}</p>')

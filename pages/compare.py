@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets import current_visitor, reporting_errors, t
+from pages.widgets import current_visitor, reporting_errors, say, t
 from pages.widgets.answer_view import show_live, show_question, show_side
 from pages.widgets.controls import mode_label, usable_modes
 from services.answering.modes import MODES
@@ -15,16 +15,11 @@ from services.runtime import current_runtime
 def show() -> None:
     runtime, visitor = current_runtime(), current_visitor()
     labels = {name: mode_label(name) for name in usable_modes(runtime.settings)}
-    st.title(t("Compare live", "实时对比"))
+    st.title(t("Compare live"))
     if "off" not in labels:
-        st.caption(
-            t(
-                "Add a model in Setup to compare with no search.",
-                "在“设置”中添加模型后，可与“不搜索”对比。",
-            )
-        )
+        st.caption(t("Add a model in Setup to compare with no search."))
     modes = st.pills(
-        t("Two or three modes", "选择两到三种模式"),
+        t("Two or three modes"),
         labels,
         selection_mode="multi",
         default=[next(iter(labels)), "fast"],
@@ -34,13 +29,13 @@ def show() -> None:
     )
     with st.form("compare", border=False), st.container(horizontal=True):
         question = st.text_input(
-            t("Question", "问题"),
+            t("Question"),
             max_chars=MAX_QUESTION_CHARS,
             key="compared_question",
-            placeholder=t("Choose two or three modes, and ask", "选择两到三种模式，然后提问"),
+            placeholder=t("Choose two or three modes, and ask"),
             label_visibility="collapsed",
         )
-        is_asked = st.form_submit_button(t("Compare", "对比"), type="primary")
+        is_asked = st.form_submit_button(t("Compare"), type="primary")
     if is_asked:
         with reporting_errors():
             policy = policy_for(question, runtime.settings)
@@ -54,8 +49,8 @@ def show() -> None:
     for column, live in zip(st.columns(len(answers), border=True), answers, strict=True):
         with column:
             mode = MODES[live.answer.mode]
-            show_side(mode_label(mode.name), t(mode.about, mode.about_zh))
+            show_side(mode_label(mode.name), say(mode.about))
             show_live(live)
-    if is_running and st.button(t("Stop", "停止"), icon=":material/stop:"):
+    if is_running and st.button(t("Stop"), icon=":material/stop:"):
         for live in answers:
             live.stop()

@@ -7,14 +7,17 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import say, show_message, t
-from services.chat.labels import ORIGINS_ZH
+from services.locales import phrase
+from services.records import Origin
 from services.retrieval import provider_label
+from services.retrieval.labels import ORIGINS
 from services.retrieval.monitor import Health, Overview, ProviderStatus
 from services.runtime import current_runtime
 from services.settings import Settings
+from services.spending.money import format_cost
 
-_PERIODS = {1: ("Last hour", "最近 1 小时"), 24: ("24 hours", "24 小时"), 168: ("7 days", "7 天")}
-_COLOURS = {
+_PERIODS = {1: phrase("Last hour"), 24: phrase("24 hours"), 168: phrase("7 days")}
+_COLOURS: dict[Origin, str] = {
     "primary": "#14a394",
     "cached": "#60a5fa",
     "fallback": "#f59e0b",
@@ -25,13 +28,8 @@ _NO_FIGURE = "–"
 
 
 def show() -> None:
-    st.title(t("Operations", "运维"))
-    st.caption(
-        t(
-            "Searches of visitors and programs. Drills and validation runs are left out.",
-            "访客和程序发起的搜索，不含故障演练和验证任务。",
-        )
-    )
+    st.title(t("Operations"))
+    st.caption(t("Searches of visitors and programs. Drills and validation runs are left out."))
     _show_report()
 
 
@@ -39,9 +37,9 @@ def show() -> None:
 def _show_report() -> None:
     runtime = current_runtime()
     hours = st.segmented_control(
-        t("Period", "时间段"),
+        t("Period"),
         _PERIODS,
-        format_func={hours: t(*names) for hours, names in _PERIODS.items()}.__getitem__,
+        format_func={hours: say(names) for hours, names in _PERIODS.items()}.__getitem__,
         default=24,
         key="period",
         required=True,
@@ -51,11 +49,11 @@ def _show_report() -> None:
     for alert in report.alerts:
         show_message(say(alert), "failure")
     if not report.alerts:
-        show_message(t("No alerts.", "目前没有告警。"), "quiet")
-    _show_figures(report.total, t("Searches", "搜索次数"), report.total.origins.total())
+        show_message(t("No alerts."), "quiet")
+    _show_figures(report.total, t("Searches"), report.total.origins.total())
     if report.recent:
         _show_charts(report)
-    st.subheader(t("Providers", "搜索服务"))
+    st.subheader(t("Providers"))
     for status in report.providers:
         _show_provider(status)
     _show_spend(report, runtime.settings)
@@ -65,11 +63,11 @@ def _show_report() -> None:
 def _show_figures(figures: Health, count_label: str, count: int) -> None:
     values = {
         count_label: f"{count:,}",
-        t("Median (P50)", "中位数 P50"): _seconds(figures.p50_s),
-        t("Slow (P99)", "较慢 P99"): _seconds(figures.p99_s),
-        t("Success", "成功率"): _share(figures.success),
-        t("Cache hits", "缓存命中"): _share(figures.cache_hits),
-        t("As fallback", "作为备用"): f"{figures.origins['fallback']:,}",
+        t("Median (P50)"): _seconds(figures.p50_s),
+        t("Slow (P99)"): _seconds(figures.p99_s),
+        t("Success"): _share(figures.success),
+        t("Cache hits"): _share(figures.cache_hits),
+        t("As fallback"): f"{figures.origins['fallback']:,}",
     }
     with st.container(horizontal=True):
         for label, value in values.items():
@@ -80,11 +78,11 @@ def _show_charts(report: Overview) -> None:
     steps = report.timeline.items()
     counts = [(at, _origin(name), step.origins[name]) for at, step in steps for name in _COLOURS]
     colours = {_origin(name): colour for name, colour in _COLOURS.items()}
-    st.caption(t("Searches, by origin", "搜索次数（按结果来源）"))
+    st.caption(t("Searches, by origin"))
     _show_chart(counts, {"type": "bar"}, colours)
     seconds = [(at, "P50", step.p50_s) for at, step in steps]
     seconds += [(at, "P99", step.p99_s) for at, step in steps]
-    st.caption(t("Seconds a search, without cache hits", "每次搜索的秒数（不含缓存命中）"))
+    st.caption(t("Seconds a search, without cache hits"))
     _show_chart(seconds, {"type": "line", "point": True}, {"P50": "#14a394", "P99": "#f59e0b"})
 
 
@@ -112,35 +110,38 @@ def _show_provider(status: ProviderStatus) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{provider_label(status.name)}**", width="content")
             if status.breaker == "closed":
-                st.badge(t("In use: breaker closed", "使用中：未熔断"), color="green")
+                st.badge(t("In use: breaker closed"), color="green")
             elif status.breaker == "open":
-                st.badge(t("Skipped: breaker open", "已跳过：熔断中"), color="red")
+                st.badge(t("Skipped: breaker open"), color="red")
             else:
-                st.badge(t("To be tried: breaker half-open", "等待试探：半开"), color="orange")
+                st.badge(t("To be tried: breaker half-open"), color="orange")
             if (left := status.quota_left) is not None:
-                st.badge(t(f"Quota left: {left:,}", f"剩余额度：{left:,}"), color="gray")
+                st.badge(t("Quota left: {left:,}", left=left), color="gray")
         if status.fault:
             show_message(say(status.fault), "warning")
-        _show_figures(status.figures, t("Calls", "调用次数"), status.calls)
+        _show_figures(status.figures, t("Calls"), status.calls)
 
 
 def _show_spend(report: Overview, settings: Settings) -> None:
-    st.subheader(t("Spend by caller", "各调用方的花费"))
+    st.subheader(t("Spend by caller"))
     used, cap = report.paid_today, settings.daily_paid_searches
     st.caption(
         t(
-            f"{used:,} of today's {cap:,} paid searches are used. Fees are at list prices, "
-            f"since {report.spend_since} (UTC).",
-            f"今天的 {cap:,} 次付费搜索已使用 {used:,} 次。"
-            f"费用按标价计算，统计自 {report.spend_since}（UTC）。",
+            "{used:,} of today's {cap:,} paid searches are used. Fees are at list prices, since "
+            "{spend_since} (UTC).",
+            used=used,
+            cap=cap,
+            spend_since=report.spend_since,
         )
     )
     rows = [
         {
-            t("Caller", "调用方"): row["caller"],
-            t("Provider", "搜索服务"): provider_label(row["provider"]),
-            t("Paid calls", "付费调用"): row["calls"],
-            t("Fees", "费用"): settings.format_cost(row["cost_usd"], t("unknown", "未知")),
+            t("Caller"): row["caller"],
+            t("Provider"): provider_label(row["provider"]),
+            t("Paid calls"): row["calls"],
+            t("Fees"): t("unknown")
+            if row["cost_usd"] is None
+            else format_cost(row["cost_usd"], settings),
         }
         for row in report.spend
     ]
@@ -149,20 +150,20 @@ def _show_spend(report: Overview, settings: Settings) -> None:
 
 
 def _show_recent(report: Overview) -> None:
-    st.subheader(t("Recent searches", "最近的搜索"))
+    st.subheader(t("Recent searches"))
     if not report.recent:
-        st.caption(t("There were no searches in this period.", "这段时间内没有搜索。"))
+        st.caption(t("There were no searches in this period."))
         return
     times = _local_times([row["at"] for row in report.recent]).strftime("%m-%d %H:%M:%S")
     rows = [
         {
-            t("Time", "时间"): time,
-            t("Caller", "调用方"): row["caller"],
-            t("Query (length)", "查询（长度）"): row["query"],
-            t("Provider", "搜索服务"): provider_label(row["provider"] or _NO_FIGURE),
-            t("Origin", "来源"): _origin(row["origin"]),
-            t("Results", "结果数"): row["results"],
-            t("Took", "耗时"): _seconds(row["seconds"]),
+            t("Time"): time,
+            t("Caller"): row["caller"],
+            t("Query (length)"): row["query"],
+            t("Provider"): provider_label(row["provider"] or _NO_FIGURE),
+            t("Origin"): _origin(row["origin"]),
+            t("Results"): row["results"],
+            t("Took"): _seconds(row["seconds"]),
         }
         for time, row in zip(times, report.recent, strict=True)
     ]
@@ -174,12 +175,12 @@ def _local_times(timestamps: list[float]) -> pd.DatetimeIndex:
     return pd.to_datetime(timestamps, unit="s") - offset
 
 
-def _origin(origin: str) -> str:
-    return t(origin, ORIGINS_ZH[origin])
+def _origin(origin: Origin) -> str:
+    return say(ORIGINS[origin])
 
 
 def _seconds(seconds: float | None) -> str:
-    return _NO_FIGURE if seconds is None else f"{seconds:.2f} {t('s', '秒')}"
+    return _NO_FIGURE if seconds is None else f"{seconds:.2f} {t('s')}"
 
 
 def _share(share: float | None) -> str:

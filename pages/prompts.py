@@ -10,14 +10,15 @@ import streamlit as st
 from pages.widgets import reporting_errors, say, select, show_error, show_message, show_outcome, t
 from pages.widgets.prompt_trial import ask_for_trial, show_trial
 from services.errors import FootnoteError
+from services.locales import Phrase, phrase
 from services.prompts import DEFAULTS, Prompt, Prompts, draft
 from services.prompts.exchange import export_prompts, read_changes
 from services.runtime import current_runtime
 
 _VARIABLES = {
-    "today": ("the weekday and date", "星期和日期"),
-    "count": ("how many passages fit", "可容纳的段落数"),
-    "max_chars": ("the length limit", "字数上限"),
+    "today": phrase("the weekday and date"),
+    "count": phrase("how many passages fit"),
+    "max_chars": phrase("the length limit"),
 }
 _REMOVED = '<del style="background:#e5484d38">{}</del>'
 _ADDED = '<ins style="background:#30a46c38">{}</ins>'
@@ -25,14 +26,14 @@ _ADDED = '<ins style="background:#30a46c38">{}</ins>'
 
 def show() -> None:
     live = current_runtime().prompts.live()
-    st.title(t("Prompts", "提示词"))
+    st.title(t("Prompts"))
     name = _choose_prompt(live)
     show_outcome("published")
     editing, history, exchange = st.tabs(
         [
-            t("Edit and try", "编辑与试用"),
-            t("History", "历史版本"),
-            t("Export and import", "导出与导入"),
+            t("Edit and try"),
+            t("History"),
+            t("Export and import"),
         ]
     )
     with history:
@@ -50,9 +51,9 @@ def _choose_prompt(live: Prompts) -> str:
         st.session_state["prompt_name"] = next(
             fitting, "answer_without_search" if mode == "off" else "answer"
         )
-    labels = {name: f"{name} · {t(p.purpose, p.purpose_zh)}" for name, p in live.items()}
+    labels = {name: f"{name} · {say(p.purpose)}" for name, p in live.items()}
     st.session_state.setdefault("prompt_name", "answer")
-    return select(t("Prompt", "提示词"), labels, "prompt_name", persist_state="session")
+    return select(t("Prompt"), labels, "prompt_name", persist_state="session")
 
 
 def _show_editor(name: str, live: Prompts) -> None:
@@ -66,9 +67,9 @@ def _show_editor(name: str, live: Prompts) -> None:
             st.session_state[key] = prompt.text
     writing, actions = st.columns([5, 3], gap="medium")
     with writing:
-        text = st.text_area(t("Draft", "草稿"), key=key, height=280, persist_state="session")
+        text = st.text_area(t("Draft"), key=key, height=280, persist_state="session")
         version = _version_label(prompt.version)
-        st.caption(f"{t('Live: ', '当前生效：')}{version} · {_variables_line(name)}")
+        st.caption(f"{t('Live: ')}{version} · {_variables_line(name)}")
         edited = None
         with reporting_errors():
             if bases[name].version != prompt.version:
@@ -76,40 +77,38 @@ def _show_editor(name: str, live: Prompts) -> None:
             edited = draft(name, text)
     with actions:
         ask_for_trial(edited)
-        note = st.text_input(t("What changed", "修改说明"), key=f"note_{name}_{prompt.version}")
+        note = st.text_input(t("What changed"), key=f"note_{name}_{prompt.version}")
         buttons = st.container(horizontal=True)
     # Never disabled for an unchanged text: what is being typed arrives only with the click.
-    if buttons.button(t("Publish", "发布"), type="primary") and edited:
+    if buttons.button(t("Publish"), type="primary") and edited:
         if text == prompt.text:
-            message = t("The draft is the same as the live prompt.", "草稿与当前生效的提示词相同。")
+            message = t("The draft is the same as the live prompt.")
             st.session_state["published"] = (message, "quiet")
         else:
             _publish({name: text}, note, bases)
         st.rerun()
-    buttons.button(
-        t("Discard draft", "放弃草稿"), on_click=st.session_state.update, args=({key: prompt.text},)
-    )
+    buttons.button(t("Discard draft"), on_click=st.session_state.update, args=({key: prompt.text},))
 
 
 def _variables_line(name: str) -> str:
     listed = [
-        f"`{{{{{variable}}}}}` {t(*_VARIABLES.get(variable, ('', '')))}".strip()
+        f"`{{{{{variable}}}}}` {say(_VARIABLES.get(variable, Phrase.as_is('')))}".strip()
         for variable in DEFAULTS[name].variables
     ]
-    return f"{t('Variables: ', '变量：')}{', '.join(listed) or t('none', '无')}"
+    return f"{t('Variables: ')}{', '.join(listed) or t('none')}"
 
 
 def _show_overtaken(bases: dict[str, Prompt], prompt: Prompt) -> None:
     show_message(
         t(
-            f"Version {prompt.version} was published after you began this draft. It changed this:",
-            f"你开始编辑之后，版本 {prompt.version} 已经发布，改动如下：",
+            "Version {version} was published after you began this draft. It changed this:",
+            version=prompt.version,
         ),
         "warning",
     )
     _show_diff(bases[prompt.name].text, prompt.text)
     st.button(
-        t("I have seen it: keep my draft", "我已看过，保留我的草稿"),
+        t("I have seen it: keep my draft"),
         on_click=bases.update,
         args=({prompt.name: prompt},),
     )
@@ -121,50 +120,50 @@ def _publish(texts: Mapping[str, str], note: str, seen: Prompts) -> None:
     except FootnoteError as error:
         st.session_state["published"] = (say(error), "failure")
     else:
-        message = t("Published. The next question uses it.", "已发布，下一个问题即生效。")
+        message = t("Published. The next question uses it.")
         st.session_state["published"] = (message, "success")
 
 
 def _show_history(prompt: Prompt) -> None:
     store, name, seen = current_runtime().prompts, prompt.name, {prompt.name: prompt}
     if not (versions := store.versions(name)):
-        st.caption(t("Nothing has been published yet.", "还没有发布过任何版本。"))
+        st.caption(t("Nothing has been published yet."))
         return
     st.button(
-        t("Reset to the default", "恢复默认"),
+        t("Reset to the default"),
         disabled=versions[0].is_default,
         on_click=_publish,
-        args=({name: DEFAULTS[name].text}, t("Reset to the default", "恢复默认"), seen),
+        args=({name: DEFAULTS[name].text}, t("Reset to the default"), seen),
     )
     earlier = [*(version.version for version in versions[1:]), "default"]
     for version, before in zip(versions, earlier, strict=True):
         number, is_live = version.version, version is versions[0]
-        title = _version_label(number) + t(" (live)", "（当前生效）") * is_live
+        title = _version_label(number) + t(" (live)") * is_live
         when = f"{version.created_at.astimezone():%Y-%m-%d %H:%M}"
         with st.container(border=True, gap="xsmall"):
-            st.html(f"<b>{title}</b> · {when} · {escape(version.note or t('No note', '无说明'))}")
+            st.html(f"<b>{title}</b> · {when} · {escape(version.note or t('No note'))}")
             details = st.expander(
-                t("Changes", "改动"), is_live, key=f"changes_{name}_{number}", on_change="rerun"
+                t("Changes"), is_live, key=f"changes_{name}_{number}", on_change="rerun"
             )
             text = store.get(name, number).text
             if details.open:
                 with details:
                     _show_diff(store.get(name, before).text, text)
             if not is_live:
-                note = t(f"Restored version {number}", f"恢复到版本 {number}")
-                label = t(f"Restore version {number}", f"恢复到版本 {number}")
+                note = t("Restored version {number}", number=number)
+                label = t("Restore version {number}", number=number)
                 st.button(label, on_click=_publish, args=({name: text}, note, seen))
 
 
 def _show_exchange(live: Prompts) -> None:
     st.download_button(
-        t("Export all prompts", "导出全部提示词"),
+        t("Export all prompts"),
         export_prompts(live),
         "footnote-prompts.yml",
         "application/yaml",
         icon=":material/download:",
     )
-    label = t("Import a file of prompts", "导入提示词文件")
+    label = t("Import a file of prompts")
     if not (upload := st.file_uploader(label, key="prompts_file", max_upload_size=2)):
         return
     try:
@@ -173,23 +172,21 @@ def _show_exchange(live: Prompts) -> None:
         show_error(error)
         return
     if not changes:
-        show_message(t("The live prompts match this file.", "当前提示词与该文件一致。"), "quiet")
+        show_message(t("The live prompts match this file."), "quiet")
         return
     for name, text in changes.items():
         st.markdown(f"`{name}`")
         _show_diff(live[name].text, text)
     st.button(
-        t("Publish these changes", "发布这些修改"),
+        t("Publish these changes"),
         type="primary",
         on_click=_publish,
-        args=(changes, t(f"Imported from {upload.name}", f"从 {upload.name} 导入"), live),
+        args=(changes, t("Imported from {name}", name=upload.name), live),
     )
 
 
 def _version_label(version: str) -> str:
-    return (
-        t("Default", "默认") if version == "default" else t(f"Version {version}", f"版本 {version}")
-    )
+    return t("Default") if version == "default" else t("Version {version}", version=version)
 
 
 def _show_diff(old: str, new: str) -> None:

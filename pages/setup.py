@@ -8,6 +8,7 @@ from pages.widgets import (
     current_visitor,
     identify_visitor,
     reporting_errors,
+    say,
     show_message,
     show_outcome,
     t,
@@ -22,10 +23,10 @@ from services.settings import PROVIDER_SETTINGS, Settings, load_settings, save_s
 
 def show() -> None:
     settings = current_runtime().settings
-    st.title(t("Setup", "设置"))
-    st.caption(t(*describe_setup(settings)))
+    st.title(t("Setup"))
+    st.caption(say(describe_setup(settings)))
     show_outcome("saved")
-    titles = [t("Model", "模型"), t("Search", "搜索"), t("Share", "分享")]
+    titles = [t("Model"), t("Search"), t("Share")]
     for tab, show_part in zip(
         st.tabs(titles), (_show_model, _show_search, _show_sharing), strict=True
     ):
@@ -36,9 +37,9 @@ def show() -> None:
 def _show_model(settings: Settings) -> None:
     saved = find_endpoint(settings)
     current = next((n for n, p in PRESETS.items() if p.base_url == saved.base_url), "other")
-    titles = {name: name for name in PRESETS} | {"other": t("Other", "其他")}
+    titles = {name: name for name in PRESETS} | {"other": t("Other")}
     name = st.pills(
-        t("Service", "服务商"),
+        t("Service"),
         titles,
         format_func=titles.__getitem__,
         default=current,
@@ -49,17 +50,17 @@ def _show_model(settings: Settings) -> None:
     with st.form(f"model_{name}", border=False):
         left, right = st.columns(2)
         base_url = left.text_input(
-            t("Base URL", "接口地址"), preset.base_url if preset else "", key=_key(f"{name}_url")
+            t("Base URL"), preset.base_url if preset else "", key=_key(f"{name}_url")
         )
         with right:
             is_saved = name == current and bool(settings.openai_api_key)
-            key = _ask_secret(t("API key", "API 密钥"), name, is_saved=is_saved)
+            key = _ask_secret(t("API key"), name, is_saved=is_saved)
         left, right = st.columns(2)
         model = left.text_input(
-            t("Model name", "模型名称"), preset.model if preset else "", key=_key(f"{name}_model")
+            t("Model name"), preset.model if preset else "", key=_key(f"{name}_model")
         )
         small_model = right.text_input(
-            t("Small model, for planning (optional)", "用于改写问题的小模型（可选）"),
+            t("Small model, for planning (optional)"),
             settings.small_model if name == current else "",
             key=_key(f"{name}_small_model"),
         )
@@ -76,7 +77,7 @@ def _try_models(runtime: Runtime) -> None:
 def _show_search(settings: Settings) -> None:
     connectable = [name for name, field in PROVIDER_SETTINGS.items() if field]
     name = st.pills(
-        t("Provider", "搜索服务"),
+        t("Provider"),
         connectable,
         format_func=provider_label,
         default="tavily",
@@ -86,88 +87,71 @@ def _show_search(settings: Settings) -> None:
     is_saved = name in settings.connected_providers
     with st.form(f"provider_{name}", border=False):
         if name == "folder":
-            label = t(
-                "Folder of Markdown, text, HTML or PDF files",
-                "存放 Markdown、文本、HTML 或 PDF 的文件夹",
-            )
+            label = t("Folder of Markdown, text, HTML or PDF files")
             value = st.text_input(label, str(settings.folder or ""))
         elif name == "searxng":
-            value = st.text_input(
-                t("SearXNG's address", "SearXNG 的地址"), settings.searxng_base_url
-            )
+            value = st.text_input(t("SearXNG's address"), settings.searxng_base_url)
         else:
-            value = _ask_secret(t("Search key", "搜索密钥"), name, is_saved=is_saved)
+            value = _ask_secret(t("Search key"), name, is_saved=is_saved)
         _test_or_save(
             lambda: provider_changes(settings, name, value) if value.strip() else {},
             lambda runtime: runtime.retrieval.check(name),
         )
-    if is_saved and st.button(t("Disconnect", "断开"), type="tertiary", icon=":material/link_off:"):
+    if is_saved and st.button(t("Disconnect"), type="tertiary", icon=":material/link_off:"):
         _save(provider_changes(settings, name, ""))
     _show_order(settings)
 
 
 def _show_order(settings: Settings) -> None:
-    st.subheader(t("Failover order", "故障切换顺序"), anchor=False)
+    st.subheader(t("Failover order"), anchor=False)
     chain = settings.provider_chain
     order = st.multiselect(
-        t("Queries go only to these, in this order", "查询只会按顺序发给这些服务"),
+        t("Queries go only to these, in this order"),
         list(dict.fromkeys([*settings.connected_providers, "ddgs", "folder"])),
         chain,
         format_func=provider_label,
     )
-    if tuple(order) != chain and st.button(t("Save the order", "保存顺序"), type="primary"):
+    if tuple(order) != chain and st.button(t("Save the order"), type="primary"):
         _save({"FOOTNOTE_PROVIDERS": ",".join(order)})
     if len(chain) == 1 and chain != ("ddgs",):
         st.caption(
             t(
                 "With one provider there is nothing to fall back on. The keyless search can stand "
-                "in; it sends queries to DuckDuckGo, Yahoo and Startpage.",
-                "只有一个搜索服务时没有后备。可以用免密钥搜索兜底，它会把查询发给 DuckDuckGo、"
-                "Yahoo 和 Startpage。",
+                "in; it sends queries to DuckDuckGo, Yahoo and Startpage."
             )
         )
-        if st.button(t("Add the keyless search as a fallback", "添加免密钥搜索作为后备")):
+        if st.button(t("Add the keyless search as a fallback")):
             _save({"FOOTNOTE_PROVIDERS": f"{chain[0]},ddgs"})
 
 
 def _show_sharing(settings: Settings) -> None:
     st.markdown(
-        t(
-            "Only this computer can open Footnote until you share it. **1.** Set two passwords.",
-            "分享之前，只有这台电脑能打开 Footnote。**1.** 设置两个密码。",
-        )
+        t("Only this computer can open Footnote until you share it. **1.** Set two passwords.")
     )
     with st.form("passwords", border=False):
         password = _ask_secret(
-            t("For visitors: chat", "访客密码：可以对话"),
+            t("For visitors: chat"),
             "visitors",
             is_saved=bool(settings.password),
         )
         admin_password = _ask_secret(
-            t("For editors: every page", "编辑者密码：可以打开所有页面"),
+            t("For editors: every page"),
             "editors",
             is_saved=bool(settings.admin_password),
         )
-        if st.form_submit_button(t("Save the passwords", "保存密码"), type="primary"):
+        if st.form_submit_button(t("Save the passwords"), type="primary"):
             with reporting_errors():
                 save_settings(password_changes(settings, password, admin_password))
                 identify_visitor()
                 current_visitor().sign_in(load_settings().admin_password, "setup")
                 _save({})
-    st.markdown(
-        t(
-            "**2.** Start Footnote again, with this command.",
-            "**2.** 用下面的命令重新启动 Footnote。",
-        )
-    )
+    st.markdown(t("**2.** Start Footnote again, with this command."))
     st.code("uv run footnote serve --host 0.0.0.0", language=None)
     st.markdown(
         t(
             "**3.** Send colleagues `http://<this computer's address>:8501` and the visitors' "
             "password. The connection is not encrypted, so outside a network that you trust, put "
-            "an HTTPS proxy in front.",
-            "**3.** 把 `http://<本机地址>:8501` 和访客密码发给同事。连接没有加密，"
-            "如果不在可信的网络内，请在前面加一层 HTTPS 代理。",
+            "an HTTPS proxy in front."
         )
     )
 
@@ -181,22 +165,20 @@ def _ask_secret(label: str, name: str, *, is_saved: bool) -> str:
     return st.text_input(
         label,
         type="password",
-        placeholder=t("Saved. Leave it blank to keep it.", "已保存。留空表示不修改。")
-        if is_saved
-        else "",
+        placeholder=t("Saved. Leave it blank to keep it.") if is_saved else "",
         key=_key(name),
     )
 
 
 def _test_or_save(changes: Callable[[], dict[str, str]], test: Callable[[Runtime], None]) -> None:
     with st.container(horizontal=True):
-        wants_test = st.form_submit_button(t("Test", "测试"))
-        wants_save = st.form_submit_button(t("Save", "保存"), type="primary")
+        wants_test = st.form_submit_button(t("Test"))
+        wants_save = st.form_submit_button(t("Save"), type="primary")
     with reporting_errors():
         if wants_test:
-            with st.spinner(t("Testing…", "正在测试…")):
+            with st.spinner(t("Testing…")):
                 test(Runtime(load_settings(changes())))
-            show_message(t("It works.", "连接正常。"), "success")
+            show_message(t("It works."), "success")
         elif wants_save:
             _save(changes())
 
@@ -204,6 +186,6 @@ def _test_or_save(changes: Callable[[], dict[str, str]], test: Callable[[Runtime
 def _save(changes: dict[str, str]) -> None:
     with reporting_errors():
         save_settings(changes)
-        saved = (t("Saved to .env, and in force now.", "已保存到 .env，并已生效。"), "success")
+        saved = (t("Saved to .env, and in force now."), "success")
         st.session_state.update(saved=saved, saves=st.session_state.get("saves", 0) + 1)
         st.rerun()

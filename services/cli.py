@@ -97,7 +97,7 @@ def ask(
         _say_json(answer)
     else:
         sources = "".join(f"[{s.index}] {s.title}\n    {s.url}\n" for s in answer.sources)
-        labels = " | ".join(label.text for label in answer_labels(answer, runtime.settings))
+        labels = " | ".join(label.words.text for label in answer_labels(answer, runtime.settings))
         _say(("" if shown else answer.answer) + "\n\n" * bool(answer.answer) + sources + labels)
         _warn(answer.notices)
     could_not_search = any(notice.code == "search_unavailable" for notice in answer.notices)

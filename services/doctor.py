@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 from services.errors import FootnoteError, UsageError
 from services.llm.messages import build_messages
+from services.locales import phrase
 from services.reading import check_address
 from services.retrieval import provider_label
 from services.runtime import Runtime
@@ -86,6 +87,5 @@ def _check_page_addresses(settings: Settings) -> None:
 def _check_extra(module: str, extra: str) -> None:
     if not find_spec(module):
         raise UsageError(
-            f"This needs the extra '{extra}'. Run: uv sync --extra {extra}",
-            f"需要安装可选组件 {extra}。请运行：uv sync --extra {extra}",
+            phrase("This needs the extra '{extra}'. Run: uv sync --extra {extra}", extra=extra)
         )

@@ -1,14 +1,21 @@
 """The failures that Footnote expects. Their messages are safe to show, in both languages."""
 
+from services.locales import Bilingual
+
 
 class FootnoteError(Exception):
-    """Says what failed and what to do. Never holds a key or a raw upstream body."""
+    """Says what failed and what to do. Never holds a key or a raw upstream body.
 
-    def __init__(self, text: str, text_zh: str = "", *, code: str = "error") -> None:
-        super().__init__(text)
-        self.text = text
-        self.text_zh = text_zh or text
+    Words that are not in the catalogue, such as those of a user's skill, can bring their Chinese.
+    """
+
+    def __init__(self, text: Bilingual | str, text_zh: str = "", *, code: str = "error") -> None:
+        if isinstance(text, str):
+            self.text, self.text_zh = text, text_zh or text
+        else:
+            self.text, self.text_zh = text.text, text.text_zh
         self.code = code
+        super().__init__(self.text)
 
 
 class UsageError(FootnoteError):
@@ -18,6 +25,6 @@ class UsageError(FootnoteError):
 class RateLimitError(FootnoteError):
     """A limit was reached. The same call may work after `retry_after_s`."""
 
-    def __init__(self, text: str, text_zh: str = "", *, retry_after_s: float = 1) -> None:
-        super().__init__(text, text_zh, code="rate_limited")
+    def __init__(self, text: Bilingual | str, *, retry_after_s: float = 1) -> None:
+        super().__init__(text, code="rate_limited")
         self.retry_after_s = retry_after_s

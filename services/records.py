@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from services.errors import FootnoteError
+from services.locales import Bilingual
 
 Origin = Literal["primary", "fallback", "cached", "stale", "unavailable"]
 TimeRange = Literal["day", "week", "month", "year"]
@@ -39,8 +40,12 @@ class Notice(Record):
     text_zh: str
 
     @classmethod
+    def of(cls, code: str, words: Bilingual) -> Self:
+        return cls(code=code, text=words.text, text_zh=words.text_zh)
+
+    @classmethod
     def from_error(cls, error: FootnoteError) -> Self:
-        return cls(code=error.code, text=error.text, text_zh=error.text_zh)
+        return cls.of(error.code, error)
 
 
 class Page(Record):
@@ -110,6 +115,10 @@ class Step(Record):
     text: str
     text_zh: str
     detail: str = ""
+
+    @classmethod
+    def of(cls, words: Bilingual, detail: str = "") -> Self:
+        return cls(text=words.text, text_zh=words.text_zh, detail=detail)
 
 
 class Text(Record):

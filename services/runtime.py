@@ -15,6 +15,7 @@ from services.answering.context import RunContext
 from services.errors import RateLimitError, UsageError
 from services.llm.client import ModelClient
 from services.llm.endpoints import price_call
+from services.locales import phrase
 from services.prompts import DEFAULTS, Prompts
 from services.prompts.store import PromptStore
 from services.reading import Reader
@@ -24,11 +25,12 @@ from services.settings import Settings, load_settings
 from services.storage import Database, StorageError
 
 log = logging.getLogger(__name__)
-OVER_LIMIT = Notice(
-    code="rate_limited",
-    text="You are over the limit of searches a minute, so this answer uses only what was "
-    "already at hand.",
-    text_zh="你已超过每分钟的搜索次数上限，因此这个回答只使用了已有的内容。",
+OVER_LIMIT = Notice.of(
+    "rate_limited",
+    phrase(
+        "You are over the limit of searches a minute, so this answer uses only what was already "
+        "at hand."
+    ),
 )
 
 

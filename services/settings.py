@@ -29,6 +29,7 @@ from pydantic import (
 )
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.text import decode
 
 _PACKAGE = Path(__file__).parent
@@ -226,16 +227,6 @@ class Settings(BaseModel):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
 
-    def format_cost(self, cost_usd: float | None, unknown: str = "unknown") -> str:
-        """Return a cost in the chosen currency, with enough digits to tell it from nothing."""
-        if cost_usd is None:
-            return unknown
-        sign, rate = ("¥", self.yuan_per_dollar) if self.currency == "CNY" else ("$", 1.0)
-        amount = cost_usd * rate
-        if 0 < amount < 0.00005:
-            return f"<{sign}0.0001"
-        return f"{sign}{amount:,.{4 if 0 < amount < 0.1 else 2}f}"
-
 
 _VARIABLES = frozenset(map(env_name, Settings.model_fields))
 
@@ -257,8 +248,10 @@ def save_settings(changes: Mapping[str, str]) -> None:
         in_force = {name: os.getenv(name, "").strip() for name in changes}
         if fixed := [n for n, value in in_force.items() if value and value != changes[n].strip()]:
             raise UsageError(
-                f"{fixed[0]} is set in the environment, which wins over .env. Change it there.",
-                f"{fixed[0]} 已在环境变量中设置，其优先级高于 .env，请在那里修改。",
+                phrase(
+                    "{name} is set in the environment, which wins over .env. Change it there.",
+                    name=fixed[0],
+                )
             )
         load_settings(changes)
         try:
@@ -270,8 +263,10 @@ def save_settings(changes: Mapping[str, str]) -> None:
                 dotenv.set_key(ENV_FILE, name, value.strip(), encoding="utf-8")
         except OSError as error:
             raise UsageError(
-                f"Could not write .env in the working folder: {error.strerror}.",
-                f"无法写入工作目录下的 .env：{error.strerror}。",
+                phrase(
+                    "Could not write .env in the working folder: {strerror}.",
+                    strerror=error.strerror,
+                )
             ) from error
 
 
@@ -286,8 +281,10 @@ def _parse_env(content: bytes) -> dict[str, str]:
     lines = list(parse_stream(io.StringIO(decode(content), newline=None)))
     if broken := [line.original.line for line in lines if line.error]:  # it could be a password
         raise UsageError(
-            f"Line {broken[0]} of .env cannot be read. Write NAME=value, and close any quote.",
-            f"无法读取 .env 的第 {broken[0]} 行。请写成 名称=值，并检查引号是否成对。",
+            phrase(
+                "Line {line} of .env cannot be read. Write NAME=value, and close any quote.",
+                line=broken[0],
+            ),
             code="settings",
         )
     return {line.key.upper(): line.value or "" for line in lines if line.key}
@@ -302,5 +299,5 @@ def _validate(values: frozenset[tuple[str, str]]) -> Settings:
         name = problem["loc"][0] if problem["loc"] else "FOOTNOTE_PROVIDERS"
         reason = problem["msg"].removeprefix("Value error, ")
         raise UsageError(
-            f"{name} is not valid: {reason}.", f"{name} 的值无效：{reason}。", code="settings"
+            phrase("{name} is not valid: {reason}.", name=name, reason=reason), code="settings"
         ) from None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from services.errors import FootnoteError
+from services.locales import phrase
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _IDLE_CONNECTIONS = 4
@@ -18,8 +19,7 @@ class StorageError(FootnoteError):
 
     def __init__(self, reason: object) -> None:
         super().__init__(
-            f"The database in FOOTNOTE_DATA_DIR could not be used: {reason}.",
-            f"无法使用 FOOTNOTE_DATA_DIR 中的数据库：{reason}。",
+            phrase("The database in FOOTNOTE_DATA_DIR could not be used: {reason}.", reason=reason),
             code="storage",
         )
 

@@ -11,6 +11,7 @@ from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
 from services.errors import RateLimitError, UsageError
+from services.locales import phrase
 from services.settings import Settings
 from services.storage import Database, StorageError
 
@@ -52,13 +53,11 @@ class Visitor:
     def sign_in(self, password: str, address: str) -> None:
         """Remember a right password, until it is changed in the settings."""
         if not _attempts.test(_WRONG_PASSWORDS, address):
-            raise RateLimitError(
-                "Too many wrong passwords. Wait a minute.", "密码错误次数过多，请等一分钟。"
-            )
+            raise RateLimitError(phrase("Too many wrong passwords. Wait a minute."))
         proof = self._prove(password.strip())
         if not self._is_right(proof):
             _attempts.hit(_WRONG_PASSWORDS, address)
-            raise UsageError("That is not the password.", "密码不正确。")
+            raise UsageError(phrase("That is not the password."))
         self._save("sign_in", proof)
 
     def sign_out(self) -> None:

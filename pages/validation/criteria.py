@@ -2,27 +2,26 @@
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, show_message, t
+from pages.widgets import reporting_errors, say, show_message, t
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import save_settings
+from services.spending.money import chosen_currency
 from services.validation.records import CRITERIA, Criteria
-from services.validation.setup import available_providers, known_models, money_unit
+from services.validation.setup import available_providers, known_models
 from services.validation.store import Store
 
 
 def show_criteria(runtime: Runtime, store: Store) -> None:
-    sign, rate = money_unit(runtime.settings)
-    least, most = t("at least", "至少"), t("at most", "至多")
+    sign, rate = chosen_currency(runtime.settings)
+    least, most = t("at least"), t("at most")
     # Each criterion's unit, and the factor from the stored value to the one shown.
-    units = {"p95_s": (f"{most}, {t('s', '秒')}", 1.0), "cost_usd": (f"{most}, {sign}", rate)}
-    st.subheader(t("What would count as success?", "怎样才算成功？"), anchor=False)
+    units = {"p95_s": (f"{most}, {t('s')}", 1.0), "cost_usd": (f"{most}, {sign}", rate)}
+    st.subheader(t("What would count as success?"), anchor=False)
     st.caption(
         t(
-            "Agree on this before you measure: a run keeps the criteria that it began with. "
-            "Clear a box to leave that criterion out. 19 in 20 answers are done by the P95 time.",
-            "请在测量之前商定：每次验证都沿用它开始时的标准。清空某一项即表示不考察该项。"
-            "P95 耗时是指 95% 的回答能在这个时间内完成。",
+            "Agree on this before you measure: a run keeps the criteria that it began with. Clear "
+            "a box to leave that criterion out. 19 in 20 answers are done by the P95 time."
         )
     )
     with st.form("criteria", border=False):
@@ -31,7 +30,7 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
             unit, factor = units.get(name, (f"{least}, %", 100.0))
             st.session_state.setdefault(key := f"{name}_{sign}", saved and round(saved * factor, 6))
             value = column.number_input(
-                f"{t(*CRITERIA[name])}  \n({unit})",
+                f"{say(CRITERIA[name])}  \n({unit})",
                 min_value=0.0001 if name in units else 0.0,
                 max_value=None if name in units else 100.0,
                 value=None,
@@ -40,21 +39,16 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
                 key=key,
             )
             values[name] = value and value / factor
-        if st.form_submit_button(t("Save the criteria", "保存标准"), type="primary"):
+        if st.form_submit_button(t("Save the criteria"), type="primary"):
             store.save_criteria(Criteria(**values))
-            show_message(t("Saved. Next, add questions.", "已保存。下一步：添加问题。"), "success")
+            show_message(t("Saved. Next, add questions."), "success")
     _show_prices(runtime, sign, rate)
 
 
 def _show_prices(runtime: Runtime, sign: str, rate: float) -> None:
     settings = runtime.settings
-    st.subheader(t("Prices", "价格"), anchor=False)
-    st.caption(
-        t(
-            "An empty box means the list price, where Footnote knows one. Enter 0 for free.",
-            "留空表示使用公开价格（如果 Footnote 知道）。免费请填 0。",
-        )
-    )
+    st.subheader(t("Prices"), anchor=False)
+    st.caption(t("An empty box means the list price, where Footnote knows one. Enter 0 for free."))
 
     def ask(label: str, saved_usd: float | None, key: str) -> float | None:
         st.session_state.setdefault(
@@ -70,11 +64,11 @@ def _show_prices(runtime: Runtime, sign: str, rate: float) -> None:
             st.rerun()
 
     with st.container(horizontal=True):
-        signs = {"USD": t("US dollars", "美元"), "CNY": t("Yuan", "人民币")}
+        signs = {"USD": t("US dollars"), "CNY": t("Yuan")}
         currency = st.segmented_control(
-            t("Currency", "货币"), signs, format_func=signs.__getitem__, default=settings.currency
+            t("Currency"), signs, format_func=signs.__getitem__, default=settings.currency
         )
-        label = t("Yuan to the dollar", "美元兑人民币汇率")
+        label = t("Yuan to the dollar")
         exchange = st.number_input(label, 0.01, value=settings.yuan_per_dollar, width=160)
     if currency and currency != settings.currency:
         save({"FOOTNOTE_CURRENCY": currency})
@@ -83,17 +77,17 @@ def _show_prices(runtime: Runtime, sign: str, rate: float) -> None:
     models: dict[str, tuple[float | None, ...]] = dict(settings.model_prices)
     searches: dict[str, float | None] = dict(settings.search_prices)
     with st.container(horizontal=True):
-        label = t("Model", "模型")
+        label = t("Model")
         if model := st.selectbox(label, known_models(runtime), accept_new_options=True, width=240):
             saved = models.get(model, (None, None))
             models[model] = (
                 ask(
-                    t(f"{sign} a million input tokens", f"{sign} / 百万输入 token"),
+                    t("{sign} a million input tokens", sign=sign),
                     saved[0],
                     f"in_{model}",
                 ),
                 ask(
-                    t(f"{sign} a million output tokens", f"{sign} / 百万输出 token"),
+                    t("{sign} a million output tokens", sign=sign),
                     saved[1],
                     f"out_{model}",
                 ),
@@ -101,18 +95,16 @@ def _show_prices(runtime: Runtime, sign: str, rate: float) -> None:
     with st.container(horizontal=True):
         for name in available_providers(settings):
             if name not in ("folder", "ddgs"):
-                label = f"{provider_label(name)}, {sign} {t('a search', '/ 次搜索')}"
+                label = f"{provider_label(name)}, {sign} {t('a search')}"
                 searches[name] = ask(label, searches.get(name), name)
-    if st.button(t("Save the prices", "保存价格")):
+    if st.button(t("Save the prices")):
         pairs = (f"{name}:{p[0] or 0}/{p[1] or 0}" for name, p in models.items() if None not in p)
         fees = (f"{name}:{fee}" for name, fee in searches.items() if fee is not None)
         if model and models[model].count(None) == 1:
-            show_message(
-                t("Enter both prices of the model.", "请把模型的两项价格都填上。"), "failure"
-            )
+            show_message(t("Enter both prices of the model."), "failure")
         else:
             save(
                 {"FOOTNOTE_MODEL_PRICES": ",".join(pairs), "FOOTNOTE_SEARCH_PRICES": ",".join(fees)}
             )
     if st.session_state.pop("has_saved_prices", False):
-        show_message(t("Saved to .env.", "已保存到 .env。"), "success")
+        show_message(t("Saved to .env."), "success")

@@ -28,12 +28,12 @@ def show_sets(_: Runtime, store: Store) -> None:
     names, saves = store.set_names(), st.session_state.get("set_saves", 0)
     show_outcome("saved_set")
     sources = {
-        "file": t("Upload a file", "上传文件"),
-        "list": t("Paste a list", "粘贴列表"),
-        "starter": t("Starter sets", "入门问题集"),
-    } | ({"saved": t("Your sets", "已保存")} if names else {})
+        "file": t("Upload a file"),
+        "list": t("Paste a list"),
+        "starter": t("Starter sets"),
+    } | ({"saved": t("Your sets")} if names else {})
     source = st.segmented_control(
-        t("Questions from", "问题来源"),
+        t("Questions from"),
         sources,
         format_func=sources.__getitem__,
         default="saved" if names else "file",
@@ -43,7 +43,7 @@ def show_sets(_: Runtime, store: Store) -> None:
     with reporting_errors():
         if source == "saved":
             chosen: QuestionSet | None = store.question_set(
-                st.selectbox(t("Set", "问题集"), names, key=f"edited_set_{saves}")
+                st.selectbox(t("Set"), names, key=f"edited_set_{saves}")
             )
         else:
             chosen = {"file": _ask_file, "list": _ask_list, "starter": _ask_starter}[source]()
@@ -52,91 +52,77 @@ def show_sets(_: Runtime, store: Store) -> None:
 
 
 def _ask_file() -> QuestionSet | None:
-    label = t(
-        "CSV, xlsx or JSON Lines, with the columns question, expected and category",
-        "CSV、xlsx 或 JSON Lines，表头为“问题”“答案”“分类”",
-    )
+    label = t("CSV, xlsx or JSON Lines, with the columns question, expected and category")
     if not (file := st.file_uploader(label, key="questions_file", max_upload_size=10)):
         return None
-    titles = {"": t("Automatic", "自动识别"), **_ENCODINGS}
-    label = t("Encoding, if the preview is garbled", "编码（预览乱码时请更换）")
+    titles = {"": t("Automatic"), **_ENCODINGS}
+    label = t("Encoding, if the preview is garbled")
     encoding = select(label, titles, "encoding", width=300)
     questions = read_questions(file.getvalue(), file.name, encoding)
     return QuestionSet(name=Path(file.name).stem, questions=tuple(questions))
 
 
 def _ask_list() -> QuestionSet | None:
-    label = t(
-        "One question a line, or columns copied from a spreadsheet",
-        "每行一个问题，也可以直接粘贴表格中的几列",
-    )
+    label = t("One question a line, or columns copied from a spreadsheet")
     text = st.text_area(label, height=160, key="pasted_questions")
-    st.button(t("Preview", "预览"))  # a click makes the box hand over its text
-    name = t("My questions", "我的问题")
+    st.button(t("Preview"))  # a click makes the box hand over its text
+    name = t("My questions")
     return QuestionSet(name=name, questions=tuple(read_list(text))) if text.strip() else None
 
 
 def _ask_starter() -> QuestionSet:
     titles = {
-        "starter-en": t("The web, in English", "联网问题（英文）"),
-        "starter-zh": t("The web, in Chinese", "联网问题（中文）"),
-        "starter-manual": t(
-            "Footnote's manual: runs offline on Folder", "Footnote 手册：选 Folder 即可离线运行"
-        ),
+        "starter-en": t("The web, in English"),
+        "starter-zh": t("The web, in Chinese"),
+        "starter-manual": t("Footnote's manual: runs offline on Folder"),
     }
-    return load_set(Path(select(t("Set", "问题集"), titles, "starter")))
+    return load_set(Path(select(t("Set"), titles, "starter")))
 
 
 def _show_editor(store: Store, chosen: QuestionSet, *, is_new: bool) -> None:
     count, expected = len(chosen.questions), sum(bool(q.expected) for q in chosen.questions)
     st.caption(
         t(
-            f"Questions: {count:,}. With an expected answer: {expected:,}. Separate alternatives "
-            f"with |. Aim for 100 questions or more.",
-            f"共 {count:,} 个问题，其中 {expected:,} 个有预期答案。多个可接受的答案用 | 分隔。"
-            "建议准备 100 个以上的问题。",
+            "Questions: {count:,}. With an expected answer: {expected:,}. Separate alternatives "
+            "with |. Aim for 100 questions or more.",
+            count=count,
+            expected=expected,
         )
-        + t(" **This set is model-written.**", " **这个问题集由模型编写。**")
-        * chosen.is_model_written
+        + t(" **This set is model-written.**") * chosen.is_model_written
     )
     with st.form(f"set_{hash(chosen)}", border=False):
         table = st.data_editor(
             pd.DataFrame(map(dict, chosen.questions), columns=list(Question.model_fields)),
             num_rows="dynamic",
             column_config={
-                "question": st.column_config.TextColumn(t("Question", "问题"), width="large"),
-                "expected": st.column_config.TextColumn(t("Expected", "预期答案")),
-                "category": st.column_config.TextColumn(t("Category", "分类")),
+                "question": st.column_config.TextColumn(t("Question"), width="large"),
+                "expected": st.column_config.TextColumn(t("Expected")),
+                "category": st.column_config.TextColumn(t("Category")),
             },
         )
-        name = st.text_input(t("Name", "名称"), chosen.name, max_chars=80, width=300).strip()
-        if st.form_submit_button(t("Save the set", "保存问题集"), type="primary"):
+        name = st.text_input(t("Name"), chosen.name, max_chars=80, width=300).strip()
+        if st.form_submit_button(t("Save the set"), type="primary"):
             questions = tuple(check_questions(table.fillna("").to_numpy().tolist()))
             edited = chosen.replace(name=name, questions=questions)
             store.save_set(edited, is_new=is_new or name != chosen.name)
-            saved = t(f"Saved “{name}”. It is ready to run.", f"已保存“{name}”，可以运行了。")
+            saved = t("Saved “{name}”. It is ready to run.", name=name)
             st.session_state.update(
                 saved_set=(saved, "success"), set_saves=st.session_state.get("set_saves", 0) + 1
             )
             st.rerun()
     if not is_new:
-        with st.popover(t("Delete this set", "删除这个问题集"), type="tertiary"):
-            st.button(
-                t("Delete for good", "永久删除"), on_click=store.delete_set, args=(chosen.name,)
-            )
+        with st.popover(t("Delete this set"), type="tertiary"):
+            st.button(t("Delete for good"), on_click=store.delete_set, args=(chosen.name,))
 
 
 def show_feedback(runtime: Runtime, store: Store) -> None:
     limit = st.session_state.setdefault("listed_feedback", _FEEDBACK_PAGE)
     if not (turns := rated_turns(runtime.db, limit + 1)):
-        text = t(
-            "Answers that visitors rate in the chat appear here.",
-            "访客在对话中评价过的回答会显示在这里。",
-        )
+        text = t("Answers that visitors rate in the chat appear here.")
         show_message(text, "quiet")
         return
-    names: Sequence[str] = [*dict.fromkeys([*store.set_names(), t("From feedback", "来自反馈")])]
-    label = t("Add questions to", "把问题加入")
+    names: Sequence[str] = [*dict.fromkeys([*store.set_names(), t("From feedback")])]
+    label = t("Add questions to")
     target = store.question_set(st.selectbox(label, names, key="feedback_set", width=300))
     listed = {question.question for question in target.questions}
     for turn in turns[:limit]:
@@ -145,9 +131,7 @@ def show_feedback(runtime: Runtime, store: Store) -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.text(f"{'👍' if turn.rating else '👎'} {question[:500]}", width="stretch")
                 st.button(
-                    t("In the set", "已加入")
-                    if question in listed
-                    else t("Add to the set", "加入问题集"),
+                    t("In the set") if question in listed else t("Add to the set"),
                     key=f"add_{turn.id}",
                     disabled=question in listed,
                     on_click=store.add_question,
@@ -155,10 +139,8 @@ def show_feedback(runtime: Runtime, store: Store) -> None:
                 )
             if turn.comment:
                 show_message(turn.comment, "quiet")
-            with st.expander(
-                f"{t('Answer', '回答')} · {turn.answer.created_at.astimezone():%Y-%m-%d}"
-            ):
+            with st.expander(f"{t('Answer')} · {turn.answer.created_at.astimezone():%Y-%m-%d}"):
                 show_answer(turn.answer)
-    if len(turns) > limit and st.button(t("Show more", "显示更多"), type="tertiary"):
+    if len(turns) > limit and st.button(t("Show more"), type="tertiary"):
         st.session_state["listed_feedback"] *= 2
         st.rerun()

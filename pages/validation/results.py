@@ -9,7 +9,7 @@ from typing import IO
 import streamlit as st
 
 from pages.validation.runs import run_title
-from pages.widgets import in_chinese, select, show_message, t
+from pages.widgets import language, say, select, show_message, t
 from pages.widgets.answer_view import show_answer, show_question
 from services.chat.rendering import to_html
 from services.checks.citations import check_citations
@@ -22,10 +22,10 @@ from services.validation.store import Store
 
 def _choose_run(store: Store) -> Run | None:
     if not (runs := {run.id: run for run in store.runs()}):
-        show_message(t("Start a run first, in step 3.", "请先在第 3 步运行一次验证。"), "quiet")
+        show_message(t("Start a run first, in step 3."), "quiet")
         return None
     titles = {run_id: run_title(run) for run_id, run in runs.items()}
-    return runs[select(t("Run", "验证记录"), titles, "shown_run")]
+    return runs[select(t("Run"), titles, "shown_run")]
 
 
 def show_report(runtime: Runtime, store: Store) -> None:
@@ -40,12 +40,12 @@ def show_report(runtime: Runtime, store: Store) -> None:
         return file.getvalue()
 
     with row:
-        label = t("Questions a month", "每月提问数")
+        label = t("Questions a month")
         volume = st.number_input(label, 1, value=MONTHLY_VOLUME, step=1000, key="volume", width=130)
-        report = render_report(runtime, findings, "zh" if in_chinese() else "en", volume)
+        report = render_report(runtime, findings, language(), volume)
         download = partial(st.download_button, icon=":material/download:", on_click="ignore")
-        download(t("Download the report", "下载报告"), report, "report.html", type="primary")
-        with st.popover(t("Data", "数据")):
+        download(t("Download the report"), report, "report.html", type="primary")
+        with st.popover(t("Data")):
             download("results.xlsx", partial(export, write_xlsx), "results.xlsx")
             download("results.jsonl", partial(export, write_jsonl), "results.jsonl")
     st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts
@@ -56,9 +56,9 @@ def show_review(_: Runtime, store: Store) -> None:
     with row:
         if not (run := _choose_run(store)):
             return
-    ways = {"scores": t("Check the scores", "核对评分"), "votes": t("Vote blind", "盲评")}
+    ways = {"scores": t("Check the scores"), "votes": t("Vote blind")}
     way = row.segmented_control(
-        t("Review by", "复核方式"),
+        t("Review by"),
         ways,
         format_func=ways.__getitem__,
         default="scores",
@@ -71,28 +71,28 @@ def show_review(_: Runtime, store: Store) -> None:
 def _show_heading(question: Question) -> None:
     show_question(question.question)
     if question.expected:
-        st.text(t("Expected: ", "预期答案：") + question.expected)
+        st.text(t("Expected: ") + question.expected)
 
 
 def _show_scores(store: Store, run: Run) -> None:
     questions, results = store.questions(run.id), store.results(run.id)
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    kinds = {"": t("All", "全部")} | {name: t(*titles) for name, titles in OUTCOMES.items()}
+    kinds = {"": t("All")} | {name: say(titles) for name, titles in OUTCOMES.items()}
     with row:
-        kind = select(t("Show", "筛选"), kinds, "outcome", width=180)
+        kind = select(t("Show"), kinds, "outcome", width=180)
     numbers = sorted({result.number for result in results if kind in ("", result.outcome)})
     if not numbers:
-        show_message(t("There is no such answer.", "没有这类回答。"), "quiet")
+        show_message(t("There is no such answer."), "quiet")
         return
     number = row.selectbox(
-        t("Question", "问题"),
+        t("Question"),
         numbers,
         format_func=lambda n: f"{n + 1}. {questions[n].question[:120]}",
         key="reviewed",
     )
     following = next((n for n in numbers if n > number), numbers[0])
     row.button(
-        t("Next question", "下一个问题"),
+        t("Next question"),
         on_click=st.session_state.update,
         kwargs={"reviewed": following},
     )
@@ -106,18 +106,18 @@ def _show_scores(store: Store, run: Run) -> None:
 
 def _show_score(store: Store, run: Run, result: Result) -> None:
     place = (run.id, result.number, result.variant)
-    how = result.scored_by and t(*SCORERS[result.scored_by])
-    facts = [t(*run.setup.variants[result.variant].label), t(*OUTCOMES[result.outcome]), how]
+    how = result.scored_by and say(SCORERS[result.scored_by])
+    facts = [say(run.setup.variants[result.variant].label), say(OUTCOMES[result.outcome]), how]
     show_message(
         " · ".join(filter(None, [*facts, result.reason])),
         "quiet" if result.correct is None else "success" if result.correct else "failure",
     )
     marks, key = (
-        {True: t("It is right", "判为正确"), False: t("It is wrong", "判为错误")},
+        {True: t("It is right"), False: t("It is wrong")},
         f"mark_{place}",
     )
     st.segmented_control(
-        t("Your score; click it again to undo", "你的评分（再点一次可撤销）"),
+        t("Your score; click it again to undo"),
         marks,
         format_func=marks.__getitem__,
         default=result.correct if result.scored_by == "person" else None,
@@ -128,26 +128,21 @@ def _show_score(store: Store, run: Run, result: Result) -> None:
 
 
 def _show_ballot(store: Store, run: Run) -> None:
-    labels = [t(*variant.label) for variant in run.setup.variants]
+    labels = [say(variant.label) for variant in run.setup.variants]
     pair = st.multiselect(
-        t("Between", "比较对象"),
+        t("Between"),
         range(len(labels)),
         default=range(len(labels))[:2],
         format_func=labels.__getitem__,
         max_selections=2,
     )
     if len(pair) < 2:
-        show_message(t("A vote needs two variants.", "盲评需要两个方案。"), "quiet")
+        show_message(t("A vote needs two variants."), "quiet")
         return
     results, voted = store.results(run.id), store.votes(run.id, pair)
     first, second = ({r.number for r in results if r.variant == variant} for variant in pair)
     waiting = sorted((first & second) - voted.keys())
-    st.caption(
-        t(
-            f"Votes: {len(voted):,}. Left: {len(waiting):,}.",
-            f"已投 {len(voted):,} 票，还剩 {len(waiting):,} 个。",
-        )
-    )
+    st.caption(t("Votes: {voted:,}. Left: {left:,}.", voted=len(voted), left=len(waiting)))
     if not waiting:
         return
     dice = random.Random(f"{st.session_state['token']} {run.id} {len(voted)}")  # steady over reruns
@@ -160,8 +155,8 @@ def _show_ballot(store: Store, run: Run) -> None:
 
     for column, letter, variant in zip(st.columns(2), "AB", sides, strict=True):
         with column, st.container(border=True):
-            show_vote(t(f"{letter} is better", f"{letter} 更好"), variant)
+            show_vote(t("{letter} is better", letter=letter), variant)
             # Citations and sources would give away which answer searched.
             text = check_citations(store.answer(run.id, number, variant).answer, ())
-            st.html(f'<div class="prose">{to_html(text or t("(No answer)", "（没有回答）"))}</div>')
-    show_vote(t("A tie", "不相上下"), None)
+            st.html(f'<div class="prose">{to_html(text or t("(No answer)"))}</div>')
+    show_vote(t("A tie"), None)

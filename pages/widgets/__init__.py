@@ -4,22 +4,20 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 import streamlit as st
 
 from services.errors import FootnoteError
+from services.locales import (
+    Bilingual,
+    in_language,
+    phrase,
+)
 from services.runtime import current_runtime
 from services.visitors import COOKIE, Visitor, new_token
 
 Option = TypeVar("Option")
-
-
-class Bilingual(Protocol):
-    @property
-    def text(self) -> str: ...
-    @property
-    def text_zh(self) -> str: ...
 
 
 def identify_visitor() -> None:
@@ -36,17 +34,18 @@ def current_visitor() -> Visitor:
     return st.session_state["visitor"]
 
 
-def in_chinese() -> bool:
-    return st.session_state.get("language") == "zh"
+def language() -> str:
+    return st.session_state.get("language", "en")
 
 
-def t(english: str, chinese: str) -> str:
-    return chinese if in_chinese() else english
+def t(english: str, /, **values: object) -> str:
+    """Return a literal in the visitor's language, with its `{names}` filled in."""
+    return say(phrase(english, **values))
 
 
-def say(message: Bilingual) -> str:
-    """Return an error, notice, step or label in the visitor's language."""
-    return t(message.text, message.text_zh)
+def say(words: Bilingual) -> str:
+    """Return a phrase, an error, a notice or a step in the visitor's language."""
+    return in_language(words, language())
 
 
 def go_to(page: str) -> None:

@@ -6,19 +6,20 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import current_visitor, go_to, in_chinese, reporting_errors, scroll_to, t
+from pages.widgets import current_visitor, go_to, language, reporting_errors, scroll_to, t
 from pages.widgets.answer_view import labels_html, passage_html
 from services.chat.labels import Label
 from services.chat.rendering import to_html, to_html_file, to_markdown
 from services.chat.session import Chat
 from services.checks.evidence import Evidence, find_evidence
+from services.locales import phrase
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 
 _VERDICTS = {
-    "supported": Label("Checked: supported", "已核查：有依据", "supported"),
-    "not_supported": Label("Checked: not supported", "已核查：无依据", "not_supported"),
-    "unclear": Label("Checked: unclear", "已核查：不确定", "unclear"),
+    "supported": Label(phrase("Checked: supported"), "supported"),
+    "not_supported": Label(phrase("Checked: not supported"), "not_supported"),
+    "unclear": Label(phrase("Checked: unclear"), "unclear"),
 }
 
 
@@ -26,9 +27,9 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
     """Draw the row under an answer."""
     answer, key = turn.answer, f"turn_{turn.id}"
     panels = {
-        "evidence": t("Evidence", "依据") if any(s.cited for s in answer.sources) else "",
-        "sent": t("Sent to the model", "发给模型的内容") if answer.calls else "",
-        "copy": t("Copy", "复制") if answer.answer else "",
+        "evidence": t("Evidence") if any(s.cited for s in answer.sources) else "",
+        "sent": t("Sent to the model") if answer.calls else "",
+        "copy": t("Copy") if answer.answer else "",
     }
     with st.container(horizontal=True, vertical_alignment="center", gap="small", key=key):
         st.feedback(
@@ -38,7 +39,7 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
             on_change=lambda: _rate(chat, turn, st.session_state[f"{key}_rating"], turn.comment),
         )
         panel = st.pills(
-            t("Details", "详情"),
+            t("Details"),
             [name for name, title in panels.items() if title],
             format_func=panels.__getitem__,
             key=f"{key}_panel",
@@ -47,14 +48,14 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
         )
         if regenerate:
             st.button(
-                t("Regenerate", "重新生成"),
+                t("Regenerate"),
                 key=f"{key}_again",
                 icon=":material/refresh:",
                 type="tertiary",
                 on_click=regenerate,
             )
         if current_visitor().role == "editor" and st.button(
-            t("Open in Prompts", "调整提示词"),
+            t("Open in Prompts"),
             key=f"{key}_trial",
             icon=":material/edit_note:",
             type="tertiary",
@@ -66,10 +67,7 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
             go_to("prompts")
     if turn.rating is not None:
         st.text_input(
-            t(
-                "Your rating shares this question and answer with the editors. Add a comment?",
-                "评分后，编辑者可以看到这个问题和回答。要补充说明吗？",
-            ),
+            t("Your rating shares this question and answer with the editors. Add a comment?"),
             turn.comment,
             max_chars=1000,
             key=f"{key}_comment",
@@ -97,20 +95,19 @@ def _show_evidence(chat: Chat, turn: Turn) -> None:
     if not answer.verdicts:
         st.caption(
             t(
-                "The closest passage for each cited sentence, found by matching words. "
-                "Nothing here has been checked yet.",
-                "以下是按词语匹配为每个带引用的句子找到的最接近的段落，尚未经过核查。",
+                "The closest passage for each cited sentence, found by matching words. Nothing "
+                "here has been checked yet."
             )
         )
         has_model = current_runtime().settings.has_model
         if st.button(
-            t("Check this answer", "核查这个回答"),
+            t("Check this answer"),
             key=f"turn_{turn.id}_check",
             icon=":material/fact_check:",
             disabled=not has_model,
-            help=None if has_model else t("This needs a model.", "此功能需要模型。"),
+            help=None if has_model else t("This needs a model."),
         ):
-            with reporting_errors(), st.spinner(t("Checking…", "正在核查…")):
+            with reporting_errors(), st.spinner(t("Checking…")):
                 chat.check(turn)
                 st.rerun()
     st.html("".join(_evidence_html(item, answer) for item in find_evidence(answer)) or "<p></p>")
@@ -120,7 +117,7 @@ def _evidence_html(evidence: Evidence, answer: Answer) -> str:
     verdict = next((v for v in answer.verdicts if v.sentence == evidence.sentence), None)
     labels = [_VERDICTS[verdict.verdict]] if verdict else []
     if missing := ", ".join(evidence.missing):
-        labels.append(Label(f"Not in the source: {missing}", f"来源中没有：{missing}", "unclear"))
+        labels.append(Label(phrase("Not in the source: {missing}", missing=missing), "unclear"))
     passage = f"[{evidence.source_index}] {evidence.passage}"
     if verdict and verdict.quotation:
         passage = f"[{verdict.source_index}] “{verdict.quotation}”"
@@ -134,7 +131,7 @@ def _evidence_html(evidence: Evidence, answer: Answer) -> str:
 
 def _show_calls(answer: Answer) -> None:
     versions = ", ".join(f"{name}: {version}" for name, version in answer.prompt_versions.items())
-    st.text(f"{t('Prompt versions', '提示词版本')} · {versions}")
+    st.text(f"{t('Prompt versions')} · {versions}")
     for number, call in enumerate(answer.calls, 1):
         parts = [
             f"── {message['role']} ──\n{message.get('content') or ''}"
@@ -149,13 +146,13 @@ def _show_calls(answer: Answer) -> None:
 
 
 def _show_copy(answer: Answer, key: str) -> None:
-    markdown = to_markdown(answer, chinese=in_chinese())
+    markdown = to_markdown(answer, language())
     st.code(markdown, language=None, wrap_lines=True)
     files = {
         "Markdown": ("answer.md", markdown),
-        "HTML": ("answer.html", to_html_file(answer, chinese=in_chinese())),
+        "HTML": ("answer.html", to_html_file(answer, language())),
     }
     with st.container(horizontal=True):
         for kind, (name, text) in files.items():
-            label = t(f"Download {kind}", f"下载 {kind}")
+            label = t("Download {kind}", kind=kind)
             st.download_button(label, text, name, key=f"{key}_{kind}", on_click="ignore")

@@ -18,7 +18,10 @@ from services.text.words import words
 
 _CARDS_IN_VIEW = 3
 _QUIET_NOTICES = {"quoted", "stopped", "masked", "page_unread", "simplified"}
-_SET_IN_SETUP = re.compile(r"(?<!DIFY)_API_KEY|(?:OPENAI|SEARXNG)_BASE_URL|FOOTNOTE_MODEL\b")
+_MENDED_IN_SETUP = {
+    *("model_key", "model_quota", "model_name", "model_url", "model_region", "model_refused"),
+    *("model_unreachable", "model_timeout", "model_empty", "unavailable"),
+}
 
 
 def show_question(question: str) -> None:
@@ -50,7 +53,9 @@ def _redraw(live: LiveAnswer) -> None:
 
 
 def labels_html(labels: Iterable[Label]) -> str:
-    spans = (f'<span class="label {label.kind}">{escape(say(label))}</span>' for label in labels)
+    spans = (
+        f'<span class="label {label.kind}">{escape(say(label.words))}</span>' for label in labels
+    )
     return f'<div class="labels">{" ".join(spans)}</div>'
 
 
@@ -81,8 +86,8 @@ def _notice_html(notice: Notice, answer: Answer) -> str:
         return message_html(say(notice), "quiet")
     is_cause = answer.status == "failed" and notice == answer.notices[-1]
     text = say(notice)
-    if _SET_IN_SETUP.search(text):
-        text += t(" An editor can change it on the Setup page.", "编辑者可以在“设置”页面修改。")
+    if notice.code in _MENDED_IN_SETUP:
+        text += t(" An editor can test and change the connection on the Setup page.")
     return message_html(text, "failure" if is_cause else "warning")
 
 
@@ -94,7 +99,7 @@ def _steps_html(answer: Answer, *, is_running: bool) -> str:
     if is_running:
         return f'<div class="steps running"><ol>{rows}</ol></div>'
     queries = " ".join(f"<q>{escape(search.query[:80])}</q>" for search in answer.searches[:3])
-    summary = f"{t('Searched for', '已搜索')} {queries}" if queries else t("Steps", "步骤")
+    summary = f"{t('Searched for')} {queries}" if queries else t("Steps")
     return f'<details class="steps"><summary>{summary}</summary><ol>{rows}</ol></details>'
 
 
@@ -107,7 +112,7 @@ def _cards_html(answer: Answer) -> str:
     others = list(cards.values())
     html = f'<div class="cards">{"".join(in_view)}</div>' * bool(in_view)
     if others:
-        summary = t(f"{len(others)} more, read but not cited", f"另有 {len(others)} 个来源未被引用")
+        summary = t("{count} more, read but not cited", count=len(others))
         html += (
             f'<details class="more"><summary>{summary}</summary>'
             f'<div class="cards">{"".join(others)}</div></details>'

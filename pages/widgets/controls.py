@@ -4,38 +4,39 @@ import re
 
 import streamlit as st
 
-from pages.widgets import current_visitor, reporting_errors, select, t
+from pages.widgets import current_visitor, reporting_errors, say, select, t
 from services.answering.modes import MODES
 from services.chat.session import Chat
+from services.locales import phrase
 from services.records import Filters
 from services.retrieval import provider_label
 from services.settings import Settings
 
 _LISTED_CONVERSATIONS = 15
 _TIME_RANGES = {
-    "": ("Let the question decide", "由问题决定"),
-    "day": ("Past day", "一天内"),
-    "week": ("Past week", "一周内"),
-    "month": ("Past month", "一个月内"),
-    "year": ("Past year", "一年内"),
+    "": phrase("Let the question decide"),
+    "day": phrase("Past day"),
+    "week": phrase("Past week"),
+    "month": phrase("Past month"),
+    "year": phrase("Past year"),
 }
 _REGIONS = {
-    "": ("Let the question decide", "由问题决定"),
-    "cn": ("China", "中国"),
-    "us": ("United States", "美国"),
-    "gb": ("United Kingdom", "英国"),
-    "au": ("Australia", "澳大利亚"),
-    "ca": ("Canada", "加拿大"),
-    "fr": ("France", "法国"),
-    "de": ("Germany", "德国"),
-    "in": ("India", "印度"),
-    "jp": ("Japan", "日本"),
-    "sg": ("Singapore", "新加坡"),
+    "": phrase("Let the question decide"),
+    "cn": phrase("China"),
+    "us": phrase("United States"),
+    "gb": phrase("United Kingdom"),
+    "au": phrase("Australia"),
+    "ca": phrase("Canada"),
+    "fr": phrase("France"),
+    "de": phrase("Germany"),
+    "in": phrase("India"),
+    "jp": phrase("Japan"),
+    "sg": phrase("Singapore"),
 }
 
 
 def mode_label(name: str) -> str:
-    return t(MODES[name].label, MODES[name].label_zh)
+    return say(MODES[name].label)
 
 
 def usable_modes(settings: Settings) -> list[str]:
@@ -56,9 +57,7 @@ def choose_mode(settings: Settings) -> str:
                 key=f"mode_{name}",
                 type="primary" if st.session_state["mode"] == name else "secondary",
                 disabled=bool(obstacle),
-                help=t("Needs a model: see Setup.", "需要模型，请见“设置”。")
-                if obstacle
-                else t(mode.about, mode.about_zh),
+                help=t("Needs a model: see Setup.") if obstacle else say(mode.about),
                 on_click=st.session_state.update,
                 kwargs={"mode": name},
             )
@@ -67,28 +66,24 @@ def choose_mode(settings: Settings) -> str:
 
 def choose_filters() -> Filters:
     is_set = any(map(st.session_state.get, ("time_range", "region", "only", "never")))
-    title = (
-        t("Search filters", "搜索筛选") + t(" :orange-badge[on]", " :orange-badge[已启用]") * is_set
-    )
+    title = t("Search filters") + t(" :orange-badge[on]") * is_set
     with st.expander(title, icon=":material/tune:", key="filters"):
         time_range, region = (
             select(
-                label, {v: t(*names) for v, names in choices.items()}, key, persist_state="session"
+                label, {v: say(names) for v, names in choices.items()}, key, persist_state="session"
             )
             for label, choices, key in [
-                (t("Time range", "时间范围"), _TIME_RANGES, "time_range"),
-                (t("Region", "地区"), _REGIONS, "region"),
+                (t("Time range"), _TIME_RANGES, "time_range"),
+                (t("Region"), _REGIONS, "region"),
             ]
         )
         only = st.text_input(
-            t("Only these sites", "只搜这些网站"),
+            t("Only these sites"),
             placeholder="who.int, un.org",
             key="only",
             persist_state="session",
         )
-        never = st.text_input(
-            t("Leave out these sites", "排除这些网站"), key="never", persist_state="session"
-        )
+        never = st.text_input(t("Leave out these sites"), key="never", persist_state="session")
     include, exclude = (re.findall(r"[^\s,，;；、]+", sites) for sites in (only, never))
     return Filters.model_validate(
         {
@@ -103,20 +98,18 @@ def choose_filters() -> Filters:
 def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:
     if current_visitor().role != "editor":
         return frozenset()
-    with st.expander(t("Outage drill", "故障演练"), icon=":material/power_off:"):
+    with st.expander(t("Outage drill"), icon=":material/power_off:"):
         st.caption(
             t(
                 "Ask, switch a provider off, then regenerate: the label turns to fallback, and "
-                "with all off to stale. Only this conversation is affected.",
-                "先提问，关掉一个搜索服务后重新生成：标签会变为“备用搜索源”；全部关掉则变为"
-                "“过期缓存”。只影响当前对话。",
+                "with all off to stale. Only this conversation is affected."
             )
         )
         return frozenset(
             name
             for name in settings.provider_chain
             if st.checkbox(
-                t("Switch off {}", "关闭 {}").format(provider_label(name)),
+                t("Switch off {name}", name=provider_label(name)),
                 key=f"drill_{chat.id}_{name}",
                 persist_state="session",
             )
@@ -124,30 +117,27 @@ def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:
 
 
 def show_memory(chat: Chat) -> None:
-    with st.expander(t("Memory", "记忆"), icon=":material/psychology:"), reporting_errors():
+    with st.expander(t("Memory"), icon=":material/psychology:"), reporting_errors():
         st.toggle(
-            t("Remember my topics", "记住我关注的话题"),
+            t("Remember my topics"),
             chat.topics.is_on,
             key="remembers",
             on_change=lambda: chat.topics.switch(st.session_state["remembers"]),
         )
         st.caption(
-            t(
-                "Your questions then help to rewrite your later ones. Nobody else can see them.",
-                "开启后，你问过的问题会帮助改写之后的问题。其他人看不到。",
-            )
+            t("Your questions then help to rewrite your later ones. Nobody else can see them.")
         )
         if topics := chat.topics.all():
             with st.container(height=160 if len(topics) > 4 else "content", border=False):
                 st.text("\n".join(f"• {topic}" for topic in topics))
-            st.button(t("Clear memory", "清除记忆"), on_click=chat.topics.clear)
+            st.button(t("Clear memory"), on_click=chat.topics.clear)
 
 
 def show_conversations(chat: Chat) -> None:
     limit = st.session_state.setdefault("listed_conversations", _LISTED_CONVERSATIONS)
     titles = chat.store.titles(current_visitor().id, limit + 1)
     if titles:
-        st.caption(t("Conversations", "历史对话"))
+        st.caption(t("Conversations"))
     with st.container(key="conversations"):
         for conversation, title in list(titles.items())[:limit]:
             st.button(
@@ -159,14 +149,12 @@ def show_conversations(chat: Chat) -> None:
                 args=(conversation,),
                 wrap=False,
             )
-    if len(titles) > limit and st.button(t("Show more", "显示更多"), type="tertiary"):
+    if len(titles) > limit and st.button(t("Show more"), type="tertiary"):
         st.session_state["listed_conversations"] *= 2
         st.rerun()
     if chat.id in titles:
-        with st.popover(
-            t("Delete this conversation", "删除当前对话"), icon=":material/delete:", type="tertiary"
-        ):
-            if st.button(t("Delete for good", "永久删除"), type="primary"):
+        with st.popover(t("Delete this conversation"), icon=":material/delete:", type="tertiary"):
+            if st.button(t("Delete for good"), type="primary"):
                 chat.delete()
                 open_conversation(None)
                 st.rerun()

@@ -35,12 +35,12 @@ def ask_for_trial(draft: Prompt | None) -> None:
             state.pop("trial_history", None),
         )
     question = st.text_area(
-        t("Question", "问题"), key="tried_question", height="content", persist_state="session"
+        t("Question"), key="tried_question", height="content", persist_state="session"
     )
-    is_asked = st.button(t("Compare with live", "与当前版本对比"), icon=":material/compare:")
+    is_asked = st.button(t("Compare with live"), icon=":material/compare:")
     with st.container(), reporting_errors():
         if is_asked and draft:
-            with st.spinner(t("Searching", "搜索中")):
+            with st.spinner(t("Searching…")):
                 _start(draft, question)
 
 
@@ -76,21 +76,18 @@ def _show_sides(trial: _Trial) -> None:
         return
     show_question(trial.answers[0].answer.question)
     if not is_running and trial.name not in trial.answers[1].answer.prompt_versions:
-        unused = t(
-            "This question never came to use the prompt. Try another to see its effect.",
-            "这个问题没有用到该提示词。要查看效果，请换一个问题。",
-        )
+        unused = t("This question never came to use the prompt. Try another to see its effect.")
         show_message(unused, "warning")
         _show_filled_in(trial.messages)
     for column, live in zip(_columns(), trial.answers, strict=True):
         with column:
             show_live(live)
     if is_running:
-        st.button(t("Stop", "停止"), icon=":material/stop:", on_click=trial.answers[0].stop)
+        st.button(t("Stop"), icon=":material/stop:", on_click=trial.answers[0].stop)
 
 
 def _show_filled_in(sides: list[list[Message]]) -> None:
-    st.caption(t("The filled-in prompt, as a model would get it:", "填好变量后发给模型的内容："))
+    st.caption(t("The filled-in prompt, as a model would get it:"))
     for column, messages in zip(_columns(), sides, strict=True):
         for message in messages:
             column.caption(message["role"])
@@ -99,7 +96,7 @@ def _show_filled_in(sides: list[list[Message]]) -> None:
 
 def _columns() -> Sequence[DeltaGenerator]:
     columns = st.columns(2, border=True)
-    for column, title in zip(columns, (t("Live", "当前版本"), t("Draft", "草稿")), strict=True):
+    for column, title in zip(columns, (t("Live"), t("Draft")), strict=True):
         with column:
             show_side(title)
     return columns

@@ -12,6 +12,7 @@ from services.answering.steps.writing import CUT_OFF
 from services.checks.citations import cited_indexes
 from services.checks.output import OutputFilter
 from services.errors import FootnoteError, UsageError
+from services.locales import phrase
 from services.records import Answer, Notice, SearchRequest, Step, Timings, Usage, total
 from services.retrieval.queries import clean_request
 from services.text import well_formed
@@ -20,21 +21,14 @@ from services.threads import relay
 MAX_QUESTION_CHARS = 8000
 log = logging.getLogger(__name__)
 
-STOPPED = Notice(code="stopped", text="Stopped before the end.", text_zh="已在结束前停止。")
-UNCITED = Notice(
-    code="uncited",
-    text="This answer could not be tied to its sources: it has no valid citation.",
-    text_zh="这个回答没有有效的引用，无法与来源对应。",
+STOPPED = Notice.of("stopped", phrase("Stopped before the end."))
+UNCITED = Notice.of(
+    "uncited", phrase("This answer could not be tied to its sources: it has no valid citation.")
 )
-MASKED = Notice(
-    code="masked",
-    text="Personal data in this answer was masked.",
-    text_zh="回答中的个人信息已被遮盖。",
-)
-UNEXPECTED = Notice(
-    code="unexpected",
-    text="Something went wrong inside Footnote. Try again; the log has the details.",
-    text_zh="Footnote 内部出错了。请重试；详情见日志。",
+MASKED = Notice.of("masked", phrase("Personal data in this answer was masked."))
+UNEXPECTED = Notice.of(
+    "unexpected",
+    phrase("Something went wrong inside Footnote. Try again; the log has the details."),
 )
 
 
@@ -46,8 +40,10 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
     question = well_formed(question).strip()
     if not 0 < len(question) <= MAX_QUESTION_CHARS:
         raise UsageError(
-            f"A question must have between 1 and {MAX_QUESTION_CHARS:,} characters.",
-            f"问题的长度须在 1 到 {MAX_QUESTION_CHARS:,} 个字符之间。",
+            phrase(
+                "A question must have between 1 and {max_question_chars:,} characters.",
+                max_question_chars=MAX_QUESTION_CHARS,
+            )
         )
     clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
     return _run(question, find_mode(mode, ctx.settings), replace(ctx, tally=Tally()))
@@ -68,7 +64,7 @@ def _run(question: str, mode: Mode, ctx: RunContext) -> Events:
     failures: list[Exception] = []
 
     def checked_events() -> Events:
-        yield Step(text="Let me check", text_zh="我来查一下")
+        yield Step.of(phrase("Let me check"))
         try:
             for event in relay([lambda: mode.answer(question, ctx)], ctx.cancel):
                 yield from _check(event, output)

@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from services.errors import UsageError
+from services.locales import phrase, sentences
 from services.settings import Settings, load_settings
 from services.visitors import COOKIE, new_token
 
@@ -56,8 +57,8 @@ class Gate:
             is_local = all(map(is_loopback, names)) and _PROXY_HEADERS.isdisjoint(request.headers)
         except UsageError as error:
             if "text/html" in request.headers.get("accept", ""):
-                mend = "Correct it in .env, and reload this page.\n请在 .env 中改正后刷新本页。"
-                return PlainTextResponse(f"{error.text}\n{error.text_zh}\n\n{mend}", 503)
+                told = sentences(error, phrase("Correct it in .env, and reload this page."))
+                return PlainTextResponse("\n\n".join(told), 503)
             return refusal(503, error.code, error.text)
         except ValueError:
             return refusal(400, "bad_request", "The Host or Origin header is malformed.")

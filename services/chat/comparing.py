@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from services.chat.live import LiveAnswer
 from services.errors import UsageError
+from services.locales import phrase
 from services.retrieval import Policy
 from services.runtime import Runtime
 
@@ -19,7 +20,7 @@ def start_comparison(
     runtime: Runtime, visitor: str, question: str, modes: Sequence[str], policy: Policy
 ) -> None:
     if not 2 <= len(modes) <= 3:
-        raise UsageError("Choose two or three modes.", "请选择两到三种模式。")
+        raise UsageError(phrase("Choose two or three modes."))
     ctx = runtime.context(f"visitor:{visitor}", policy)  # shared, so it counts as one question
     answers = [LiveAnswer(question, mode, replace(ctx, cancel=threading.Event())) for mode in modes]
     for earlier in last_comparison(visitor):

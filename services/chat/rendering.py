@@ -11,6 +11,7 @@ from mdit_py_cjk_friendly import cjk_friendly
 
 from services.checks.citations import CITATION, outside_code
 from services.checks.links import break_images, disarm_links
+from services.locales import in_language, phrase
 from services.records import Answer, Source
 
 _NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
@@ -72,25 +73,25 @@ def to_html(
     return markdown.render(text)
 
 
-def to_markdown(answer: Answer, *, chinese: bool = False) -> str:
+def to_markdown(answer: Answer, language: str = "en") -> str:
     """Return the answer with its notices and sources, safe to open in any Markdown viewer."""
     parts = [f"# {_one_line(answer.question)}", _without_tags(answer.answer)]
-    parts += [f"*{_one_line(n.text_zh if chinese else n.text)}*" for n in answer.notices]
+    parts += [f"*{_one_line(in_language(n, language))}*" for n in answer.notices]
     if answer.sources:
         rows = [
             f"- [{source.index}] {_one_line(source.title)} "
             f"<{quote(source.url, safe='%/:?#[]@!$&()*+,;=')}> {source.date or ''}".rstrip()
             for source in answer.sources
         ]
-        parts += ["## 来源" if chinese else "## Sources", "\n".join(rows)]
+        parts += ["## " + in_language(phrase("Sources"), language), "\n".join(rows)]
     markdown = "\n\n".join(filter(None, parts)) + "\n"
     return break_images(markdown) if "<img" in MarkdownIt().render(markdown).lower() else markdown
 
 
-def to_html_file(answer: Answer, *, chinese: bool = False) -> str:
-    body = to_html(to_markdown(answer, chinese=chinese), answer.sources)
+def to_html_file(answer: Answer, language: str = "en") -> str:
+    body = to_html(to_markdown(answer, language), answer.sources)
     return (
-        f'<!doctype html><html lang="{"zh" if chinese else "en"}"><meta charset="utf-8">'
+        f'<!doctype html><html lang="{language}"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
         f"<title>{escape(answer.question[:80])}</title><style>{_DOCUMENT_STYLE}</style>{body}</html>"
     )

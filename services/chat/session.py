@@ -15,16 +15,15 @@ from services.chat.conversations import Conversations
 from services.chat.live import LiveAnswer
 from services.chat.memory import Topics, update_summary
 from services.errors import FootnoteError
+from services.locales import phrase
 from services.records import Answer, Filters, Notice, Turn
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.storage import StorageError
 
 log = logging.getLogger(__name__)
-INTERRUPTED = Notice(
-    code="interrupted",
-    text="The app stopped before this answer was finished. Regenerate it.",
-    text_zh="应用在这个回答完成前停止了，请重新生成。",
+INTERRUPTED = Notice.of(
+    "interrupted", phrase("The app stopped before this answer was finished. Regenerate it.")
 )
 
 

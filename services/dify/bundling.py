@@ -3,8 +3,11 @@
 import ast
 import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from functools import cache
+
+from services.locales import Phrase
 
 
 def bundle(function: Callable[..., object]) -> str:
@@ -21,6 +24,8 @@ def bundle(function: Callable[..., object]) -> str:
             imports.add(f"from {node.module} import {name}")
         elif isinstance(node, ast.Import):
             imports.add(f"import {name}")
+        elif isinstance(value := getattr(sys.modules[module], name, None), Phrase):
+            parts.append(f"{name} = {tuple(value)!r}")  # the sandbox has no catalogue
         elif node and name not in homes:
             homes[name] = module
             for used in sorted({n.id for n in ast.walk(node) if isinstance(n, ast.Name)}):

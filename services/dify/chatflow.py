@@ -15,6 +15,7 @@ from services.dify.graph import (
     on_failure,
     ref,
 )
+from services.locales import Phrase, phrase
 from services.prompts import Prompts
 from services.retrieval import provider_label
 
@@ -35,11 +36,11 @@ SERVICES: dict[str, tuple[str, Json]] = {
 }
 # Each outcome of the search, and the title and prompts of the node that writes its answer.
 _WRITERS = {
-    "no_search": ("No search needed | 无需搜索", ["answer_without_search"]),
-    "found": ("Write the answer | 撰写回答", ["answer"]),
-    "stale": ("Write from old results | 用过期结果回答", ["answer", "stale_results"]),
-    "nothing_found": ("Nothing found | 没有结果", ["nothing_found"]),
-    "search_unavailable": ("Search unavailable | 搜索不可用", ["search_unavailable"]),
+    "no_search": (phrase("No search needed"), ["answer_without_search"]),
+    "found": (phrase("Write the answer"), ["answer"]),
+    "stale": (phrase("Write from old results"), ["answer", "stale_results"]),
+    "nothing_found": (phrase("Nothing found"), ["nothing_found"]),
+    "search_unavailable": (phrase("Search unavailable"), ["search_unavailable"]),
 }
 
 
@@ -57,29 +58,29 @@ def _add_planning(graph: Graph, prompts: Prompts, planner: Json) -> None:
     graph.add(
         "start",
         (0, 0),
-        "Question | 问题",
-        "The user's message | 用户的消息",
+        phrase("Question"),
+        phrase("The user's message"),
         {"type": "start", "variables": []},
     )
     graph.add(
         "prepare",
         (1, 0),
-        "Today's date | 今天的日期",
-        "Fills in the prompts' variables | 填入提示词的变量",
+        phrase("Today's date"),
+        phrase("Fills in the prompts' variables"),
         code(scripts.prepare, {}, "today blank"),
     )
     graph.add(
         "plan",
         (2, 0),
-        "Plan the search | 规划搜索",
+        phrase("Plan the search"),
         _describe(prompts, "plan"),
         llm(planner, prompts["plan"].text, "Question: ") | on_failure(text=""),
     )
     graph.add(
         "queries",
         (3, 0),
-        "Read the plan | 读取计划",
-        "Without a usable plan, searches for the question as typed | 计划不可用时，按原问题搜索",
+        phrase("Read the plan"),
+        phrase("Without a usable plan, searches for the question as typed"),
         code(
             scripts.read_plan,
             {"reply": "plan.text", "question": "sys.query"},
@@ -89,8 +90,8 @@ def _add_planning(graph: Graph, prompts: Prompts, planner: Json) -> None:
     graph.add(
         "needs_search",
         (4, 0),
-        "Search needed? | 需要搜索吗？",
-        "A greeting or a rewording needs none | 问候或改写无需搜索",
+        phrase("Search needed?"),
+        phrase("A greeting or a rewording needs none"),
         branches("queries.queries", "array[string]", "not empty", {"true": ""}),
     )
     graph.link("start", "prepare", "plan", "queries", "needs_search")
@@ -102,8 +103,8 @@ def _add_search(graph: Graph, services: Sequence[str]) -> int:
     loop = graph.add(
         "search",
         (5, 1),  # the top row is left free for the branch that does not search
-        "Search each query | 逐条搜索",
-        "Up to three queries, side by side | 最多三条查询，同时进行",
+        phrase("Search each query"),
+        phrase("Up to three queries, side by side"),
         for_each("queries.queries", "record.output"),
     )
     graph.link("needs_search", "search", by="true")
@@ -111,8 +112,8 @@ def _add_search(graph: Graph, services: Sequence[str]) -> int:
     graph.add(
         "request",
         (0.4, 0.3),
-        "Build the request | 生成请求",
-        "Writes the JSON, so that quotes stay text | 生成 JSON，使引号保持为文本",
+        phrase("Build the request"),
+        phrase("Writes the JSON, so that quotes stay text"),
         code(
             scripts.build_requests,
             {
@@ -129,8 +130,8 @@ def _add_search(graph: Graph, services: Sequence[str]) -> int:
     graph.add(
         "record",
         (width - 1.6, 0.3),
-        "Take the results | 取得结果",
-        "From the first service that answered | 取自第一个成功的服务",
+        phrase("Take the results"),
+        phrase("From the first service that answered"),
         first_of([f"read_{name}.record" for name in services]),
     )
     for name in services:
@@ -148,8 +149,8 @@ def _add_service(graph: Graph, services: Sequence[str], position: int) -> None:
     graph.add(
         f"ask_{name}",
         (column, row),
-        f"Ask {label} | 请求 {label}",
-        "Skipped if its key is empty | 密钥为空时跳过",
+        phrase("Ask {label}", label=label),
+        phrase("Skipped if its key is empty"),
         http(url, key, **request) | on_failure(body=""),
     )
     errors = {f"{other}_error": f"ask_{other}.error_type" for other in earlier}
@@ -157,12 +158,14 @@ def _add_service(graph: Graph, services: Sequence[str], position: int) -> None:
         getattr(scripts, f"read_{name}"), {"body": f"ask_{name}.body", **errors}, "record"
     )
     if name == services[-1]:
-        about = "If this fails, search is unavailable | 如果失败，则搜索不可用"
+        about = phrase("If this fails, search is unavailable")
         reading |= on_failure(record=_UNAVAILABLE)
     else:
-        about = "If this fails, the next provider is asked | 如果失败，则改用下一个搜索服务"
+        about = phrase("If this fails, the next provider is asked")
         reading["error_strategy"] = "fail-branch"
-    graph.add(f"read_{name}", (column + 1, row), f"Read {label} | 解析 {label}", about, reading)
+    graph.add(
+        f"read_{name}", (column + 1, row), phrase("Read {label}", label=label), about, reading
+    )
     if earlier:
         graph.link(f"read_{earlier[-1]}", f"ask_{name}", f"read_{name}", by="fail-branch")
     else:
@@ -176,8 +179,8 @@ def _add_writing(
     graph.add(
         "sources",
         (column, 1),
-        "Number the sources | 给来源编号",
-        "Drops repeats and dangerous links, and trims the text | 去除重复和危险链接，并截短文本",
+        phrase("Number the sources"),
+        phrase("Drops repeats and dangerous links, and trims the text"),
         code(
             scripts.number_sources,
             {**inputs, "budget": "env.CONTEXT_CHARS"},
@@ -188,8 +191,8 @@ def _add_writing(
     graph.add(
         "outcome",
         (column + 1, 1),
-        "What was found? | 搜到了什么？",
-        "Chooses the prompt that answers | 选择回答所用的提示词",
+        phrase("What was found?"),
+        phrase("Chooses the prompt that answers"),
         branches("sources.outcome", "string", "is", cases),
     )
     graph.link("search", "sources", "outcome")
@@ -207,23 +210,23 @@ def _add_checking(graph: Graph, column: int, outcomes: Sequence[str]) -> None:
     graph.add(
         "written",
         (column, 1),
-        "Take the answer | 取得回答",
-        "From the branch that ran | 取自实际运行的分支",
+        phrase("Take the answer"),
+        phrase("From the branch that ran"),
         first_of([f"write_{outcome}.text" for outcome in outcomes]),
     )
     inputs = {name: f"sources.{name}" for name in ("footnote_record", "source_list")}
     graph.add(
         "check",
         (column + 1, 1),
-        "Check the citations | 检查引用",
-        "Drops invalid citations, and lists the sources | 去除无效引用，并列出来源",
+        phrase("Check the citations"),
+        phrase("Drops invalid citations, and lists the sources"),
         code(scripts.check_answer, {"text": "written.output", **inputs}, "answer"),
     )
     graph.add(
         "reply",
         (column + 2, 1),
-        "Answer | 回答",
-        "Arrives whole, because it is checked first | 先检查再发送，因此一次性给出",
+        phrase("Answer"),
+        phrase("Arrives whole, because it is checked first"),
         {"type": "answer", "answer": ref("check.answer"), "variables": []},
     )
     for outcome in outcomes:
@@ -231,6 +234,6 @@ def _add_checking(graph: Graph, column: int, outcomes: Sequence[str]) -> None:
     graph.link("written", "check", "reply")
 
 
-def _describe(prompts: Prompts, name: str) -> str:
+def _describe(prompts: Prompts, name: str) -> Phrase:
     prompt = prompts[name]
-    return f"{prompt.purpose} ({name}: {prompt.version}) | {prompt.purpose_zh}"
+    return prompt.purpose._replace(text=f"{prompt.purpose.text} ({name}: {prompt.version})")

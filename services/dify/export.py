@@ -9,6 +9,7 @@ from services.dify.chatflow import SERVICES, build_chatflow
 from services.dify.graph import Graph, Json
 from services.errors import UsageError
 from services.llm.endpoints import find_endpoint
+from services.locales import Phrase, phrase
 from services.prompts import Prompts
 from services.prompts.exchange import dump_yaml
 from services.settings import Settings
@@ -40,12 +41,11 @@ _FEATURES_OFF = (
 _APPS = {
     STANDALONE: (
         "Footnote (standalone)",
-        "Answers from the live web, with checked citations. 联网回答问题，并检查引用。",
+        phrase("Answers from the live web, with checked citations."),
     ),
     BACKED: (
         "Footnote (backed by its API)",
-        "Searches through Footnote, with its cache, breakers and quota. "
-        "通过 Footnote 搜索，使用它的缓存、熔断和配额。",
+        phrase("Searches through Footnote, with its cache, breakers and quota."),
     ),
 }
 
@@ -65,10 +65,16 @@ def export_workflows(
     is_own = writer["name"] == own_model
     planner = {**writer, "name": (is_own and settings.small_model) or writer["name"]}
     files = {}
-    for name, services in {STANDALONE: exported_providers(settings), BACKED: ["footnote"]}.items():
+    for name in _APPS:
+        services = services_of(name, settings)
         graph = build_chatflow(services, prompts, writer, planner)
         files[name] = dump_yaml(_document(name, graph, _variables(services, settings), provider))
     return files
+
+
+def services_of(chatflow: str, settings: Settings) -> list[str]:
+    """Return the services that a chatflow searches through, in order."""
+    return exported_providers(settings) if chatflow == STANDALONE else ["footnote"]
 
 
 def exported_providers(settings: Settings) -> list[str]:
@@ -87,25 +93,26 @@ def _full_name(provider: str) -> str:
     if re.fullmatch(r"[\w-]+/[\w-]+/[\w-]+", provider, re.ASCII):
         return provider.lower()
     raise UsageError(
-        "Write the model provider as Dify names it: deepseek, or langgenius/deepseek/deepseek.",
-        "请按 Dify 的写法填写模型供应商，例如 deepseek 或 langgenius/deepseek/deepseek。",
+        phrase(
+            "Write the model provider as Dify names it: deepseek, or langgenius/deepseek/deepseek."
+        )
     )
 
 
 def _variables(services: Sequence[str], settings: Settings) -> list[Json]:
-    rows: list[tuple[str, str, object, str]] = []
+    rows: list[tuple[str, str, object, Phrase]] = []
     for name in services:
         url = getattr(settings, f"{name}_base_url", _FOOTNOTE_FROM_DOCKER)
         url = settings.redact(re.sub(r"//[^/]*@", "//", url))  # without a gateway's password
-        rows.append((f"{name}_api_key", "secret", "", "Paste the key here. 在此粘贴密钥。"))
-        rows.append((f"{name}_base_url", "string", url, "Scheme and host. 协议和主机名。"))
-    about = "Source text for one answer. 每个回答所用的来源字数。"
+        rows.append((f"{name}_api_key", "secret", "", phrase("Paste the key here.")))
+        rows.append((f"{name}_base_url", "string", url, phrase("Scheme and host.")))
+    about = phrase("Source text for one answer.")
     rows.append(("context_chars", "number", settings.context_chars, about))
     return [
         {
             "id": str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
             "name": name.upper(),
-            "description": description,
+            "description": " ".join(description),
             "value_type": kind,
             "value": value,
             "selector": ["env", name.upper()],
@@ -126,7 +133,7 @@ def _document(name: str, graph: Graph, variables: list[Json], model_provider: st
         "kind": "app",
         "app": {
             "name": _APPS[name][0],
-            "description": _APPS[name][1],
+            "description": " ".join(_APPS[name][1]),
             "mode": "advanced-chat",
             "icon": "🔎",
             "icon_type": "emoji",

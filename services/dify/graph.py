@@ -7,32 +7,40 @@ from itertools import pairwise
 from typing import Any
 
 from services.dify.bundling import bundle
+from services.llm.dify import join_title
+from services.locales import (
+    Phrase,
+)
 from services.prompts import VARIABLE
 
 Json = dict[str, Any]
 _COLUMN, _ROW = 320, 300  # a node is 244 wide, and up to about 250 high with its description
 _MEMORY_TURNS = 10
+_BLANK, _UNTITLED = Phrase.as_is(""), {"title": "", "desc": ""}
 
 
 @dataclass
 class Graph:
-    """A title is "English | Chinese". Nodes after `open_loop` lie in it until `close_loop`."""
+    """Nodes after `open_loop` lie in it until `close_loop`."""
 
     nodes: list[Json] = field(default_factory=list)
     edges: list[Json] = field(default_factory=list)
+    captions: dict[str, tuple[Phrase, Phrase]] = field(default_factory=dict)  # by node
     _loop: str = ""
 
     def add(
-        self, node_id: str, place: tuple[float, float], title: str, about: str, data: Json
+        self, node_id: str, place: tuple[float, float], title: Phrase, about: Phrase, data: Json
     ) -> Json:
         """Add a node at a column and row, which inside a loop count from the loop's corner."""
         position = {"x": round(place[0] * _COLUMN), "y": round(place[1] * _ROW)}
-        data = {"type": data["type"], "title": title, "desc": about.replace(" | ", "\n"), **data}
+        shown = {"title": join_title(title), "desc": "\n".join(about)} if title.text else _UNTITLED
+        data = {"type": data["type"], **shown, **data}
         node: Json = {"id": node_id, "type": "custom", "position": position, "data": data}
         if self._loop:
             node |= {"parentId": self._loop, "zIndex": 1002}
             data |= {"isInIteration": True, "iteration_id": self._loop}
         self.nodes.append(node)
+        self.captions[node_id] = title, about
         return node
 
     def link(self, *path: str, by: str = "source") -> None:
@@ -55,7 +63,7 @@ class Graph:
         self._loop, start_id = loop["id"], f"{loop['id']}start"
         loop |= {**size, "zIndex": 1}
         loop["data"] |= {**size, "start_node_id": start_id}
-        start = self.add(start_id, (0.075, 0.3), "", "", {"type": "iteration-start"})
+        start = self.add(start_id, (0.075, 0.3), _BLANK, _BLANK, {"type": "iteration-start"})
         start |= {"type": "custom-iteration-start", "draggable": False, "selectable": False}
         return start_id
 

@@ -15,6 +15,7 @@ from services.answering.steps.gathering import defuse_tags
 from services.answering.steps.planning import Plan, parse_plan
 from services.checks.citations import check_citations
 from services.checks.links import break_images, disarm_links, is_dangerous
+from services.locales import phrase
 from services.retrieval.providers import provider_label
 from services.retrieval.queries import clean_query
 from services.retrieval.results import page_key, printable
@@ -22,6 +23,9 @@ from services.text import is_chinese
 
 Json = dict[str, Any]
 MAX_SOURCES = 6
+_UNAVAILABLE = phrase("search unavailable")
+_SOURCES = phrase("Sources")
+_NO_SOURCES = phrase("No sources")
 
 
 def prepare() -> Json:
@@ -167,12 +171,12 @@ def _passage(source: Json) -> str:
 
 def _source_list(sources: list[Json], searches: list[Json], *, chinese: bool) -> str:
     labels = dict.fromkeys(
-        ("搜索不可用" if chinese else "search unavailable")
+        _UNAVAILABLE[chinese]
         if search["origin"] == "unavailable"
         else f"{provider_label(search['provider'])} ({search['origin']})"
         for search in searches
     )
-    heading = ("Sources", "来源") if sources else ("No sources", "没有来源")
+    heading = _SOURCES if sources else _NO_SOURCES
     lines = [f"**{heading[chinese]}** · {', '.join(labels)}\n"]
     for source in sources:
         # Entities, because Dify draws backslashed brackets as a formula.

@@ -15,6 +15,7 @@ from services.errors import FootnoteError, UsageError
 from services.llm.endpoints import find_endpoint, is_local, price_call
 from services.llm.reasoning import ReasoningFilter
 from services.llm.refusals import blame_parameters, explain_error, explain_refusal
+from services.locales import phrase
 from services.records import ModelCall, Text
 from services.settings import Settings
 from services.text import well_formed
@@ -72,9 +73,10 @@ class ModelClient:
             )
         except (ImportError, ValueError):
             raise UsageError(
-                "The model cannot be called through this proxy. Set HTTPS_PROXY to an http:// "
-                "address, and clear ALL_PROXY.",
-                "无法通过该代理调用模型。请把 HTTPS_PROXY 设为 http:// 地址，并清除 ALL_PROXY。",
+                phrase(
+                    "The model cannot be called through this proxy. Set HTTPS_PROXY to an http:// "
+                    "address, and clear ALL_PROXY."
+                )
             ) from None
         return openai.OpenAI(
             base_url=url,
@@ -136,8 +138,10 @@ class ModelClient:
             raise explain_refusal(200, reply.finish_reason)
         if not (reply.text or reply.finish_reason or cancel.is_set()):
             raise FootnoteError(
-                "The model endpoint sent no answer. Check OPENAI_BASE_URL; it usually ends in /v1.",
-                "模型接口没有返回回答。请检查 OPENAI_BASE_URL，它通常以 /v1 结尾。",
+                phrase(
+                    "The model endpoint sent no answer. Check OPENAI_BASE_URL; it usually ends in "
+                    "/v1."
+                ),
                 code="model_url",
             )
         return reply

@@ -10,6 +10,7 @@ import requests
 from services.errors import FootnoteError, RateLimitError
 from services.llm.endpoints import is_local
 from services.llm.messages import find_json
+from services.locales import Phrase, phrase
 from services.settings import Settings
 
 Json = dict[str, Any]
@@ -17,50 +18,33 @@ _SILENCE_S = 45  # Dify sends a ping every 10 s
 
 # Dify's own messages can quote the keys of its models and tools, so none is shown.
 _FAILURES = {
-    "unauthorized": (
-        "Dify rejected the key. Set DIFY_API_KEY to the key on the app's API Access page.",
-        "Dify 拒绝了密钥。请把 DIFY_API_KEY 设为应用“访问 API”页面中的密钥。",
+    "unauthorized": phrase(
+        "Dify rejected the key. Set DIFY_API_KEY to the key on the app's API Access page."
     ),
-    "not_chat_app": (
-        "DIFY_API_KEY belongs to an app that cannot chat. Use the key of a chatflow.",
-        "DIFY_API_KEY 对应的应用不支持对话。请使用 Chatflow 应用的密钥。",
+    "not_chat_app": phrase(
+        "DIFY_API_KEY belongs to an app that cannot chat. Use the key of a chatflow."
     ),
-    "app_unavailable": (
-        "The Dify app is not available. Publish it in Dify.",
-        "Dify 应用不可用。请先在 Dify 中发布。",
+    "app_unavailable": phrase("The Dify app is not available. Publish it in Dify."),
+    "invalid_param": phrase(
+        "Dify could not run the app. Check that it is published and has no required input field."
     ),
-    "invalid_param": (
-        "Dify could not run the app. Check that it is published and has no required input field.",
-        "Dify 无法运行该应用。请确认应用已发布，且没有必填的输入字段。",
+    "provider_not_initialize": phrase(
+        "The Dify app has no working model. Set one up in Dify, under Model Provider."
     ),
-    "provider_not_initialize": (
-        "The Dify app has no working model. Set one up in Dify, under Model Provider.",
-        "Dify 应用没有可用的模型。请在 Dify 的“模型供应商”中设置。",
+    "provider_quota_exceeded": phrase(
+        "The Dify app's model has no quota left. Add your own model key in Dify."
     ),
-    "provider_quota_exceeded": (
-        "The Dify app's model has no quota left. Add your own model key in Dify.",
-        "Dify 应用的模型额度已用完。请在 Dify 中添加自己的模型密钥。",
+    "rate_limit_error": phrase("The quota of the Dify plan is used up."),
+    "not_found": phrase(
+        "There is no Dify API at DIFY_BASE_URL. It looks like https://api.dify.ai/v1."
     ),
-    "rate_limit_error": (
-        "The quota of the Dify plan is used up.",
-        "Dify 套餐的额度已用完。",
+    "unreachable": phrase(
+        "Dify could not be reached, or went silent. Check DIFY_BASE_URL and the network."
     ),
-    "not_found": (
-        "There is no Dify API at DIFY_BASE_URL. It looks like https://api.dify.ai/v1.",
-        "DIFY_BASE_URL 不是 Dify 的 API 地址，正确的形式如 https://api.dify.ai/v1。",
+    "paused": phrase(
+        "The Dify app is waiting for a form to be filled in, which Footnote cannot show."
     ),
-    "unreachable": (
-        "Dify could not be reached, or went silent. Check DIFY_BASE_URL and the network.",
-        "无法连接 Dify，或 Dify 没有响应。请检查 DIFY_BASE_URL 和网络。",
-    ),
-    "paused": (
-        "The Dify app is waiting for a form to be filled in, which Footnote cannot show.",
-        "Dify 应用正在等待填写表单，而 Footnote 无法显示该表单。",
-    ),
-    "failed": (
-        "The Dify app failed to answer. Its logs in Dify have the details.",
-        "Dify 应用未能回答。详情请查看 Dify 中的日志。",
-    ),
+    "failed": phrase("The Dify app failed to answer. Its logs in Dify have the details."),
 }
 
 
@@ -100,6 +84,16 @@ def stop_task(settings: Settings, task_id: str, user: str) -> None:
         _request(settings, f"/chat-messages/{task_id}/stop", {"user": user})
 
 
+def join_title(title: Phrase) -> str:
+    """Dify gives a node one title, so ours hold both languages."""
+    return " | ".join(title)
+
+
+def split_title(title: str) -> Phrase:
+    english, _, chinese = title[:100].partition(" | ")
+    return Phrase(english, chinese or english)
+
+
 def _request(settings: Settings, path: str, body: Json | None = None) -> requests.Response:
     base_url = settings.dify_base_url.removesuffix("/chat-messages")
     base_url += "" if urlsplit(base_url).path else "/v1"
@@ -121,9 +115,7 @@ def _request(settings: Settings, path: str, body: Json | None = None) -> request
     except requests.RequestException:
         raise failure("unreachable") from None
     if response.status_code == 429 and code != "rate_limit_error":
-        raise RateLimitError(
-            "Dify is limiting requests. Try again shortly.", "Dify 正在限流，请稍后再试。"
-        )
+        raise RateLimitError(phrase("Dify is limiting requests. Try again shortly."))
     raise failure(code or ("not_found" if response.status_code < 500 else "unreachable"))
 
 
@@ -133,4 +125,4 @@ def _parse(data: bytes) -> Json:
 
 def failure(code: object) -> FootnoteError:
     known = str(code) if str(code) in _FAILURES else "failed"
-    return FootnoteError(*_FAILURES[known], code=f"dify_{known}")
+    return FootnoteError(_FAILURES[known], code=f"dify_{known}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from services.errors import FootnoteError
 from services.llm.messages import Message
+from services.locales import phrase
 from services.records import ModelCall
 
 _SHORT_REPLY_TOKENS = 200
@@ -36,7 +37,5 @@ def spent_tokens(calls: Sequence[ModelCall], reply_tokens: Mapping[str, int]) ->
 
 def over_budget() -> FootnoteError:
     return FootnoteError(
-        "The report's budget of tokens is used up. Ask a narrower question.",
-        "这份报告的 token 预算已用完。请缩小问题的范围。",
-        code="budget",
+        phrase("The report's budget of tokens is used up. Ask a narrower question."), code="budget"
     )

@@ -6,6 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from services.errors import UsageError
+from services.locales import (
+    Phrase,
+    phrase,
+)
 
 MAX_PROMPT_CHARS = 20_000
 VARIABLE = re.compile(r"\{\{ *(\w+) *\}\}")
@@ -16,8 +20,7 @@ _DEFAULT_FILE = re.compile(r"<!-- (.+) \| (.+) -->\n([\s\S]+)")
 @dataclass(frozen=True)
 class Prompt:
     name: str
-    purpose: str
-    purpose_zh: str
+    purpose: Phrase
     text: str
     version: str = "default"  # or a published version's number, or "draft"
 
@@ -35,7 +38,7 @@ Prompts = Mapping[str, Prompt]
 
 def _read_default(path: Path) -> Prompt:
     purpose, purpose_zh, text = _DEFAULT_FILE.findall(path.read_text(encoding="utf-8"))[0]
-    return Prompt(path.stem, purpose, purpose_zh, text.strip())
+    return Prompt(path.stem, Phrase(purpose, purpose_zh), text.strip())
 
 
 DEFAULTS: Prompts = {
@@ -46,23 +49,30 @@ DEFAULTS: Prompts = {
 def draft(name: str, text: str) -> Prompt:
     """Return an unpublished edit of a prompt. It must use the same variables as the default."""
     if name not in DEFAULTS:
-        raise UsageError(f"There is no prompt called {name}.", f"没有名为 {name} 的提示词。")
+        raise UsageError(phrase("There is no prompt called {name}.", name=name))
     default = DEFAULTS[name]
     prompt = replace(default, text=text.replace("\r\n", "\n"), version="draft")
     if not text.strip() or len(text) > MAX_PROMPT_CHARS:
         raise UsageError(
-            f"The prompt {name} must have between 1 and {MAX_PROMPT_CHARS:,} characters.",
-            f"提示词 {name} 的长度须在 1 到 {MAX_PROMPT_CHARS:,} 个字符之间。",
+            phrase(
+                "The prompt {name} must have between 1 and {max_prompt_chars:,} characters.",
+                name=name,
+                max_prompt_chars=MAX_PROMPT_CHARS,
+            )
         )
     if unknown := _listed(set(prompt.variables) - set(default.variables)):
         known = _listed(set(default.variables))
         raise UsageError(
-            f"The prompt {name} has no variable {unknown}. Its variables: {known or 'none'}.",
-            f"提示词 {name} 没有变量 {unknown}。可用变量：{known or '无'}。",
+            phrase(
+                "The prompt {name} has no variable {unknown}. Its variables: {known}.",
+                name=name,
+                unknown=unknown,
+                known=known or phrase("none"),
+            )
         )
     if missing := _listed(set(default.variables) - set(prompt.variables)):
         raise UsageError(
-            f"The prompt {name} must contain {missing}.", f"提示词 {name} 必须包含 {missing}。"
+            phrase("The prompt {name} must contain {missing}.", name=name, missing=missing)
         )
     return prompt
 

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.prompts import Prompts, draft
 from services.text import decode
 
@@ -37,14 +38,14 @@ def export_prompts(prompts: Prompts) -> str:
     for name, prompt in prompts.items():
         entry = re.sub(r"(?m)^\.\.\.\n\Z", "", dump_yaml({name: prompt.text}))  # no end marker
         gap = "" if prompt.text.endswith("\n") else "\n"  # there it would join the text
-        entries.append(f"# {prompt.purpose} | {prompt.purpose_zh} ({prompt.version})\n{entry}{gap}")
+        entries.append(f"# {' | '.join(prompt.purpose)} ({prompt.version})\n{entry}{gap}")
     return "".join(entries)
 
 
 def read_changes(data: bytes, live: Prompts) -> dict[str, str]:
     """Return the texts of a file that differ from the live ones. One bad prompt refuses it all."""
     if len(data) > MAX_FILE_BYTES:
-        raise UsageError("A file of prompts may have 2 MB at most.", "提示词文件不能超过 2 MB。")
+        raise UsageError(phrase("A file of prompts may have 2 MB at most."))
     source, texts = decode(data), dict[str, str]()
     for key, value in _entries(source):
         line = key.start_mark.line + 1
@@ -56,8 +57,9 @@ def read_changes(data: bytes, live: Prompts) -> dict[str, str]:
         name = key.value.strip().lower()
         if name in texts:
             raise UsageError(
-                f"The file has the prompt {name} twice. See line {line}.",
-                f"文件中的提示词 {name} 出现了两次，见第 {line} 行。",
+                phrase(
+                    "The file has the prompt {name} twice. See line {line}.", name=name, line=line
+                )
             )
         texts[name] = draft(name, value.value).text
     return {name: text for name, text in texts.items() if text.strip() != live[name].text.strip()}
@@ -74,16 +76,15 @@ def _entries(source: str) -> list[tuple[yaml.Node, yaml.Node]]:
     except (yaml.YAMLError, RecursionError):
         root = None
     if not isinstance(root, yaml.MappingNode):
-        raise UsageError(
-            "This is not a file of prompts. Export one to see the form.",
-            "这不是提示词文件。可以先导出一份，查看格式。",
-        )
+        raise UsageError(phrase("This is not a file of prompts. Export one to see the form."))
     return root.value
 
 
 def _bad_line(line: int) -> UsageError:
     return UsageError(
-        f"Line {line} of the file cannot be read. Write each prompt as “name: |-”, with its "
-        "text below, indented by two spaces.",
-        f"无法读取文件的第 {line} 行。每个提示词先写“名称: |-”，正文写在下方，并缩进两个空格。",
+        phrase(
+            "Line {line} of the file cannot be read. Write each prompt as “name: |-”, with its "
+            "text below, indented by two spaces.",
+            line=line,
+        )
     )

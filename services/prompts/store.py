@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.prompts import DEFAULTS, Prompt, Prompts, draft
 from services.records import Record, now
 from services.storage import Database
@@ -44,7 +45,7 @@ class PromptStore:
             for row in self._db.query(sql, (name, version)):
                 return _prompt(*row)
         raise UsageError(
-            f"The prompt {name} has no version {version}.", f"提示词 {name} 没有版本 {version}。"
+            phrase("The prompt {name} has no version {version}.", name=name, version=version)
         )
 
     def publish(self, texts: Mapping[str, str], note: str, seen: Prompts) -> None:
@@ -61,10 +62,12 @@ class PromptStore:
                 latest = connection.execute(sql, (name,)).fetchone()[0] or 0
                 if seen[name].version != str(latest or "default"):
                     raise UsageError(
-                        f"Someone else published version {latest} of {name} meanwhile, so "
-                        "nothing was saved. Look at their change, then publish again.",
-                        f"其他人刚刚发布了 {name} 的版本 {latest}，因此本次没有保存。"
-                        "请先查看对方的修改，再重新发布。",
+                        phrase(
+                            "Someone else published version {latest} of {name} meanwhile, so "
+                            "nothing was saved. Look at their change, then publish again.",
+                            latest=latest,
+                            name=name,
+                        ),
                         code="conflict",
                     )
                 text = None if prompt.text == DEFAULTS[name].text else prompt.text

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from cachetools import TLRUCache
 
 from services.errors import UsageError
+from services.locales import phrase, sentences
 from services.reading import ranking, workers
 from services.reading.fetching import request_host
 from services.reading.job import POLL_S
@@ -78,9 +79,7 @@ class Reader:
         """Return one page, or raise a ReadError that says why not."""
         if not request_host(url := url.strip()):
             raise UsageError(
-                "Give a web address that starts with http:// or https://.",
-                "请提供以 http:// 或 https:// 开头的网址。",
-                code="bad_url",
+                phrase("Give a web address that starts with http:// or https://."), code="bad_url"
             )
         outcome = self._fetch({url: True}, threading.Event(), None, patient=True)[url]
         if isinstance(outcome, ReadError):
@@ -231,8 +230,4 @@ def _with_page(source: Source, page: Page | None) -> Source:
 
 
 def _unread(error: ReadError) -> Notice:
-    return Notice(
-        code="page_unread",
-        text=f"{error.text} Its search snippet is used instead.",
-        text_zh=f"{error.text_zh}已改用搜索摘要。",
-    )
+    return Notice.of("page_unread", sentences(error, phrase("Its search snippet is used instead.")))

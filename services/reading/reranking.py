@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from functools import lru_cache
 from typing import Any
 
+from services.locales import phrase, sentences
 from services.records import Notice
 from services.threads import spawn
 
@@ -44,12 +45,11 @@ class Reranker:
         if not self.loading.done() or self.is_ready:
             return []
         if isinstance(self.loading.exception(), ImportError):
-            fix, fix_zh = 'Install the extra "rerank".', "请安装可选依赖 rerank。"
+            fix = phrase('Install the extra "rerank".')
         else:
-            fix, fix_zh = "Check FOOTNOTE_RERANK_MODEL.", "请检查 FOOTNOTE_RERANK_MODEL。"
-        text = f"The reranking model did not load, so passages were ranked by keywords. {fix}"
-        text_zh = f"重排模型加载失败，段落仅按关键词排序。{fix_zh}"
-        return [Notice(code="rerank_unavailable", text=text, text_zh=text_zh)]
+            fix = phrase("Check FOOTNOTE_RERANK_MODEL.")
+        fault = phrase("The reranking model did not load, so passages were ranked by keywords.")
+        return [Notice.of("rerank_unavailable", sentences(fault, fix))]
 
     def _score(self, question: str, texts: tuple[str, ...]) -> list[float]:
         """Return how well each text answers the question, as logits."""

@@ -94,7 +94,7 @@ class Visits:
                         raise
                 return parse_within(render(document, settings, job), job)
         except ReadError as error:  # copied, because its traceback holds the whole download
-            return ReadError(error.text, error.text_zh, code=error.code)
+            return ReadError(error, code=error.code)
         except TimeoutError:
             return ReadError.because("slow", request_host(visit.url))
         except Exception as error:

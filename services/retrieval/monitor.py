@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from sqlite3 import Row
 
+from services.locales import Bilingual, phrase
 from services.records import Notice, now
 from services.retrieval.faults import BLAMELESS
 from services.retrieval.limits.breaker import Position
@@ -91,8 +92,8 @@ class Monitor:
     def alerts(self) -> list[Notice]:
         found = [*self._search_alerts(), *self._quota_alerts()]
         if self._workers and (fault := self._workers.fault()):
-            found.append((fault.code, fault.text, fault.text_zh))
-        return [Notice(code=code, text=text, text_zh=text_zh) for code, text, text_zh in found]
+            found.append((fault.code, fault))
+        return [Notice.of(code, words) for code, words in found]
 
     def watch(self) -> None:
         """Refresh the quotas, and announce each alert that has begun since the last look."""
@@ -111,7 +112,7 @@ class Monitor:
         quotas = {guard.name: guard.quota_left() for guard in self._guards}
         return metrics.text(breakers, quotas, {alert.code: 1 for alert in self.alerts()})
 
-    def _search_alerts(self) -> Iterable[tuple[str, str, str]]:
+    def _search_alerts(self) -> Iterable[tuple[str, Bilingual]]:
         limits, rows = self._settings, self._ledger.since("searches", _ALERT_WINDOW_S)
         figures = _figures(rows)
         timed = len(rows) - figures.origins["cached"]
@@ -122,29 +123,34 @@ class Monitor:
             if timed >= enough and seconds > limit_s:
                 yield (
                     name.lower(),
-                    f"Searches are slow: {name} is {seconds:.1f} s, over {limit_s:g} s.",
-                    f"搜索变慢：{name} 为 {seconds:.1f} 秒，超过 {limit_s:g} 秒。",
+                    phrase(
+                        "Searches are slow: {name} is {seconds:.1f} s, over {limit_s:g} s.",
+                        name=name,
+                        seconds=seconds,
+                        limit_s=limit_s,
+                    ),
                 )
-        for code, name_zh, share, least in (
-            ("success", "成功率", figures.success or 0, limits.alert_success),
-            ("cache_hit", "缓存命中率", figures.cache_hits or 0, limits.alert_cache_hits),
+        for code, measure, share, least in (
+            ("success", phrase("success rate"), figures.success or 0, limits.alert_success),
+            (
+                "cache_hit",
+                phrase("cache hit rate"),
+                figures.cache_hits or 0,
+                limits.alert_cache_hits,
+            ),
         ):
             if len(rows) >= _ENOUGH_FOR_SHARES and share < least:
-                yield (
-                    code,
-                    f"The {code.replace('_', ' ')} rate is {share:.1%}, under {least:.0%}.",
-                    f"{name_zh}为 {share:.1%}，低于 {least:.0%}。",
-                )
+                low = phrase("The {name} is {share:.1%}, under {least:.0%}.")
+                yield code, low.fill(name=measure, share=share, least=least)
         since = now().timestamp() - _FALLBACK_WINDOW_S
         count = sum(row["origin"] == "fallback" for row in rows if row["at"] > since)
         if count >= limits.alert_fallbacks:
             yield (
                 "fallbacks",
-                f"{count} searches went to a fallback in the last 5 minutes.",
-                f"最近 5 分钟内有 {count} 次搜索改用了备用服务。",
+                phrase("{count} searches went to a fallback in the last 5 minutes.", count=count),
             )
 
-    def _quota_alerts(self) -> Iterable[tuple[str, str, str]]:
+    def _quota_alerts(self) -> Iterable[tuple[str, Bilingual]]:
         for guard in self._guards:
             if (left := guard.quota_left()) is None:
                 continue
@@ -152,8 +158,12 @@ class Monitor:
             if left < daily * self._settings.alert_quota_days or guard.is_nearly_spent():
                 yield (
                     f"quota_{guard.name}",
-                    f"{label} has {left:,} searches left, and a day uses about {daily:,}.",
-                    f"{label} 还剩 {left:,} 次搜索，而每天约使用 {daily:,} 次。",
+                    phrase(
+                        "{label} has {left:,} searches left, and a day uses about {daily:,}.",
+                        label=label,
+                        left=left,
+                        daily=daily,
+                    ),
                 )
 
     def _post(self, alert: Notice) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.records import SearchRequest
 from services.text import is_chinese
 
@@ -52,11 +53,10 @@ def simplify(query: str) -> str:
 def clean_request(request: SearchRequest) -> SearchRequest:
     """Return the request in its one normal form, or raise UsageError."""
     if not (query := clean_query(request.query)):
-        raise UsageError("The query is empty.", "查询内容为空。")
+        raise UsageError(phrase("The query is empty."))
     if not 1 <= request.num_results <= MAX_RESULTS:
         raise UsageError(
-            f"num_results must be from 1 to {MAX_RESULTS}.",
-            f"num_results 必须在 1 到 {MAX_RESULTS} 之间。",
+            phrase("num_results must be from 1 to {max_results}.", max_results=MAX_RESULTS)
         )
     request = request.replace(
         query=query,
@@ -124,20 +124,14 @@ def host_of(url: str) -> str:
 def _region(text: str | None) -> str | None:
     region = (text or "").strip().lower()
     if not re.fullmatch("([a-z]{2})?", region):
-        raise UsageError(
-            "region must be a two-letter country code, such as us or cn.",
-            "region 必须是两个字母的国家或地区代码，例如 us 或 cn。",
-        )
+        raise UsageError(phrase("region must be a two-letter country code, such as us or cn."))
     return "gb" if region == "uk" else region or None
 
 
 def _language(text: str | None) -> str | None:
     language = (text or "").strip().lower().replace("_", "-")
     if not re.fullmatch(r"([a-z]{2}(-[a-z\d]{2,4}){0,2})?", language):
-        raise UsageError(
-            "language must be a language code, such as en or zh-cn.",
-            "language 必须是语言代码，例如 en 或 zh-cn。",
-        )
+        raise UsageError(phrase("language must be a language code, such as en or zh-cn."))
     if language.startswith("zh"):
         return "zh-tw" if re.match("zh-(tw|hk|mo|hant)", language) else "zh-cn"
     return language[:2] or None
@@ -146,8 +140,7 @@ def _language(text: str | None) -> str | None:
 def _domains(entries: tuple[str, ...]) -> tuple[str, ...]:
     if len(entries) > MAX_DOMAINS:
         raise UsageError(
-            f"A site filter holds at most {MAX_DOMAINS} sites.",
-            f"网站筛选最多只能包含 {MAX_DOMAINS} 个网站。",
+            phrase("A site filter holds at most {max_domains} sites.", max_domains=MAX_DOMAINS)
         )
     domains = set()
     for entry in filter(None, (entry[:300].strip().lower() for entry in entries)):
@@ -156,8 +149,7 @@ def _domains(entries: tuple[str, ...]) -> tuple[str, ...]:
         if not re.fullmatch(r"[a-z\d_.-]+", domain):
             shown = clean_query(entry[:60])
             raise UsageError(
-                f"“{shown}” is not a site; write it like example.com.",
-                f"“{shown}”不是网站地址，请写成 example.com 的形式。",
+                phrase("“{shown}” is not a site; write it like example.com.", shown=shown)
             )
         domains.add(domain)
     return tuple(sorted(domains))

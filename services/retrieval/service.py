@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from services.errors import FootnoteError, RateLimitError, UsageError
+from services.locales import phrase
 from services.records import SearchRecord, SearchRequest, total
 from services.retrieval import labels
 from services.retrieval.cache import Cache
@@ -35,9 +36,7 @@ log = logging.getLogger(__name__)
 _WATCH_EVERY_S = 10
 _ORDINARY = Policy()
 _OVER_LIMIT = FootnoteError(
-    "The limit of questions a minute is reached; try again shortly.",
-    "已达到每分钟的提问上限，请稍后再试。",
-    code="rate",
+    phrase("The limit of questions a minute is reached; try again shortly."), code="rate"
 )
 
 
@@ -106,8 +105,12 @@ class Retrieval:
         if not admitted:
             wait_s, name = math.ceil(wait_s), env_name(setting)
             raise RateLimitError(
-                f"The limit of {limit} set by {name} is reached; try again in {wait_s} s.",
-                f"已达到 {name} 设定的上限（{limit} 次），请在 {wait_s} 秒后再试。",
+                phrase(
+                    "The limit of {limit} set by {name} is reached; try again in {wait_s} s.",
+                    limit=limit,
+                    name=name,
+                    wait_s=wait_s,
+                ),
                 retry_after_s=wait_s,
             )
 
@@ -183,11 +186,11 @@ class Retrieval:
         for name in policy.providers:
             if name not in PROVIDERS:
                 names = ", ".join(PROVIDERS)
-                raise UsageError(f"{name} is not one of {names}.", f"{name} 不是 {names} 之一。")
+                raise UsageError(phrase("{name} is not one of {names}.", name=name, names=names))
             setting = PROVIDER_SETTINGS[name]
             if setting and name != "folder" and not getattr(self._settings, setting):
                 variable = env_name(setting)
-                raise UsageError(f"{variable} is not set.", f"尚未设置 {variable}。")
+                raise UsageError(phrase("{variable} is not set.", variable=variable))
         return tuple(dict.fromkeys(policy.providers)) or self._settings.provider_chain
 
     def _share(

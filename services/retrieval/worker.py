@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from services.errors import FootnoteError, UsageError
+from services.locales import phrase
 from services.records import SearchRequest
 from services.retrieval.faults import ProviderError
 from services.retrieval.limits.shared import PREFIX, SharedState, connect, explain
@@ -39,12 +40,13 @@ class Workers:
         remote = [name for name in self._settings.provider_chain if not PROVIDERS[name].local]
         self._state.get("alive")  # finds out whether Redis answers
         if self._state.fault:
-            return FootnoteError(self._state.fault.text, self._state.fault.text_zh, code="redis")
+            return FootnoteError(self._state.fault, code="redis")
         if not remote or any(map(self._serve, remote)):
             return None
         return FootnoteError(
-            "No worker is running, so searches run locally. Start one with footnote worker.",
-            "没有运行中的 worker，搜索正在本地执行。请用 footnote worker 启动一个。",
+            phrase(
+                "No worker is running, so searches run locally. Start one with footnote worker."
+            ),
             code="workers",
         )
 
@@ -109,8 +111,7 @@ def run_worker(settings: Settings) -> None:
     providers = {p: load(p) for p in settings.provider_chain if not PROVIDERS[p].local}
     if not (queues := [account(provider, settings) for provider in providers]):
         raise UsageError(
-            "A worker has nothing to do: FOOTNOTE_PROVIDERS lists no web provider.",
-            "worker 无事可做：FOOTNOTE_PROVIDERS 中没有联网的搜索服务。",
+            phrase("A worker has nothing to do: FOOTNOTE_PROVIDERS lists no web provider.")
         )
 
     def search(job: str, provider: str, request: str, timeout_s: float) -> None:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from services.errors import UsageError
 from services.runtime import Runtime
+from services.spending.money import chosen_currency, format_cost
 from services.validation.findings import RECOMMENDATIONS, find
 from services.validation.questions import load_set
 from services.validation.records import MONTHLY_VOLUME, STATES, Run
 from services.validation.report import render_report, write_jsonl, write_xlsx
 from services.validation.running import start_run
-from services.validation.setup import estimate, money_unit, set_up
+from services.validation.setup import estimate, set_up
 from services.validation.store import Store
 
 _PROGRESS_S, _TICKS_PER_S = 5, 5
@@ -60,12 +61,12 @@ def evaluate(
         out.mkdir(parents=True, exist_ok=True)
     count, expected = len(questions.questions), sum(bool(q.expected) for q in questions.questions)
     cost = estimate(settings, setup, count)
-    cap_usd = cap / money_unit(settings)[1] if cap else cost.cap_usd
+    cap_usd = cap / chosen_currency(settings).per_dollar if cap else cost.cap_usd
     max_calls = max_calls or cost.max_calls
     say(f"{count:,} questions, {expected:,} with an expected answer.")
     say(f"Variants: {', '.join(variant.name for variant in setup.variants)}.")
-    say(f"Estimate: {cost.describe(settings)[0]}")
-    say(f"Caps: {settings.format_cost(cap_usd)} and {max_calls:,} calls.")
+    say(f"Estimate: {cost.describe(settings).text}")
+    say(f"Caps: {format_cost(cap_usd, settings)} and {max_calls:,} calls.")
 
     chosen = (questions, out.resolve(), setup.model_dump(exclude={"criteria"}))
     command = hashlib.sha256(ascii(chosen).encode()).hexdigest()
@@ -97,7 +98,7 @@ def evaluate(
         for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
             with (out / name).open("wb") as output:
                 write(runtime, findings, output)
-    say(f"{RECOMMENDATIONS[findings.reason][0]}. Read {out / 'report.html'}")
+    say(f"{RECOMMENDATIONS[findings.reason].text}. Read {out / 'report.html'}")
     if is_complete := findings.run.state == "complete":
         store.update_run(run_id, command=None)  # only now that the files are written
     else:
@@ -111,7 +112,7 @@ def _listed(names: str) -> list[str]:
 
 
 def _progress(runtime: Runtime, run: Run) -> str:
-    return f"{STATES[run.state][0]}: {run.describe(runtime.settings)[0]}"
+    return f"{STATES[run.state].text}: {run.describe(runtime.settings).text}"
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from services.locales import Phrase, phrase
 from services.records import Turn
 from services.storage import Database
 from services.validation import statistics
@@ -18,14 +19,14 @@ Doubt = Literal["no_data", "too_few", "too_close", "failures"]
 Reason = Literal[
     "unfinished", "no_search", "not_met", "search_is_worse", "undecided", "no_gain_shown", "all_met"
 ]
-RECOMMENDATIONS: dict[Reason, tuple[str, str]] = {
-    "all_met": ("Build it", "建议开发"),
-    "not_met": ("Do not build it as it stands", "按现状不建议开发"),
-    "search_is_worse": ("Do not build it as it stands", "按现状不建议开发"),
-    "unfinished": ("Not enough evidence to decide", "证据不足，暂不能决定"),
-    "no_search": ("Not enough evidence to decide", "证据不足，暂不能决定"),
-    "undecided": ("Not enough evidence to decide", "证据不足，暂不能决定"),
-    "no_gain_shown": ("Not enough evidence to decide", "证据不足，暂不能决定"),
+RECOMMENDATIONS: dict[Reason, Phrase] = {
+    "all_met": phrase("Build it"),
+    "not_met": phrase("Do not build it as it stands"),
+    "search_is_worse": phrase("Do not build it as it stands"),
+    "unfinished": phrase("Not enough evidence to decide"),
+    "no_search": phrase("Not enough evidence to decide"),
+    "undecided": phrase("Not enough evidence to decide"),
+    "no_gain_shown": phrase("Not enough evidence to decide"),
 }
 _LIMITS = ("p95_s", "cost_usd")  # where lower is better
 _TOLERATED_FAILURES = 0.05

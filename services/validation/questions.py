@@ -14,6 +14,7 @@ import pandas as pd
 
 from services.answering.run import MAX_QUESTION_CHARS
 from services.errors import UsageError
+from services.locales import phrase
 from services.text import decode, fold
 from services.validation.records import Question, QuestionSet
 
@@ -53,7 +54,7 @@ def load_set(file: Path, encoding: str | None = None) -> QuestionSet:
             questions = read_questions(opened.read(MAX_BYTES + 1), path.name, encoding)
     except OSError as error:
         raise UsageError(
-            f"Could not read {file}: {error.strerror}.", f"无法读取 {file}：{error.strerror}。"
+            phrase("Could not read {file}: {strerror}.", file=file, strerror=error.strerror)
         ) from None
     is_starter = path.resolve().parent == STARTERS.resolve()
     return QuestionSet(name=file.stem, questions=tuple(questions), is_model_written=is_starter)
@@ -67,8 +68,7 @@ def read_questions(data: bytes, name: str, encoding: str | None = None) -> list[
         return _from_table(_read_workbook(data))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise UsageError(
-            "This is an old or password-protected workbook. Save it as plain .xlsx or CSV.",
-            "这是旧版或加了密码的工作簿。请另存为不带密码的 .xlsx 或 CSV。",
+            phrase("This is an old or password-protected workbook. Save it as plain .xlsx or CSV.")
         )
     try:
         text = data.decode(encoding) if encoding else decode(data)
@@ -76,8 +76,10 @@ def read_questions(data: bytes, name: str, encoding: str | None = None) -> list[
         text = ""
     if data and (not text or "\0" in text):
         raise UsageError(
-            "The file is not text in that encoding. Choose another encoding, or save it as UTF-8.",
-            "文件不是这种编码的文本。请选择其他编码，或将文件另存为 UTF-8。",
+            phrase(
+                "The file is not text in that encoding. Choose another encoding, or save it as "
+                "UTF-8."
+            )
         )
     text = re.sub("\r\n?", "\n", text).replace("\ufeff", "").rstrip("\x1a")
     text = re.sub(r"\A```\w*\n|\n```\n*\Z", "\n", text)  # as copied from a chat
@@ -105,19 +107,19 @@ def check_questions(rows: Iterable[Sequence[str]], first_row: int = 1) -> list[Q
             continue
         if not cells[0] or max(map(len, cells)) > MAX_QUESTION_CHARS:
             raise UsageError(
-                f"Row {number} needs a question, and at most {MAX_QUESTION_CHARS:,} characters in "
-                "a cell. Mend the row, or delete it.",
-                f"第 {number} 行必须有问题，且每格不超过 {MAX_QUESTION_CHARS:,} 个字符。"
-                "请修改或删除这一行。",
+                phrase(
+                    "Row {number} needs a question, and at most {max_question_chars:,} characters "
+                    "in a cell. Mend the row, or delete it.",
+                    number=number,
+                    max_question_chars=MAX_QUESTION_CHARS,
+                )
             )
         cells[2] = spellings.setdefault(fold(cells[2]).rstrip(".。"), cells[2])
         found[number] = cells
         if len(found) > MAX_QUESTIONS:
             raise _too_large()
     if not found:
-        raise UsageError(
-            "There are no questions in it. Add one a row.", "其中没有问题。请每行写一个。"
-        )
+        raise UsageError(phrase("There are no questions in it. Add one a row."))
     dates = [match for cells in found.values() if (match := _SHORT_DATE.fullmatch(cells[1]))]
     orders = {int(d[1]) > 12 for d in dates if (int(d[1]) > 12) != (int(d[3]) > 12)}
     return [
@@ -139,9 +141,12 @@ def _plain(expected: str, row: int, day_first: set[bool]) -> str:
         if int(match[2]) <= len(match[1] or ""):  # no digit was lost
             return f"{Decimal(expected):f}"
         raise UsageError(
-            f"Row {row}: the spreadsheet shortened a number to {expected}. Format the column as "
-            "text, and type the number again.",
-            f"第 {row} 行：表格软件把数字缩写成了 {expected}。请把该列设为文本后重新输入。",
+            phrase(
+                "Row {row}: the spreadsheet shortened a number to {expected}. Format the column "
+                "as text, and type the number again.",
+                row=row,
+                expected=expected,
+            )
         )
     if _SHORT_YEAR.fullmatch(expected):
         raise _ambiguous_date(expected, row)
@@ -172,9 +177,10 @@ def _find_header(rows: Rows) -> tuple[int, int] | None:
 def _from_table(rows: Rows) -> list[Question]:
     if not (found := _find_header(rows)):
         raise UsageError(
-            "No column is called question. Add a header row: question, expected, category. If the "
-            "headers are there, choose another encoding.",
-            "没有名为“问题”的列。请加上表头：问题、答案、分类。如果已有表头，请换一种编码。",
+            phrase(
+                "No column is called question. Add a header row: question, expected, category. If "
+                "the headers are there, choose another encoding."
+            )
         )
     header, body = rows[found[1]], rows[found[1] + 1 :]
     names, columns = list(map(_header_name, header)), []
@@ -182,8 +188,7 @@ def _from_table(rows: Rows) -> list[Question]:
         name = next((name for name in accepted if name in names), None)
         if name and names.count(name) > 1:
             raise UsageError(
-                f"Two columns are called {name}. Rename or delete one.",
-                f"有两列都叫“{name}”。请改名或删除其中一列。",
+                phrase("Two columns are called {name}. Rename or delete one.", name=name)
             )
         columns.append(names.index(name) if name else None)
     cells = (
@@ -206,9 +211,11 @@ def _read_csv(text: str) -> Rows:
         for number, row in enumerate(rows[header[1] :], header[1] + 1):
             if any(cell.strip() for cell in row[width:]):
                 raise UsageError(
-                    f"Row {number} has more cells than the header. Put double quotes around text "
-                    "that holds the separator, or save the file as .xlsx.",
-                    f"第 {number} 行的单元格比表头多。请给含分隔符的文字加双引号，或另存为 .xlsx。",
+                    phrase(
+                        "Row {number} has more cells than the header. Put double quotes around "
+                        "text that holds the separator, or save the file as .xlsx.",
+                        number=number,
+                    )
                 )
     return rows
 
@@ -230,9 +237,10 @@ def _split(text: str, separator: str) -> Rows:
         if "fields in line" in str(error):
             raise _too_large() from None
         raise UsageError(
-            'A double quote is not closed, or is not doubled ("") inside a quoted cell. Mend it, '
-            "or save the file as .xlsx.",
-            '有双引号没有闭合，或单元格内的双引号没有写成两个（""）。请修改，或另存为 .xlsx。',
+            phrase(
+                'A double quote is not closed, or is not doubled ("") inside a quoted cell. '
+                "Mend it, or save the file as .xlsx."
+            )
         ) from None
     if len(table) > _MAX_ROWS:
         raise _too_large()
@@ -254,10 +262,11 @@ def _read_json(text: str) -> Rows:
                     raise ValueError
         except (ValueError, AttributeError, TypeError, RecursionError):
             raise UsageError(
-                f'Line {number} is not like {{"question": "...", "expected": "..."}}. Write one '
-                "such object on each line.",
-                f'第 {number} 行不是 {{"question": "...", "expected": "..."}} 的形式。'
-                "请每行写一个这样的对象。",
+                phrase(
+                    'Line {number} is not like {{"question": "...", "expected": "..."}}. Write one '
+                    "such object on each line.",
+                    number=number,
+                )
             ) from None
         if len(rows) > _MAX_ROWS:
             raise _too_large()
@@ -283,16 +292,17 @@ def _read_workbook(data: bytes) -> Rows:
             if len(sheets) > 1:
                 names = ", ".join(sheet.title for sheet in sheets)
                 raise UsageError(
-                    f"Several sheets have questions: {names}. Keep one, or hide the others.",
-                    f"多个工作表都有问题：{names}。请只保留一个，或隐藏其余的。",
+                    phrase(
+                        "Several sheets have questions: {names}. Keep one, or hide the others.",
+                        names=names,
+                    )
                 )
             return _read_sheet(sheets[0], _MAX_ROWS) if sheets else []
     except UsageError:
         raise
     except Exception:  # zipfile, the XML parser and openpyxl each raise their own
         raise UsageError(
-            "The file is not a readable workbook. Save it again as .xlsx or CSV.",
-            "无法读取这个工作簿。请重新另存为 .xlsx 或 CSV。",
+            phrase("The file is not a readable workbook. Save it again as .xlsx or CSV.")
         ) from None
 
 
@@ -326,15 +336,20 @@ def _shown(cell: Any) -> str:
 
 def _ambiguous_date(text: str, row: int) -> UsageError:
     return UsageError(
-        f"Row {row}: the date {text} can be read in two ways. Write it like 2024-12-31, or save "
-        "the file as .xlsx.",
-        f"第 {row} 行：日期 {text} 有两种读法。请写成 2024-12-31 的形式，或另存为 .xlsx。",
+        phrase(
+            "Row {row}: the date {text} can be read in two ways. Write it like 2024-12-31, or "
+            "save the file as .xlsx.",
+            row=row,
+            text=text,
+        )
     )
 
 
 def _too_large() -> UsageError:
     return UsageError(
-        f"A question set may have {MAX_QUESTIONS:,} questions, 100 columns and 10 MB at most. "
-        "Split it.",
-        f"问题集最多 {MAX_QUESTIONS:,} 个问题、100 列、10 MB。请拆分后再试。",
+        phrase(
+            "A question set may have {max_questions:,} questions, 100 columns and 10 MB at most. "
+            "Split it.",
+            max_questions=MAX_QUESTIONS,
+        )
     )

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from services.answering.modes import MODES
+from services.locales import Phrase, joined, phrase
 from services.records import Record
 from services.settings import Settings, Share
+from services.spending.money import format_cost
 
 MONTHLY_VOLUME = 10_000
 Positive = Annotated[float, Field(gt=0)]
@@ -16,35 +18,35 @@ RunState = Literal[
     "running", "waiting", "stopping", "stopped", "capped", "rate_limited", "interrupted", "complete"
 ]
 
-OUTCOMES: dict[Outcome, tuple[str, str]] = {
-    "right": ("Right", "正确"),
-    "search_miss": ("Search miss", "搜索未命中"),
-    "answering_miss": ("Answering miss", "回答有误"),
-    "wrong": ("Wrong", "错误"),
-    "failed": ("Failed", "失败"),
-    "unscored": ("Not scored", "未评分"),
+OUTCOMES: dict[Outcome, Phrase] = {
+    "right": phrase("Right"),
+    "search_miss": phrase("Search miss"),
+    "answering_miss": phrase("Answering miss"),
+    "wrong": phrase("Wrong"),
+    "failed": phrase("Failed"),
+    "unscored": phrase("Not scored"),
 }
 SCORERS = {
-    "match": ("matched against the expected answer", "与预期答案比对"),
-    "judge": ("model-judged", "模型评判"),
-    "person": ("scored by a person", "人工评分"),
+    "match": phrase("matched against the expected answer"),
+    "judge": phrase("model-judged"),
+    "person": phrase("scored by a person"),
 }
-STATES: dict[RunState, tuple[str, str]] = {
-    "running": ("Running", "运行中"),
-    "waiting": ("Paused at a rate limit", "遇到限流，暂停中"),
-    "stopping": ("Stopping", "正在停止"),
-    "stopped": ("Cancelled", "已取消"),
-    "capped": ("Stopped at its cap", "已达上限而停止"),
-    "rate_limited": ("Stopped by a lasting rate limit", "因持续限流而停止"),
-    "interrupted": ("Interrupted", "已中断"),
-    "complete": ("Complete", "已完成"),
+STATES: dict[RunState, Phrase] = {
+    "running": phrase("Running"),
+    "waiting": phrase("Paused at a rate limit"),
+    "stopping": phrase("Stopping"),
+    "stopped": phrase("Cancelled"),
+    "capped": phrase("Stopped at its cap"),
+    "rate_limited": phrase("Stopped by a lasting rate limit"),
+    "interrupted": phrase("Interrupted"),
+    "complete": phrase("Complete"),
 }
 CRITERIA = {
-    "accuracy": ("Right answers", "正确率"),
-    "citations": ("Valid citations", "有效引用率"),
-    "p95_s": ("P95 time", "P95 耗时"),
-    "cost_usd": ("Cost per answer", "单次回答成本"),
-    "thumbs_up": ("Thumbs up", "点赞率"),
+    "accuracy": phrase("Right answers"),
+    "citations": phrase("Valid citations"),
+    "p95_s": phrase("P95 time"),
+    "cost_usd": phrase("Cost per answer"),
+    "thumbs_up": phrase("Thumbs up"),
 }
 
 
@@ -85,9 +87,8 @@ class Variant(Record):
         return " · ".join((self.mode, *self.details))
 
     @property
-    def label(self) -> tuple[str, str]:
-        mode = MODES[self.mode]
-        return " · ".join((mode.label, *self.details)), " · ".join((mode.label_zh, *self.details))
+    def label(self) -> Phrase:
+        return joined(Phrase.as_is(" · "), MODES[self.mode].label, *self.details)
 
 
 class Setup(Record):
@@ -130,16 +131,12 @@ class Run(Spend):
     def is_active(self) -> bool:
         return self.state in ("running", "waiting", "stopping")
 
-    def describe(self, settings: Settings) -> tuple[str, str]:
-        cost = settings.format_cost(self.spent_usd)
-        cost_zh = f" {cost}"
+    def describe(self, settings: Settings) -> Phrase:
+        cost = Phrase.as_is(format_cost(self.spent_usd, settings))
         if self.unpriced_calls:
-            known = (f"at least {cost}", f"至少 {cost}")
-            cost, cost_zh = known if self.spent_usd else ("unknown", "未知")
-        return (
-            f"{self.done:,} of {self.total:,} answers, calls: {self.calls:,}, cost: {cost}.",
-            f"{self.done:,} / {self.total:,} 个回答，调用 {self.calls:,} 次，费用{cost_zh}。",
-        )
+            cost = phrase("at least {cost}", cost=cost) if self.spent_usd else phrase("unknown")
+        progress = phrase("{done:,} of {total:,} answers, calls: {calls:,}, cost: {cost}.")
+        return progress.fill(done=self.done, total=self.total, calls=self.calls, cost=cost)
 
 
 class Result(Record):
@@ -150,7 +147,7 @@ class Result(Record):
     correct: bool | None
     scored_by: Literal["match", "judge", "person"] | None
     reason: str = ""  # the judge's
-    failure: tuple[str, str] | None  # why the answer failed, in both languages
+    failure: Phrase | None  # why the answer failed, in both languages
     reached_model: bool | None  # whether the expected answer was in the sources, if that is known
     has_citation: bool
     used_fallback: bool = False

@@ -15,9 +15,11 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 
 from services.answering.modes import MODES
+from services.locales import Bilingual, in_language, phrase
 from services.records import now
 from services.retrieval import provider_label
 from services.runtime import Runtime
+from services.spending.money import format_cost
 from services.text import fold
 from services.validation import records
 from services.validation.feedback import daily_use
@@ -41,35 +43,39 @@ def render_report(runtime: Runtime, findings: Findings, language: str, monthly_v
     """Return the report as one HTML file that needs no script and no network."""
     run, results, store = findings.run, findings.results, Store(runtime.db)
 
-    def t(text: str, text_zh: str) -> str:
-        return text_zh if language == "zh" else text
+    def say(words: Bilingual) -> str:
+        return in_language(words, language)
+
+    def t(english: str) -> str:
+        return say(phrase(english))
 
     def show(name: str, value: float | None) -> str:
         if name == "cost_usd":
-            cost = runtime.settings.format_cost(value, t("unknown", "未知"))
+            cost = t("unknown") if value is None else format_cost(value, runtime.settings)
             return re.sub(r"(?<=\.\d\d)00$", "", cost)
         if value is None or math.isinf(value):
             return "–"
         if name.endswith("_s"):
-            return f"{value:.{2 if value < 1 else 1}f}\xa0{t('s', '秒')}"
+            return f"{value:.{2 if value < 1 else 1}f}\xa0{t('s')}"
         return f"{value:.1%}".replace(".0%", "%")
 
     wins, failures = _pick_examples(findings)
     return _TEMPLATES.get_template("report.html").render(
         **{name: getattr(records, name) for name in ("CRITERIA", "OUTCOMES", "SCORERS", "STATES")},
         t=t,
+        say=say,
         show=show,
         language=language,
         findings=findings,
         run=run,
         setup=run.setup,
-        recommendation=t(*RECOMMENDATIONS[findings.reason]),
-        labels=[t(*variant.label) for variant in run.setup.variants],
-        categories=_by_category(findings, other=t("Other", "其他")),
+        recommendation=say(RECOMMENDATIONS[findings.reason]),
+        labels=[say(variant.label) for variant in run.setup.variants],
+        categories=_by_category(findings, other=t("Other")),
         wins=wins,
         failures=failures,
         answer_of=lambda result: store.answer(run.id, result.number, result.variant),
-        causes=Counter(t(*result.failure) for result in results if result.failure).most_common(3),
+        causes=Counter(say(result.failure) for result in results if result.failure).most_common(3),
         scorers=Counter(result.scored_by for result in results),
         repeats=len(findings.questions) - len({fold(q.question) for q in findings.questions}),
         days=daily_use(runtime.db),

@@ -17,6 +17,7 @@ from services.answering.holding import Held, gather
 from services.answering.modes import find_mode
 from services.answering.run import get_answer
 from services.errors import RateLimitError, UsageError
+from services.locales import phrase
 from services.records import Answer
 from services.retrieval import Policy
 from services.runtime import Runtime
@@ -44,7 +45,7 @@ def start_run(runtime: Runtime, run_id: int) -> "Future[None]":
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        raise UsageError("This run is already under way.", "这次验证已在运行中。") from None
+        raise UsageError(phrase("This run is already under way.")) from None
     store.update_run(run_id, state="running")
 
     def work() -> None:

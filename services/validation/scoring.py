@@ -5,6 +5,7 @@ import json
 from services.answering.context import RunContext
 from services.errors import FootnoteError, RateLimitError
 from services.llm.messages import build_messages, find_json
+from services.locales import Phrase, phrase
 from services.records import Answer
 from services.validation.matching import alternatives, holds_answer, yes_or_no
 from services.validation.records import Question, Result
@@ -61,7 +62,7 @@ def judge(result: Result, question: Question, answer: Answer, ctx: RunContext) -
     return result.replace(correct=correct, scored_by="judge", reason=reason)
 
 
-def _find_failure(answer: Answer) -> tuple[str, str] | None:
+def _find_failure(answer: Answer) -> Phrase | None:
     outages = [search for search in answer.searches if search.origin == "unavailable"]
     if outages and not answer.sources:  # an answer from memory is no credit to a search
         causes = [notice for search in outages for notice in search.notices]
@@ -69,6 +70,4 @@ def _find_failure(answer: Answer) -> tuple[str, str] | None:
         causes = [notice for notice in answer.notices if notice.code not in _SIDE_NOTES]
     else:
         return None
-    return (
-        (causes[-1].text, causes[-1].text_zh) if causes else ("No answer came.", "没有得到回答。")
-    )
+    return Phrase(causes[-1].text, causes[-1].text_zh) if causes else phrase("No answer came.")

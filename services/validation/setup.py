@@ -8,9 +8,11 @@ from itertools import product
 from services.answering.modes import find_mode
 from services.errors import UsageError
 from services.llm.endpoints import price_call
+from services.locales import Phrase, listed, phrase, sentences
 from services.retrieval.providers import PROVIDERS
 from services.runtime import Runtime
 from services.settings import Settings
+from services.spending.money import format_cost
 from services.validation.records import QuestionSet, Setup, Variant
 from services.validation.store import Store
 
@@ -42,16 +44,17 @@ class Estimate:
     def max_calls(self) -> int:
         return 2 * self.calls + 20
 
-    def describe(self, settings: Settings) -> tuple[str, str]:
-        cost, names = settings.format_cost(self.cost_usd), ", ".join(self.unpriced)
-        if not names:
-            return f"about {self.calls:,} calls and {cost}.", f"约 {self.calls:,} 次调用，{cost}。"
-        return (
-            f"about {self.calls:,} calls. The price of {names} is unknown, so the cap counts calls."
-            + f" The rest costs about {cost}." * bool(self.cost_usd),
-            f"约 {self.calls:,} 次调用。{names} 的价格未知，因此按调用次数设上限。"
-            + f"其余部分约 {cost}。" * bool(self.cost_usd),
+    def describe(self, settings: Settings) -> Phrase:
+        cost = format_cost(self.cost_usd, settings)
+        if not self.unpriced:
+            return phrase("about {calls:,} calls and {cost}.", calls=self.calls, cost=cost)
+        unknown = phrase(
+            "about {calls:,} calls. The price of {names} is unknown, so the cap counts calls.",
+            calls=self.calls,
+            names=listed(*self.unpriced),
         )
+        rest = phrase("The rest costs about {cost}.", cost=cost)
+        return sentences(unknown, rest) if self.cost_usd else unknown
 
 
 def available_providers(settings: Settings) -> list[str]:
@@ -62,11 +65,6 @@ def known_models(runtime: Runtime) -> list[str]:
     settings = runtime.settings
     names = [runtime.client.endpoint.model, settings.small_model, *settings.model_prices]
     return list(dict.fromkeys(filter(None, names))) if settings.has_model else []
-
-
-def money_unit(settings: Settings) -> tuple[str, float]:
-    """Return the sign of the chosen currency, and how much of it one dollar is."""
-    return ("¥", settings.yuan_per_dollar) if settings.currency == "CNY" else ("$", 1.0)
 
 
 def set_up(
@@ -117,8 +115,11 @@ def set_up(
         variants[variant.name] = variant
     if not 0 < len(variants) <= MAX_VARIANTS:
         raise UsageError(
-            f"These choices make {len(variants)} variants. A run takes 1 to {MAX_VARIANTS}.",
-            f"这些选项组合出 {len(variants)} 个方案，而一次验证须有 1 到 {MAX_VARIANTS} 个。",
+            phrase(
+                "These choices make {count} variants. A run takes 1 to {max_variants}.",
+                count=len(variants),
+                max_variants=MAX_VARIANTS,
+            )
         )
     return Setup(
         set_name=questions.name,
@@ -137,18 +138,19 @@ def _check_choices(
     if unknown := [name for name in providers if name not in available_providers(settings)]:
         names = ", ".join(available_providers(settings))
         raise UsageError(
-            f"The provider {unknown[0]} is not set up. Choose from {names}.",
-            f"尚未配置搜索服务 {unknown[0]}。请从 {names} 中选择。",
+            phrase(
+                "The provider {name} is not set up. Choose from {names}.",
+                name=unknown[0],
+                names=names,
+            )
         )
     if needs_model and not settings.has_model:
         raise UsageError(
-            "Models, prompts and a judge need a model endpoint. Set OPENAI_API_KEY.",
-            "比较模型、提示词或使用评判模型都需要模型接口。请设置 OPENAI_API_KEY。",
+            phrase("Models, prompts and a judge need a model endpoint. Set OPENAI_API_KEY.")
         )
     if holds and (len(set(providers)) > 1 or "dify" in modes):
         raise UsageError(
-            "Search results cannot be held fixed while comparing providers, or for Dify.",
-            "比较搜索服务或使用 Dify 时，无法固定搜索结果。",
+            phrase("Search results cannot be held fixed while comparing providers, or for Dify.")
         )
 
 

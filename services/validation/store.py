@@ -7,6 +7,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import TypeAdapter
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.records import Answer, now
 from services.storage import Database
 from services.validation.records import (
@@ -52,9 +53,7 @@ class Store:
 
     def save_set(self, saved: QuestionSet, *, is_new: bool = False) -> None:
         if not saved.name.strip() or (is_new and saved.name in self.set_names()):
-            raise UsageError(
-                "Give the set a name that no other set has.", "请给问题集起一个不重复的名称。"
-            )
+            raise UsageError(phrase("Give the set a name that no other set has."))
         questions = _QUESTIONS.dump_json(saved.questions).decode()
         sql = "REPLACE INTO question_sets VALUES (?, ?, ?)"
         self._db.query(sql, (saved.name, questions, saved.is_model_written))
@@ -92,7 +91,7 @@ class Store:
     def run(self, run_id: int) -> Run:
         for row in self._db.query(f"{_RUNS} WHERE id = ?", (run_id,)):
             return self._run(row)
-        raise UsageError("This run has been deleted.", "这次验证已被删除。")
+        raise UsageError(phrase("This run has been deleted."))
 
     def run_of_command(self, command: str) -> int | None:
         return self._db.query("SELECT max(id) FROM runs WHERE command = ?", (command,))[0][0]

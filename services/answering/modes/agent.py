@@ -6,12 +6,12 @@ from services.answering.modes import fast
 from services.answering.skills import SKILLS
 from services.answering.skills.harness import Harness
 from services.errors import FootnoteError
+from services.locales import phrase
 from services.records import Notice
 
-NO_TOOL_CALLING = Notice(
-    code="no_tool_calling",
-    text="This model or endpoint has no tool calling, so the mode fast answered instead.",
-    text_zh="这个模型或接口不支持工具调用，已改用快速模式回答。",
+NO_TOOL_CALLING = Notice.of(
+    "no_tool_calling",
+    phrase("This model or endpoint has no tool calling, so the mode fast answered instead."),
 )
 
 

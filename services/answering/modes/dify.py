@@ -14,25 +14,25 @@ from services.answering.steps.gathering import DANGEROUS_SOURCE
 from services.answering.steps.writing import CUT_OFF, explain_no_sources
 from services.checks.links import is_dangerous
 from services.errors import FootnoteError
-from services.llm.dify import Json, failure, read_app_name, stop_task, stream_chat
+from services.llm.dify import Json, failure, read_app_name, split_title, stop_task, stream_chat
+from services.locales import phrase
 from services.records import ModelCall, Notice, Record, Search, Source, Step
 from services.retrieval.providers import PROVIDERS
 from services.settings import Settings
+from services.spending.money import find_currency
 from services.threads import relay
 
 log = logging.getLogger(__name__)
 CONVERSATION = "dify_conversation"
 _PLUMBING = ("start", "answer", "if-else", "variable-aggregator", "iteration-start", "loop-start")
 
-NO_SOURCES = Notice(
-    code="dify_no_sources",
-    text="The Dify app reported no sources, so Footnote checked no citation in this answer.",
-    text_zh="Dify 应用没有提供来源，因此 Footnote 没有检查这个回答中的引用。",
+NO_SOURCES = Notice.of(
+    "dify_no_sources",
+    phrase("The Dify app reported no sources, so Footnote checked no citation in this answer."),
 )
-NEW_CONVERSATION = Notice(
-    code="dify_new_conversation",
-    text="Dify no longer has this conversation, so it answered without the earlier turns.",
-    text_zh="Dify 中已没有这段对话，因此本次回答没有参考之前的内容。",
+NEW_CONVERSATION = Notice.of(
+    "dify_new_conversation",
+    phrase("Dify no longer has this conversation, so it answered without the earlier turns."),
 )
 
 
@@ -126,8 +126,7 @@ class _Run:
     def _step(self, title: str | None) -> Events:
         if title and title not in self._steps:
             self._steps.add(title)
-            english, _, chinese = title[:100].partition(" | ")
-            yield Step(text=english, text_zh=chinese or english)
+            yield Step.of(split_title(title))
 
     def _finish_node(self, data: Json) -> Events:
         outputs = data.get("outputs") or {}
@@ -145,7 +144,7 @@ class _Run:
             return
         self._source_list = outputs.get("source_list") or ""
         for search in gathered.searches:
-            yield Step(text="Searched", text_zh="已搜索", detail=search.query)
+            yield Step.of(phrase("Searched"), detail=search.query)
             yield SearchDone(search=self._priced(search))
         yield from self._show(gathered.sources)
         if not gathered.sources:
@@ -155,13 +154,12 @@ class _Run:
         self.has_ended = True
         usage = metadata.get("usage") or {}
         if usage.get("total_tokens"):
-            yuan = self._ctx.settings.yuan_per_dollar
-            rate = {"USD": 1, "RMB": yuan, "CNY": yuan}.get(usage.get("currency", ""))
+            currency = find_currency(usage.get("currency", ""), self._ctx.settings)
             price = float(usage.get("total_price") or 0)  # 0 where Dify knows no price
             self._record_call(
                 input_tokens=usage.get("prompt_tokens"),
                 output_tokens=usage.get("completion_tokens"),
-                cost_usd=price / rate if price and rate else None,
+                cost_usd=price / currency.per_dollar if price and currency else None,
             )
         if not self._has_sources and (documents := metadata.get("retriever_resources")):
             yield from self._show([_document(i, found) for i, found in enumerate(documents, 1)])
@@ -190,12 +188,10 @@ class _Run:
     def _explain(self, code: str | None) -> FootnoteError:
         if not self._failed_node:
             return failure(code)
-        english, _, chinese = self._failed_node[:100].partition(" | ")
-        return FootnoteError(
-            f"The Dify app failed at its step “{english}”. Its logs in Dify have the details.",
-            f"Dify 应用在“{chinese or english}”这一步失败了。详情请查看 Dify 中的日志。",
-            code="dify_failed",
+        failed = phrase(
+            "The Dify app failed at its step “{step}”. Its logs in Dify have the details."
         )
+        return FootnoteError(failed.fill(step=split_title(self._failed_node)), code="dify_failed")
 
 
 def _document(index: int, found: Json) -> Source:

@@ -5,6 +5,7 @@ from services.answering.events import Events
 from services.answering.steps.gathering import rank, read, safe_results, search
 from services.answering.steps.planning import plan_search
 from services.answering.steps.writing import write_answer, write_without_search
+from services.locales import phrase
 from services.records import Step
 
 
@@ -21,7 +22,7 @@ def answer(question: str, ctx: RunContext) -> Events:
 
 
 def _answer_from_conversation(question: str, ctx: RunContext, *, reuse_sources: bool) -> Events:
-    yield Step(text="No search needed", text_zh="无需搜索")
+    yield Step.of(phrase("No search needed"))
     cited = [source for turn in ctx.history.turns[-1:] for source in turn.sources if source.cited]
     if reuse_sources and cited:  # "shorten that" keeps its citations
         yield from write_answer(question, cited, (), ctx)

@@ -27,6 +27,7 @@ from services.checks.output import OutputFilter
 from services.errors import FootnoteError
 from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import chars_within, message_tokens, over_budget, spent_tokens
+from services.locales import phrase, sentences
 from services.records import Answer, Notice, SearchRecord, Source, Step
 from services.text import fold
 from services.threads import relay
@@ -40,10 +41,9 @@ _QUESTION_CHARS = 1000  # what a searcher is told of the whole task
 _PLANNER_SILENCE_S = 20
 log = logging.getLogger(__name__)
 
-NOTES_ONLY = Notice(
-    code="notes_only",
-    text="The report could not be written, so these are the searchers' notes, unchecked.",
-    text_zh="未能写出报告，这里是各部分的调研笔记，未经核查。",
+NOTES_ONLY = Notice.of(
+    "notes_only",
+    phrase("The report could not be written, so these are the searchers' notes, unchecked."),
 )
 
 
@@ -58,13 +58,13 @@ class Part:
 
 
 def answer(question: str, ctx: RunContext) -> Events:
-    yield Step(text="Planning the research", text_zh="制定研究计划")
+    yield Step.of(phrase("Planning the research"))
     if not (parts := _plan(question, ctx)):  # nothing to look up
         yield from fast.answer(question, ctx)
         return
     for number, part in enumerate(parts, 1):
         label = f"{number}/{len(parts)}"
-        yield Step(text=f"Plan {label}", text_zh=f"计划 {label}", detail=part.topic)
+        yield Step.of(phrase("Plan {label}", label=label), detail=part.topic)
     sources = yield from _gather(question, parts, ctx)
     searches = tuple(record.without_results() for part in parts for record in part.searches)
     if ctx.cancel.is_set():
@@ -74,8 +74,9 @@ def answer(question: str, ctx: RunContext) -> Events:
         return
     if not any(part.notes for part in parts):
         raise FootnoteError(
-            "No searcher could make notes from its results. Try again, or try the mode fast.",
-            "各部分都未能从搜索结果中整理出笔记。请重试，或改用快速模式。",
+            phrase(
+                "No searcher could make notes from its results. Try again, or try the mode fast."
+            ),
             code="no_notes",
         )
     yield Sources(sources=sources)
@@ -135,14 +136,12 @@ def _gather(
             continue
         done += 1
         label = f"{done}/{len(parts)}"
-        text, text_zh = ("Notes ready", "笔记完成") if event.notes else ("No notes", "没有笔记")
-        yield Step(text=f"{text} ({label})", text_zh=f"{text_zh}（{label}）", detail=event.topic)
+        outcome = phrase("Notes ready ({label})") if event.notes else phrase("No notes ({label})")
+        yield Step.of(outcome.fill(label=label), detail=event.topic)
     gaps = ", ".join(str(number) for number, part in enumerate(parts, 1) if not part.notes)
     if gaps and any(part.notes for part in parts):
-        yield Notice(
-            code="research_gap",
-            text=f"The report has nothing on part {gaps} of its plan.",
-            text_zh=f"计划的第 {gaps} 部分没有得到可用的材料，报告未涵盖。",
+        yield Notice.of(
+            "research_gap", phrase("The report has nothing on part {gaps} of its plan.", gaps=gaps)
         )
     return shelf.sources
 
@@ -194,7 +193,7 @@ def _write(
     try:
         if message_tokens(messages) + _REPLY_TOKENS["research_report"] > _tokens_left(ctx):
             raise over_budget()
-        yield Step(text="Writing the report", text_zh="撰写报告")
+        yield Step.of(phrase("Writing the report"))
         reply = yield from ctx.stream(
             "research_report", messages, max_tokens=_REPLY_TOKENS["research_report"]
         )
@@ -211,18 +210,12 @@ def _write(
 def _check(report: Answer, ctx: RunContext) -> Events:
     if not (count := len(find_claims(report))):
         return
-    yield Step(
-        text=f"Checking {count} cited claim{'s' * (count != 1)}",
-        text_zh=f"核查 {count} 条带引用的陈述",
-    )
+    many = phrase("Checking {count} cited claims", count=count)
+    yield Step.of(many if count > 1 else phrase("Checking 1 cited claim"))
     try:
         verdicts = verify(report, ctx, _tokens_left(ctx))
     except FootnoteError as error:
-        yield Notice(
-            code="not_verified",
-            text=f"This report was not checked. {error.text}",
-            text_zh=f"这份报告未经核查。{error.text_zh}",
-        )
+        yield Notice.of("not_verified", sentences(phrase("This report was not checked."), error))
         return
     yield Verdicts(verdicts=verdicts)
     if (marked := mark_doubts(report, verdicts)) != report.answer:

@@ -21,6 +21,7 @@ from services.answering.steps.writing import (
 from services.errors import FootnoteError
 from services.llm.client import Completion, ToolCall
 from services.llm.messages import Message, build_messages
+from services.locales import phrase
 from services.records import Notice, Search, Source, Step
 from services.threads import relay
 
@@ -29,11 +30,12 @@ CALLS_PER_ROUND = 5
 _SNIPPET_CHARS = 300
 log = logging.getLogger(__name__)
 
-WEB_CLOSED = Notice(
-    code="web_closed",
-    text="This conversation has read the database, so it no longer uses the web. Start a new "
-    "one to search.",
-    text_zh="这个对话已读取数据库，因此不再联网。如需搜索，请新建对话。",
+WEB_CLOSED = Notice.of(
+    "web_closed",
+    phrase(
+        "This conversation has read the database, so it no longer uses the web. Start a new one "
+        "to search."
+    ),
 )
 
 
@@ -84,9 +86,9 @@ class Harness:
             allowed = [s for s in self._skills.values() if not self._obstacle(s)]
             tools = [skill.describe(ctx) for skill in allowed if number < MAX_ROUNDS]
             if tools:
-                yield Step(text=f"Thinking (round {number})", text_zh=f"思考（第 {number} 轮）")
+                yield Step.of(phrase("Thinking (round {number})", number=number))
             else:
-                yield Step(text="Answering from what is at hand", text_zh="根据已有信息作答")
+                yield Step.of(phrase("Answering from what is at hand"))
             reply = yield from ctx.stream("agent", self._messages(bool(tools)), tools=tools)
             if not (tools and reply.tool_calls) or ctx.cancel.is_set():
                 break
@@ -197,7 +199,7 @@ def _parse_arguments(call: ToolCall) -> dict[str, object] | None:
 def _refuse(job: _Call, reason: Exception) -> Step:
     job.error = str(reason)
     detail = f"{job.call.name[:60]} {job.call.arguments[:200]}"
-    return Step(text="A tool call gave an error", text_zh="工具调用返回错误", detail=detail)
+    return Step.of(phrase("A tool call gave an error"), detail=detail)
 
 
 def _as_result(source: Source) -> dict[str, object]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.errors import FootnoteError
+from services.locales import phrase
 from services.reading import PAGE_CHARS
 from services.records import Source, Step, now
 
@@ -29,7 +30,7 @@ class Arguments(BaseModel):
 
 def run(arguments: Arguments, work: Work, chars: int) -> Found:
     path, sql = Path(work.ctx.settings.sql_database or ""), arguments.sql
-    yield Step(text="Querying the database", text_zh="查询数据库", detail=sql)
+    yield Step.of(phrase("Querying the database"), detail=sql)
     deadline = time.monotonic() + TIMEOUT_S
     with closing(_open(path)) as db:
         db.set_progress_handler(
@@ -63,8 +64,7 @@ def _open(path: Path) -> sqlite3.Connection:
         if db:
             db.close()
         raise FootnoteError(
-            "FOOTNOTE_SQL_DATABASE is not a SQLite file that can be read.",
-            "FOOTNOTE_SQL_DATABASE 不是可读取的 SQLite 文件。",
+            phrase("FOOTNOTE_SQL_DATABASE is not a SQLite file that can be read."),
             code="sql_database",
         ) from None
     db.text_factory = lambda data: data.decode("utf-8", "replace")

@@ -6,6 +6,7 @@ from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import DANGEROUS_SOURCE
 from services.checks.links import is_dangerous
+from services.locales import phrase
 from services.reading import PAGE_CHARS
 from services.reading.ranking import GAP
 from services.records import Source, Step, now
@@ -28,7 +29,7 @@ def run(arguments: Arguments, work: Work, chars: int) -> Found:
         raise Refusal("This address leads to a program or looks like phishing.")
     if source.url.startswith("folder:") and not source.content:
         raise Refusal("This is a local document. Search with get_full_content to get its text.")
-    yield Step(text="Reading", text_zh="阅读", detail=source.url)
+    yield Step.of(phrase("Reading"), detail=source.url)
     if not source.content:
         page = ctx.reader.read(source.url)
         source = source.replace(

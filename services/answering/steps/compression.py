@@ -17,6 +17,7 @@ from services.answering.steps.gathering import defuse_tags
 from services.errors import FootnoteError
 from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import message_tokens
+from services.locales import phrase
 from services.reading import PAGE_CHARS
 from services.reading.ranking import GAP, join_passages
 from services.reading.reader import TOP_PAGES
@@ -58,7 +59,7 @@ def choose_passages(
                 f"Question: {question}",
             )
             if (spare_tokens := spare_tokens - message_tokens(messages) - _REPLY_TOKENS) >= 0:
-                yield Step(text="Condensing a long page", text_zh="压缩长网页", detail=page.url)
+                yield Step.of(phrase("Condensing a long page"), detail=page.url)
                 jobs.append(partial(compress, place, offered, messages))
     list(relay(jobs, ctx.cancel))
     return ctx.reader.select(question, queries, pages, budget_chars)

@@ -8,16 +8,16 @@ from services.answering.context import RunContext
 from services.answering.events import Event, SearchDone
 from services.answering.steps.planning import Plan
 from services.checks.links import is_dangerous
+from services.locales import phrase
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
 from services.retrieval import merge, provider_label
+from services.retrieval.labels import ORIGINS
 from services.threads import relay
 
 RESULTS_PER_QUERY = 10
-SEARCHING = Step(text="Searching", text_zh="搜索")
-DANGEROUS_SOURCE = Notice(
-    code="source_dropped",
-    text="A result that led to a program or looked like phishing was left out.",
-    text_zh="已排除指向可执行程序或疑似钓鱼的结果。",
+SEARCHING = Step.of(phrase("Searching"))
+DANGEROUS_SOURCE = Notice.of(
+    "source_dropped", phrase("A result that led to a program or looked like phishing was left out.")
 )
 
 
@@ -50,10 +50,9 @@ def report_search(record: SearchRecord) -> Iterator[Event]:
     yield SearchDone(search=record.without_results())
     if record.provider and record.origin != "unavailable":
         count, name = len(record.results), provider_label(record.provider)
-        yield Step(
-            text=f"{count} result{'s' * (count != 1)} from {name} ({record.origin})",
-            text_zh=f"{name} 返回 {count} 条结果（{record.origin}）",
-        )
+        many = phrase("{count} results from {name} ({origin})")
+        found = phrase("1 result from {name} ({origin})") if count == 1 else many
+        yield Step.of(found.fill(count=count, name=name, origin=ORIGINS[record.origin]))
 
 
 def safe_results(
@@ -96,7 +95,7 @@ def read(
         extract=extract if ctx.extract else None,
     )
     for url in reading.read:
-        yield Step(text="Read", text_zh="已阅读", detail=url)
+        yield Step.of(phrase("Read"), detail=url)
     yield from reading.notices
     return reading.sources
 

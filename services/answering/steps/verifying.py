@@ -21,6 +21,7 @@ from services.checks.evidence import (
 from services.errors import FootnoteError, UsageError
 from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import chars_within, message_tokens, over_budget
+from services.locales import phrase
 from services.records import Answer, Verdict
 from services.text import CJK, is_chinese
 from services.threads import relay
@@ -31,8 +32,8 @@ _REPLY_TOKENS = 1200
 _LEAST_CHARS = 200  # of source text for one call
 _SHORTEST_QUOTATION, _LONGEST_QUOTATION = 3, 300  # in words, or in Chinese characters
 _MARKS = {
-    "not_supported": (" (⚠ not supported by its source)", "（⚠ 来源不支持）"),
-    "unclear": (" (⚠ could not be confirmed)", "（⚠ 未能证实）"),
+    "not_supported": phrase(" (⚠ not supported by its source)"),
+    "unclear": phrase(" (⚠ could not be confirmed)"),
 }
 _WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
 
@@ -41,9 +42,10 @@ def verify(answer: Answer, ctx: RunContext, max_tokens: float = math.inf) -> tup
     """Return a verdict for each cited sentence, in order. Raises FootnoteError if it cannot."""
     if not ctx.model:
         raise UsageError(
-            "Checking an answer needs a model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a "
-            "local one.",
-            "核查回答需要模型。请设置 OPENAI_API_KEY；本地模型请设置 OPENAI_BASE_URL。",
+            phrase(
+                "Checking an answer needs a model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a "
+                "local one."
+            )
         )
     claims = find_claims(answer)
     # Claims of the same source go together, so that its text is sent as few times as possible.
@@ -126,8 +128,9 @@ def _parse(reply: str) -> dict[str, dict[str, Any]]:
     findings = {str(each["claim"]): each for each in found if {"claim", "verdict"} <= each.keys()}
     if not findings:
         raise FootnoteError(
-            "The model's reply held no verdicts. Try again, or choose another FOOTNOTE_MODEL.",
-            "模型的回复中没有核查结论。请重试，或更换 FOOTNOTE_MODEL。",
+            phrase(
+                "The model's reply held no verdicts. Try again, or choose another FOOTNOTE_MODEL."
+            ),
             code="no_verdicts",
         )
     return findings

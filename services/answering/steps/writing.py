@@ -9,32 +9,24 @@ from services.answering.steps.quoting import quote_sources
 from services.errors import FootnoteError
 from services.llm.client import Completion
 from services.llm.messages import Message, build_messages
+from services.locales import phrase
 from services.records import Notice, Search, Source, Step
 
-NOTHING_FOUND = Notice(
-    code="nothing_found",
-    text="The search found nothing, so nothing here rests on a source.",
-    text_zh="搜索没有找到结果，因此这里的内容没有来源支持。",
+NOTHING_FOUND = Notice.of(
+    "nothing_found", phrase("The search found nothing, so nothing here rests on a source.")
 )
-SEARCH_UNAVAILABLE = Notice(
-    code="search_unavailable",
-    text="No search could be made, so nothing here was checked against the web.",
-    text_zh="未能完成搜索，因此这里的内容未经联网核实。",
+SEARCH_UNAVAILABLE = Notice.of(
+    "search_unavailable",
+    phrase("No search could be made, so nothing here was checked against the web."),
 )
-QUOTED = Notice(
-    code="quoted",
-    text="No model wrote this: these are sentences quoted from the sources.",
-    text_zh="这段内容不是模型写的，而是从来源中摘录的原句。",
+QUOTED = Notice.of(
+    "quoted", phrase("No model wrote this: these are sentences quoted from the sources.")
 )
-NOTHING_TO_QUOTE = Notice(
-    code="nothing_to_quote",
-    text="No sentence in the sources matches the question.",
-    text_zh="来源中没有与问题相符的句子。",
+NOTHING_TO_QUOTE = Notice.of(
+    "nothing_to_quote", phrase("No sentence in the sources matches the question.")
 )
-CUT_OFF = Notice(
-    code="cut_off",
-    text="The answer was cut off before its end. This is the part that arrived.",
-    text_zh="回答在结束前中断了，这里是已收到的部分。",
+CUT_OFF = Notice.of(
+    "cut_off", phrase("The answer was cut off before its end. This is the part that arrived.")
 )
 
 
@@ -68,7 +60,7 @@ def write_without_search(question: str, ctx: RunContext) -> Events:
 
 
 def write(messages: Sequence[Message], ctx: RunContext) -> Events:
-    yield Step(text="Writing the answer", text_zh="撰写回答")
+    yield Step.of(phrase("Writing the answer"))
     reply = yield from ctx.stream("answer", messages)
     yield from report_ending(reply)
 
@@ -77,8 +69,7 @@ def report_ending(reply: Completion) -> Events:
     """Say so if a final reply is empty or unfinished."""
     if not reply.text:
         raise FootnoteError(
-            "The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL.",
-            "模型的回复是空的。请重试，或更换 FOOTNOTE_MODEL。",
+            phrase("The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL."),
             code="model_empty",
         )
     if not reply.is_whole:

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from services.errors import FootnoteError, UsageError
+from services.locales import phrase
 from services.retrieval.limits.state import State
 from services.settings import Settings
 
@@ -40,14 +41,10 @@ log = logging.getLogger(__name__)
 def connect(settings: Settings) -> Any:
     """Return a client that gives up quickly. It connects on first use."""
     if not settings.redis_url.startswith(("redis://", "rediss://")):
-        raise UsageError(
-            "Set REDIS_URL to an address such as redis://localhost:6379/0.",
-            "请将 REDIS_URL 设为类似 redis://localhost:6379/0 的地址。",
-        )
+        raise UsageError(phrase("Set REDIS_URL to an address such as redis://localhost:6379/0."))
     if not find_spec("redis") or not find_spec("celery"):
         raise UsageError(
-            'REDIS_URL needs an extra: run pip install ".[redis]" in Footnote\'s folder.',
-            'REDIS_URL 需要额外的依赖：请在 Footnote 的目录中运行 pip install ".[redis]"。',
+            phrase('REDIS_URL needs an extra: run pip install ".[redis]" in Footnote\'s folder.')
         )
     import redis
 
@@ -65,8 +62,10 @@ def explain(error: Exception) -> FootnoteError:
     if isinstance(error, FootnoteError):
         return error
     return FootnoteError(
-        f"Redis does not answer ({type(error).__name__}); start it, or check REDIS_URL.",
-        f"Redis 没有响应（{type(error).__name__}），请启动它，或检查 REDIS_URL。",
+        phrase(
+            "Redis does not answer ({cause}); start it, or check REDIS_URL.",
+            cause=type(error).__name__,
+        )
     )
 
 

@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from services.errors import FootnoteError, UsageError
+from services.locales import phrase
 from services.reading import ReadError, read_file
 from services.reading.ranking import ASKS_FOR_NUMBER
 from services.records import Page, SearchRequest
@@ -101,7 +102,7 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
 def open_document(name: str, settings: Settings) -> Page:
     """Return a document by the name in its URL. Nothing outside the listing can be named."""
     if name not in (files := list_files(settings)):
-        raise UsageError("There is no such document.", "没有这个文档。")
+        raise UsageError(phrase("There is no such document."))
     return read_file(files[name])
 
 
@@ -133,10 +134,7 @@ def _terms(
 def list_files(settings: Settings) -> dict[str, Path]:
     root = settings.folder or APP_ROOT / "docs"
     if not root.is_dir():
-        raise FootnoteError(
-            "FOOTNOTE_FOLDER is not a folder. Check its path.",
-            "FOOTNOTE_FOLDER 不是文件夹，请检查路径。",
-        )
+        raise FootnoteError(phrase("FOOTNOTE_FOLDER is not a folder. Check its path."))
     suffixes = _SUFFIXES if settings.folder else {".md"}
     named = {path.relative_to(root).as_posix(): path for path in sorted(root.rglob("*"))}
     return {
