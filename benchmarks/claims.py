@@ -14,7 +14,7 @@ import re
 import statistics
 from pathlib import Path
 
-from services.checks.evidence import PASSAGE_CHARS, find_evidence
+from services.checks.evidence import EVIDENCE_CHARS, find_evidence
 from services.records import Answer, Source
 
 
@@ -74,7 +74,7 @@ def measure(rows):
     return {
         "supporting sentence shown, supported claims": hits(supported),
         "  the same for the page's opening": share(
-            holds_support("\n".join(row["evidence"])[:PASSAGE_CHARS], row) for row in supported
+            holds_support("\n".join(row["evidence"])[:EVIDENCE_CHARS], row) for row in supported
         ),
         "  a whole set of supporting sentences shown": share(
             holds_whole_set(found[row["id"]].passage, row) for row in supported
