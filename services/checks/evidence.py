@@ -14,6 +14,7 @@ from services.checks.citations import CITATION, CODE, cited_indexes
 from services.records import Answer, Source
 from services.text import split_sentences
 from services.text.figures import Quantities, find_missing, find_quantities
+from services.text.rarity import rarity
 from services.text.words import words
 
 EVIDENCE_CHARS = 600
@@ -72,7 +73,7 @@ class SourceText:
         """
         shares = dict.fromkeys(_terms(hint), 0.05) | dict.fromkeys(_terms(statement), 1.0)
         weights = {
-            term: share * math.log(1 + len(self._parts) / self._counts[term])
+            term: share * rarity(self._counts[term], len(self._parts))
             for term, share in shares.items()
             if term in self._counts
         }

@@ -12,6 +12,7 @@ from functools import cache
 from services.records import Source
 from services.text import fold
 from services.text.passages import Passage, split_passages
+from services.text.rarity import rarity
 from services.text.words import words
 
 PAGE_CHARS = 8000
@@ -94,7 +95,7 @@ def _match(candidates: list[_Candidate], asked: list[str], sources: Sequence[Sou
             found += label_words(label.text)
         counts.append(Counter(filter(terms.__contains__, found)))
     holding = Counter(term for count in counts for term in count)
-    idf = {term: math.log((len(candidates) + 1) / (holding[term] + 0.5)) for term in terms}
+    idf = {term: rarity(holding[term], len(candidates)) for term in terms}
     mean_length = sum(lengths) / len(lengths) or 1
     weights = []
     for candidate, count, length in zip(candidates, counts, lengths, strict=True):

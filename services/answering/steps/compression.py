@@ -23,6 +23,7 @@ from services.reading.ranking import GAP, join_passages
 from services.reading.reader import TOP_PAGES
 from services.records import Source, Step
 from services.text.passages import PASSAGE_CHARS, Passage, split_passages
+from services.text.rarity import rarity
 from services.text.words import words
 from services.threads import relay
 
@@ -73,7 +74,7 @@ def _overflowing_passages(text: str, asked: str) -> list[Passage]:
     found = {p: terms.intersection(words(p.text)) for p in split_passages(text)}
     holding = Counter(term for matched in found.values() for term in matched)
     scores = {
-        passage: math.fsum(math.log(1 + len(found) / holding[term]) for term in matched)
+        passage: math.fsum(rarity(holding[term], len(found)) for term in matched)
         for passage, matched in found.items()
     }
     floor = _SHARE_OF_BEST * max(scores.values(), default=0)

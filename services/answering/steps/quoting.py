@@ -1,6 +1,5 @@
 """An answer without a model: the sentences of the sources that best match the question."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from services.checks.citations import CODE, check_citations
 from services.reading.ranking import ASKS_FOR_NUMBER
 from services.records import Source
 from services.text import split_sentences
+from services.text.rarity import rarity
 from services.text.words import words
 
 _MAX_QUOTES = 4
@@ -32,7 +32,7 @@ def quote_sources(question: str, sources: Sequence[Source]) -> str:
     sentences = list({s.text: s for source in sources[::-1] for s in _sentences(source)}.values())
     sentences.sort(key=lambda sentence: sentence.source_index)
     counts = Counter(word for s in sentences for word in s.words | s.heading_words)
-    weights = {w: math.log(1 + len(sentences) / counts[w]) for w in words(question) if w in counts}
+    weights = {w: rarity(counts[w], len(sentences)) for w in words(question) if w in counts}
 
     # "What happens when" asks for no date.
     wants_number = ASKS_FOR_NUMBER.search(re.sub(r"(?<=\w) when\b", "", question))

@@ -1,7 +1,6 @@
 """Documents on disk: the folder in FOOTNOTE_FOLDER, or else Footnote's own manual."""
 
 import logging
-import math
 import re
 import threading
 from bisect import bisect_left
@@ -21,6 +20,7 @@ from services.retrieval.providers import Hit, Reply
 from services.settings import APP_ROOT, Settings
 from services.text import CJK, is_chinese
 from services.text.passages import split_passages
+from services.text.rarity import rarity
 from services.text.words import words
 from services.threads import spawn
 
@@ -123,7 +123,7 @@ def _terms(
         for part in word if _PAIR.fullmatch(word) else [word]:
             forms[part].add(word)
     weights = {
-        part: math.log(1 + (total + 1) / (max(counts[word] for word in found) + 1))
+        part: rarity(max(counts[word] for word in found), total)
         * (1 if part in found else 0.5)
         * (1 if any(counts[word] for word in found) else unused)
         for part, found in forms.items()
