@@ -4,12 +4,12 @@ import re
 
 import lxml.html
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from services.chat.rendering import to_html, to_markdown
-from services.checks.citations import cited_indexes
+from services.checks.citations import CODE, cited_indexes
 from services.checks.links import is_dangerous
 from services.checks.output import OutputFilter
 from services.llm.reasoning import ReasoningFilter
@@ -179,6 +179,19 @@ def test_any_chunking_gives_the_same_text_with_only_real_citations(pieces):
     whole = streamed([text])
     assert streamed(pieces) == streamed(text) == whole
     assert set(cited_indexes(whole)) <= {1, 2, 3}
+
+
+@settings(max_examples=300)
+@given(st.lists(PIECES, max_size=14).map("".join))
+def test_checking_piece_by_piece_lets_no_stray_link_through(text):
+    assume("`" not in text)
+    assert not re.search(r"(?<![A-Za-z0-9])https://x\.example", CODE.sub("", streamed(text)))
+
+
+def test_words_are_shown_before_their_line_ends():
+    output = OutputFilter((), checks_citations=True)
+    assert output.feed("Fares rose in Mar") == "Fares rose in"
+    assert output.feed("ch，票价上涨") == " March，票价上涨"
 
 
 def test_a_long_line_is_filtered_like_a_short_one():

@@ -29,6 +29,7 @@ _UNIT_AFTER = re.compile(
     re.IGNORECASE,
 )
 LOOKAHEAD_CHARS = 12  # how far past a number its unit is looked for
+LOOKBACK_CHARS = 40  # and how far before it, the words that say what it is
 
 _MAILBOX = re.compile(
     rf"{_ADDRESS}|(?<![A-Za-z0-9._%+-])"
@@ -44,9 +45,13 @@ _ROLE = re.compile(
 )
 
 
-def mask_personal_data(text: str) -> str:
-    """Mask identity numbers, bank cards, mobile numbers and mailboxes that are not a role's."""
-    return _NUMBER.sub(_mask_number, _MAILBOX.sub(_mask_mailbox, text))
+def mask_personal_data(text: str, *, before: str = "") -> str:
+    """Mask identity numbers, bank cards, mobile numbers and mailboxes that are not a role's.
+
+    `before` is what led up to the text, if that is part of a stream.
+    """
+    text = _MAILBOX.sub(_mask_mailbox, text)
+    return _NUMBER.sub(lambda number: _mask_number(number, before), text)
 
 
 def _mask_mailbox(match: re.Match[str]) -> str:
@@ -55,9 +60,10 @@ def _mask_mailbox(match: re.Match[str]) -> str:
     return f"{match['name'][0]}•••@{match['domain']}"
 
 
-def _mask_number(match: re.Match[str]) -> str:
+def _mask_number(match: re.Match[str], before: str) -> str:
     number, tail = match[0], match["tail"] or ""  # a card's last digits, or the code after it
-    before = match.string[max(0, match.start() - 40) : match.start()].rpartition("\n")[2]
+    before += match.string[max(0, match.start() - LOOKBACK_CHARS) : match.start()]
+    before = before[-LOOKBACK_CHARS:].rpartition("\n")[2]
     if (
         match["address"]
         or _BUSINESS_BEFORE.search(before)
