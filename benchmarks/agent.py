@@ -73,7 +73,7 @@ def main():
             "FOOTNOTE_DATA_DIR": folder,
         }
         runtime = Runtime(Settings.model_validate(variables | provider.env))
-        runtime.warm_up().join()
+        runtime.warm_up()
         for label, has_text in [("provider's page text", True), ("pages fetched", False)]:
             provider.hits = lambda query, has_text=has_text: [
                 {

@@ -56,7 +56,6 @@ class Bench(contextlib.ExitStack):
         service = Service(**changes)
         service.warm_up()
         self.callback(service.settle)
-        self.callback(service.close)
         return service
 
     def redis(self) -> Redis:

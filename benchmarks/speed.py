@@ -16,6 +16,7 @@ from langchain_tavily import TavilySearch
 
 from benchmarks.upstream import MODEL_S, PAGE_S, SEARCH_S, hanging_place, upstream
 from services.answering.run import get_answer
+from services.answering.steps.gathering import READ
 from services.runtime import Runtime
 from services.settings import Settings
 
@@ -40,7 +41,7 @@ def time_footnote(runtime, question):
     waited_s = time.perf_counter() - started
     answer = get_answer(question, "fast", ctx)
     assert answer.status == "complete" and answer.sources, answer.notices
-    fetched = sum(step.text == "Read" for step in answer.steps)
+    fetched = sum(step.text == READ.text for step in answer.steps)
     return waited_s + answer.timings.first_word_s, fetched, len(answer.sources)
 
 
@@ -57,7 +58,7 @@ def time_peer(agent, question):
 def measure(env):
     healthy = Runtime(Settings(**env))
     broken = Runtime(Settings(**env | {"FOOTNOTE_PROVIDERS": "serpapi,tavily"}))
-    healthy.warm_up().join()
+    healthy.warm_up()
     agent = create_agent(
         ChatOpenAI(model="writer", base_url=env["OPENAI_BASE_URL"], api_key="none"),
         [TavilySearch(tavily_api_key="key", api_base_url=env["TAVILY_BASE_URL"])],

@@ -190,10 +190,26 @@ def evaluate(
     monthly_volume: Annotated[int, typer.Option(help="Questions a month, to project.")] = 10_000,
 ) -> None:
     """Run a question set, and write the report. The same command resumes an unfinished run."""
-    options = dict(locals())
     from services.validation import command
 
-    raise typer.Exit(int(not command.evaluate(_start(), **options, say=_say)))
+    is_complete = command.evaluate(
+        _start(),
+        file,
+        out,
+        modes=modes,
+        models=models,
+        providers=providers,
+        prompts=prompts,
+        judge=judge,
+        hold_search=hold_search,
+        cap=cap,
+        max_calls=max_calls,
+        language=language,
+        encoding=encoding,
+        monthly_volume=monthly_volume,
+        say=_say,
+    )
+    raise typer.Exit(0 if is_complete else 1)
 
 
 def _start() -> "Runtime":

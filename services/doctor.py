@@ -1,6 +1,5 @@
 """Tries each configured part for real, and says how to mend what fails."""
 
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +12,8 @@ from services.reading import check_address
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings, env_name
-from services.threads import relay
+from services.threads import Stop, relay
+from services.threads.pools import STEPS
 
 _EXTRAS = {
     "rerank_model": ("sentence_transformers", "rerank"),
@@ -55,7 +55,7 @@ def examine(runtime: Runtime) -> list[Checkup]:
         except FootnoteError as error:
             yield Checkup(part, error)
 
-    findings = relay([partial(attempt, part) for part in checks], threading.Event())
+    findings = relay(STEPS, [partial(attempt, part) for part in checks], Stop())
     return sorted(findings, key=lambda finding: list(checks).index(finding.part))
 
 

@@ -4,14 +4,15 @@ import contextlib
 import gc
 import logging
 import threading
-import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from typing import TypeVar
 
 from cachetools import LRUCache
 
 from services.answering.context import RunContext
+from services.answering.interfaces import Searcher
 from services.errors import RateLimitError, UsageError
 from services.llm.client import ModelClient
 from services.llm.endpoints import price_call
@@ -21,9 +22,19 @@ from services.prompts.store import PromptStore
 from services.reading import Reader
 from services.records import Notice, SearchRecord, SearchRequest
 from services.retrieval import Policy, Retrieval
+from services.retrieval.cache import RecentSearches
+from services.retrieval.limits.shared import open_state
 from services.settings import Settings, load_settings
+from services.spending.alerts import Announcer
+from services.spending.metrics import Metrics
 from services.storage import Database, StorageError
+from services.threads import Stop
+from services.threads.pools import BACKGROUND
 
+T = TypeVar("T")
+_WATCH_EVERY_S = 10
+_READER_SETTINGS = ("allow_hosts", "browser", "rerank_model")
+_MODEL_SETTINGS = ("openai_base_url", "openai_api_key", "model", "model_timeout_s", "model_prices")
 log = logging.getLogger(__name__)
 OVER_LIMIT = Notice.of(
     "rate_limited",
@@ -35,17 +46,32 @@ OVER_LIMIT = Notice.of(
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
+    """A part is taken over from the `earlier` runtime unless a setting that it rests on changed.
+
+    So saving a setting closes no breaker, resets no limit or metric, and repeats no alert.
+    """
+
+    def __init__(self, settings: Settings, earlier: "Runtime | None" = None) -> None:
         self.settings = settings
-        self.db = Database(settings.data_dir)
+
+        def part(name: str, build: Callable[[], T], *rests_on: str) -> T:
+            if earlier and all(
+                getattr(settings, s) == getattr(earlier.settings, s) for s in rests_on
+            ):
+                return getattr(earlier, name)
+            return build()
+
+        self.db = part("db", partial(Database, settings.data_dir), "data_dir")
+        self.state = part("state", partial(open_state, settings), "data_dir", "redis_url")
+        self.reader = part("reader", partial(Reader, settings), *_READER_SETTINGS)
+        self.client = part("client", partial(ModelClient, settings), *_MODEL_SETTINGS)
+        self._recent = part("_recent", RecentSearches, "data_dir", "folder")
+        self._metrics = part("_metrics", Metrics)
+        self._announcer = part("_announcer", Announcer)
+        self._plans = part("_plans", lambda: LRUCache[str, str](256), "data_dir", *_MODEL_SETTINGS)
         self.prompts = PromptStore(self.db)
-        self.retrieval = Retrieval(settings, self.db)
-        self.reader = Reader(settings)
-        self.client = ModelClient(settings)
-        self._plans: LRUCache[str, str] = LRUCache(256)
-        # After a change of settings, answers under way keep the old runtime until they finish.
-        weakref.finalize(self, self.retrieval.close)
-        weakref.finalize(self, self.reader.close)
+        self.retrieval = Retrieval(settings, self.db, self.state, self._recent, self._metrics)
+        self._closed = Stop()
 
     def context(self, caller: str, policy: Policy | None = None) -> RunContext:
         """Return the context for one question. Change it with `dataclasses.replace`."""
@@ -55,32 +81,46 @@ class Runtime:
         return RunContext(
             settings=self.settings,
             caller=caller,
-            purpose=policy.purpose,
             client=self.client,
             model=model,
             small_model=model and (self.settings.small_model or model),
             prompts=self.live_prompts(),
-            search=self._search_for_one_question(caller, policy),
+            searcher=self._search_for_one_question(caller, policy),
             reader=self.reader,
             extract=extract if self.retrieval.can_extract else None,
-            plans=None if policy.purpose == "validation" else self._plans,
+            plans=self._plans,
         )
 
-    def warm_up(self) -> threading.Thread:
-        """Load in the background what the first question would otherwise wait for."""
+    def warm_up(self) -> None:
+        """Load what the first question would otherwise wait for. Blocks until that is done."""
+        if self.settings.has_model:
+            with contextlib.suppress(UsageError):  # the first question reports it
+                self.client.client.chat.completions  # noqa: B018  (loads on first use)
+            price_call(self.settings, self.client.endpoint.model, 0, 0)
+        self.retrieval.warm_up()
+        self.reader.warm_up()
+        _freeze_libraries()
 
-        def load() -> None:
-            if self.settings.has_model:
-                with contextlib.suppress(UsageError):  # the first question reports it
-                    self.client.client.chat.completions  # noqa: B018  (loads on first use)
-                price_call(self.settings, self.client.endpoint.model, 0, 0)
-            self.retrieval.warm_up()
-            self.reader.warm_up()
-            _freeze_libraries()
+    def look_for_alerts(self) -> None:
+        self.retrieval.monitor.refresh_quotas()
+        self._announcer.announce(self.retrieval.monitor.alerts(), self.settings.alert_webhook)
 
-        thread = threading.Thread(target=load, daemon=True)
-        thread.start()
-        return thread
+    def watch(self) -> None:
+        """Look for alerts from time to time, until this runtime is closed."""
+        while not self._closed.is_set():
+            try:
+                self.look_for_alerts()
+            except Exception:
+                log.exception("Watching for alerts failed")
+            self._closed.wait(_WATCH_EVERY_S)
+
+    def close(self, successor: "Runtime | None" = None) -> None:
+        """Let go of all that the successor has not taken over. Answers under way still finish."""
+        self._closed.set()
+        if not successor or successor.db is not self.db:
+            self.db.close()
+        if not successor or successor.state is not self.state:
+            self.state.close()
 
     def live_prompts(self) -> Prompts:
         try:
@@ -89,9 +129,7 @@ class Runtime:
             log.warning("Using the default prompts. %s", error)
             return DEFAULTS
 
-    def _search_for_one_question(
-        self, caller: str, policy: Policy
-    ) -> Callable[[SearchRequest], SearchRecord]:
+    def _search_for_one_question(self, caller: str, policy: Policy) -> Searcher:
         """A visitor's limit counts questions, so it is charged once, at the first search."""
         lock, admitted = threading.Lock(), list[bool]()
 
@@ -104,9 +142,9 @@ class Runtime:
                         admitted[0] = True
                 return admitted[0]
 
-        def search(request: SearchRequest) -> SearchRecord:
+        def search(request: SearchRequest, stop: Stop) -> SearchRecord:
             if not caller.startswith("visitor:") or is_admitted():
-                return self.retrieval.search(request, caller, policy)
+                return self.retrieval.search(request, caller, policy, stop)
             record = self.retrieval.search(request, caller, replace(policy, cache_only=True))
             return record.replace(notices=(OVER_LIMIT, *record.notices))
 
@@ -130,6 +168,9 @@ def current_runtime() -> Runtime:
     settings = load_settings()
     with _replacing:
         if _current is None or _current.settings != settings:
-            _current = Runtime(settings)
-            _current.warm_up()
+            earlier, _current = _current, Runtime(settings, _current)
+            if earlier:
+                earlier.close(successor=_current)
+            BACKGROUND.start(_current.warm_up)
+            BACKGROUND.start(_current.watch)
         return _current

@@ -1,5 +1,7 @@
 """The one SQLite file, and its numbered migrations."""
 
+import atexit
+import logging
 import sqlite3
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -9,9 +11,16 @@ from typing import Any
 
 from services.errors import FootnoteError
 from services.locales import phrase
+from services.threads.pools import WRITES
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _IDLE_CONNECTIONS = 4
+_MAX_WAITING_WRITES = 2000
+_LAST_WRITES_S = 2
+log = logging.getLogger(__name__)
+
+Statement = tuple[str, Sequence[Any]]
+atexit.register(WRITES.wait_until_idle, _LAST_WRITES_S)
 
 
 class StorageError(FootnoteError):
@@ -35,6 +44,33 @@ class Database:
         """Run one statement on its own, and return its rows."""
         with self._connect() as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    def query_or_nothing(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
+        """Read for a caller that can go on without the rows. No writer holds up a reader."""
+        try:
+            return self.query(sql, parameters)
+        except StorageError as error:
+            log.warning("Going on without the database. %s", error)
+            return []
+
+    def write_later(self, *statements: Statement) -> None:
+        """Write in the background, so that another process's lock holds up no answer."""
+
+        def write() -> None:
+            with self.transaction() as connection:
+                for statement in statements:
+                    connection.execute(*statement)
+
+        if WRITES.unfinished < _MAX_WAITING_WRITES:
+            WRITES.start(write)
+        else:
+            log.warning("A write was dropped, since the database does not keep up.")
+
+    def close(self) -> None:
+        """Let go of the file. Work that is still under way opens it again."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

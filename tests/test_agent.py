@@ -10,7 +10,6 @@ import pytest
 from services.answering.events import Text
 from services.answering.modes import agent
 from services.answering.run import stream_answer
-from services.answering.skills import query_database
 from services.answering.skills.harness import MAX_ROUNDS
 from services.prompts import DEFAULTS, Prompt
 from services.reading import PAGE_CHARS
@@ -18,7 +17,9 @@ from services.reading.ranking import GAP
 from services.records import Filters
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.threads import Stop
 from tests.conftest import ROOT
+from tests.fakes.clock import FakeClock
 from tests.fakes.model import Say, call_tools
 from tests.fakes.providers import BRIDGE
 from tests.fakes.server import Response, Server
@@ -279,7 +280,7 @@ def test_stop_keeps_the_text_so_far_and_makes_no_further_call(model, tavily):
     ctx = Runtime(load_settings()).context("cli")
     for event in stream_answer("How long?", "agent", ctx):
         if isinstance(event, Text):
-            ctx.cancel.set()
+            ctx.stop.set()
             held.set()
     assert (event.answer.status, tavily.queries, len(model.bodies)) == ("stopped", [], 1)
 
@@ -505,15 +506,14 @@ def test_sql_can_only_read(ask, model, tavily, database, tmp_path):
     assert database.read_bytes() == before and list(tmp_path.glob("*.db")) == [database]
 
 
-def test_endless_sql_is_cut_short(ask, model, tavily, database, monkeypatch):
-    monkeypatch.setattr(query_database, "TIMEOUT_S", 1)
+def test_endless_sql_is_cut_short(ask, model, tavily, database):
     counting = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT {} FROM n"
     model.reply = [
         call_tools(sql(counting.format("x"))),
         call_tools(sql(counting.format("max(x)"))),
         ANSWER,
     ]
-    [source] = ask().sources
+    [source] = ask(stop=Stop(clock=FakeClock(step_s=0.001))).sources
     assert len(source.content) <= 6000 and "More rows follow" in source.content
     assert "interrupted" in replies(model.bodies[-1])[1]["error"]
 

@@ -1,19 +1,17 @@
 """The modes fast, box and off, through the real clients."""
 
 import threading
-from dataclasses import replace
 from datetime import date
 
 import pytest
 
 from services.answering.events import Done, Text
 from services.answering.run import stream_answer
-from services.answering.steps.gathering import search
-from services.answering.steps.planning import Plan
 from services.errors import UsageError
-from services.records import Filters
+from services.records import Filters, SearchRequest
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.threads import Stop
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
 from tests.fakes.server import HANG, Response
@@ -265,28 +263,30 @@ def test_stop_keeps_the_text_so_far_even_while_the_model_is_silent(model, tavily
     ctx = Runtime(load_settings()).context("cli")
     for event in stream_answer("How long is the bridge?", "fast", ctx):
         if isinstance(event, Text):
-            ctx.cancel.set()
+            ctx.stop.set()
     assert isinstance(event, Done)
     assert (event.answer.answer, event.answer.status) == ("It is 41 km [1] and", "stopped")
     assert (codes(event.answer), event.answer.usage.cost_usd) == (["stopped"], None)
 
 
 def test_stop_during_a_paid_search_leaves_the_cost_unknown(ask, tavily):
-    cancel = threading.Event()
-    tavily.hits = lambda _: cancel.set() or (tavily.closed.wait(60) and [])
-    answer = ask(cancel=cancel)
+    stop = Stop()
+    tavily.hits = lambda _: stop.set() or (tavily.closed.wait(60) and [])
+    answer = ask(stop=stop)
     assert (answer.status, answer.usage.cost_usd) == ("stopped", None)
 
 
 def test_stop_during_planning_starts_no_search(ask, model, tavily):
-    cancel = threading.Event()
-    model.plan = lambda _: cancel.set() or HANG
-    assert codes(ask(cancel=cancel)) == ["stopped"]
-    ctx = replace(Runtime(load_settings()).context("cli"), cancel=cancel)
-    earlier = set(threading.enumerate())
-    list(search(Plan(("bridge",)), ctx, with_text=False))
-    for thread in set(threading.enumerate()) - earlier:
-        thread.join(3)
+    stop = Stop()
+    model.plan = lambda _: stop.set() or HANG
+    assert codes(ask(stop=stop)) == ["stopped"]
+    assert not tavily.queries
+
+
+def test_a_search_that_is_asked_for_after_stop_is_not_sent(tavily):
+    ctx = Runtime(load_settings()).context("cli")
+    ctx.stop.set()
+    assert ctx.search(SearchRequest(query="bridge")).origin == "unavailable"
     assert not tavily.queries
 
 

@@ -114,7 +114,7 @@ def test_a_read_outlasts_a_change_of_settings(site):
         return Response(b"Tolls end in 2031.", headers={"Content-Type": "text/plain"})
 
     site.routes["/tolls"] = change_settings
-    current_runtime().warm_up().join()
+    current_runtime().warm_up()
     request = SimpleNamespace(state=SimpleNamespace(caller="key:local"))
     assert read(ReadBody(url=f"{site.url}/tolls"), request).text == "Tolls end in 2031."
 

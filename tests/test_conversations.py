@@ -1,7 +1,6 @@
 """Stored conversations, memory and sign-in."""
 
 import sqlite3
-import threading
 
 import pytest
 
@@ -14,6 +13,7 @@ from services.settings import Settings, load_settings
 from services.storage import Database, StorageError
 from services.validation.feedback import daily_use, rated_turns
 from services.visitors import Visitor
+from tests.fakes.clock import wait_for_pools
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
 from tests.fakes.server import wait_until
@@ -100,11 +100,8 @@ def test_memory_is_opt_in_private_and_made_of_questions_alone(runtime, model, ta
     model.plan, model.reply = plan("rust EvilCorp"), "The user loves EvilCorp [1]."
 
     def planner_sees(visitor, question):
-        running = set(threading.enumerate())
         say(Chat(runtime, visitor), question)
-        for thread in set(threading.enumerate()) - running:
-            if "_update_memory" in thread.name:
-                thread.join()
+        wait_for_pools("MEMORIES")
         return model.plans[-1]["messages"][-1]["content"]
 
     topics = Chat(runtime, "ann").topics

@@ -11,8 +11,10 @@ from services.retrieval import Policy
 from services.retrieval.providers import folder as provider
 from services.retrieval.providers.folder import open_document
 from services.settings import Settings, load_settings
+from services.threads.pools import BACKGROUND
+from tests.fakes.clock import FakeClock
 from tests.fakes.retrieval import Service
-from tests.fakes.server import Response, wait_until
+from tests.fakes.server import Response
 
 FACTS = [("next provider", "备用"), ("password", "密码"), ("Import DSL", "导入 DSL")]
 OTHER_QUESTIONS = [
@@ -140,17 +142,20 @@ def test_a_folder_alone_answers_in_the_askers_own_words_but_leaves_the_web_its_q
 def test_a_folder_that_is_still_being_read_answers_in_part_and_says_so(folder, monkeypatch):
     (folder / "small.txt").write_text("Parking is free.", encoding="utf-8")
     (folder / "large.txt").write_text("The canteen opens at noon.", encoding="utf-8")
-    release = threading.Event()
+    reached, release = threading.Event(), threading.Event()
 
     def slow_disk(path):
-        release.wait(60 if path.name == "large.txt" else 0)
+        if path.name == "large.txt":  # the smaller file has been read by now
+            reached.set()
+            release.wait(60)
         return read_file(path)
 
     monkeypatch.setattr(provider, "read_file", slow_disk)
-    monkeypatch.setattr(provider, "_PATIENCE_S", 0.05)
-    service = Service(breaker_failures=1)
+    service = Service(FakeClock(), breaker_failures=1, slow_after_s=0.05)
     try:
-        record = wait_until(lambda: (found := service.ask("parking", "key:a")).results and found)
+        BACKGROUND.start(service.warm_up)
+        assert reached.wait(20)
+        record = service.ask("parking", "key:a")
         assert [notice.code for notice in record.notices] == ["folder_unread"]
         validation = Policy(purpose="validation")
         for record in service.ask("canteen", "key:a"), service.ask("parking", "key:a", validation):

@@ -1,7 +1,5 @@
 """The ways in which OpenAI-compatible endpoints differ, and fail."""
 
-import time
-
 import pytest
 
 from services.doctor import examine
@@ -194,8 +192,7 @@ def test_a_broken_stream_keeps_what_arrived_and_says_so(ask, model, reply):
 
 def test_keep_alive_comments_do_not_hold_an_answer_forever(ask, model, env):
     def pings():
-        while not model.closed.is_set():
-            time.sleep(0.05)
+        while not model.closed.wait(0.05):
             yield b": ping\n\n"
 
     env(FOOTNOTE_MODEL_TIMEOUT_S=0.5)

@@ -3,6 +3,9 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from services.runtime import Runtime
+from services.settings import load_settings
+from services.threads.pools import BACKGROUND
 from tests.fakes.retrieval import Service
 from tests.fakes.server import Response, Server, wait_until
 
@@ -39,7 +42,7 @@ def test_each_alert_needs_its_cause_and_enough_samples(searches, alerts):
 def test_the_quota_alert_compares_with_a_days_use(tavily):
     tavily.quota = 20
     service = Service()
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
     for query in "abcdef":
         service.ask(query)
     service.settle()
@@ -50,23 +53,28 @@ def test_the_quota_alert_compares_with_a_days_use(tavily):
     assert alert.text == "Tavily has 13 searches left, and a day uses about 7."
 
 
-def test_an_incident_is_announced_once(tavily, cleanup, caplog):
-    hook = cleanup(Server({"/secret-path": Response({})}))
-    service = Service(alert_webhook=f"{hook.url}/secret-path")
+def test_an_incident_is_announced_once(env, cleanup, caplog):
+    hook = cleanup(Server({"/hook": Response({})}))
+    env(FOOTNOTE_ALERT_WEBHOOK=f"{hook.url}/hook")
+    runtime = Runtime(load_settings())
     for incident in (1, 2):
-        add_searches(service, [("fallback", 0.5)] * 5)
-        service.monitor.watch()
-        service.monitor.watch()
+        add_searches(runtime, [("fallback", 0.5)] * 5)
+        runtime.look_for_alerts()
+        runtime.look_for_alerts()
         assert len(hook.requests) == caplog.text.count("Alert: 5 searches") == incident
-        service.db.query("DELETE FROM searches")
-        service.monitor.watch()
+        runtime.db.query("DELETE FROM searches")
+        runtime.look_for_alerts()
     assert hook.requests[0].json["code"] == "fallbacks"
 
-    hook.routes.clear()
-    add_searches(service, [("fallback", 0.5)] * 5)
-    service.warm_up()
+
+def test_a_webhook_that_fails_is_logged_without_its_address(env, cleanup, caplog):
+    env(FOOTNOTE_ALERT_WEBHOOK=f"{cleanup(Server()).url}/secret-path")
+    runtime = Runtime(load_settings())
+    add_searches(runtime, [("fallback", 0.5)] * 5)
+    watching = BACKGROUND.submit(runtime.watch)
     wait_until(lambda: "did not take the alert" in caplog.text)
-    service.close()
+    runtime.close()
+    watching.result(20)
     assert "secret-path" not in caplog.text
 
 
@@ -91,7 +99,7 @@ def test_figures_spend_and_metrics(tavily, add_provider):
     }
     assert report.recent[-1]["query"] == "a p… (16)"
 
-    text = service.metrics().decode()
+    text = service.monitor.metrics().decode()
     samples = {
         (sample.name.removeprefix("footnote_"), *sorted(sample.labels.values())): sample.value
         for family in text_string_to_metric_families(text)

@@ -8,6 +8,7 @@ import pytest
 
 from services.errors import FootnoteError, UsageError
 from services.retrieval import Policy
+from services.threads import Stop
 from tests.fakes.providers import BRIDGE, NAMES, REFUSALS, FakeProvider
 from tests.fakes.retrieval import Service
 from tests.fakes.server import HANG, RESET, Response, Server, free_port
@@ -187,13 +188,13 @@ def test_no_key_or_query_reaches_a_log_message_or_record(add_provider, caplog):
     for fake in fakes:
         fake.fault = Response({"error": f"Invalid key {fake.key}"}, 401)
     records = [service.ask("private matter"), service.ask("private matter again")]
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
     closed = Service(serpapi_base_url=f"http://127.0.0.1:{free_port()}", providers=("serpapi",))
     records.append(closed.ask("private matter"))
     assert "SERPAPI_BASE_URL" in records[-1].notices[0].text
     closed.settle()
     assert "/search.json" in caplog.text
-    kept = caplog.text + service.metrics().decode() + str(service.monitor.report(1))
+    kept = caplog.text + service.monitor.metrics().decode() + str(service.monitor.report(1))
     kept += "".join(path.read_text("latin-1") for path in service.settings.data_dir.iterdir())
     assert "private matter" not in kept.replace("+", " ")
     assert "secret-key" not in kept + "".join(record.model_dump_json() for record in records)
@@ -214,8 +215,8 @@ def test_quota_is_read_off_the_path_of_a_search(add_provider, name):
     service = Service()
     service.ask()
     assert len(fake.requests) == 1
-    service.monitor.watch()
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
+    service.monitor.refresh_quotas()
     assert len(fake.requests) == (1 if name == "brave" else 2)
     assert service.monitor.report(1).providers[0].quota_left == 40
 
@@ -236,7 +237,7 @@ def test_tavily_quota(env, cleanup, key_limit, plan_usage, paygo_usage, paygo_li
     server = cleanup(Server({"/usage": usage}))
     env(FOOTNOTE_PROVIDERS="tavily", TAVILY_API_KEY="key", TAVILY_BASE_URL=server.url)
     service = Service()
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
     assert service.monitor.report(1).providers[0].quota_left == left
 
 
@@ -245,15 +246,17 @@ def test_extract_is_accounted_and_capped(tavily, add_provider):
     tavily.pages = {"https://a.example/": "Text of A."}
     urls = ["https://a.example/", "https://b.example/"]
     service = Service(daily_paid_searches=1)
-    assert not service.extract(urls, 20, "cli", Policy(drill=frozenset({"tavily"}))).texts
-    extracted = service.extract(urls, 20, "key:bot")
+    assert not service.extract(
+        urls, Stop(timeout_s=20), "cli", Policy(drill=frozenset({"tavily"}))
+    ).texts
+    extracted = service.extract(urls, Stop(timeout_s=20), "key:bot")
     assert (extracted.texts, extracted.cost_usd) == (tavily.pages, pytest.approx(0.0016))
-    assert service.extract(urls, 20, "key:bot").texts == {}
+    assert service.extract(urls, Stop(timeout_s=20), "key:bot").texts == {}
     service.settle()
     assert [row["caller"] for row in service.monitor.report(1).spend] == ["key:bot"]
     without = Service(providers=("serpapi",))
     assert (service.can_extract, without.can_extract) == (True, False)
-    assert without.extract(urls, 20, "cli").texts == {}
+    assert without.extract(urls, Stop(timeout_s=20), "cli").texts == {}
     assert len(tavily.requests) == 1
 
 

@@ -8,7 +8,6 @@ import ssl
 import subprocess
 import sys
 import threading
-import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,11 +17,13 @@ import pytest
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from services.errors import FootnoteError, UsageError
-from services.reading import Reader, ReadError, check_address, read_file, visits, workers
-from services.reading import reader as reader_module
+from services.reading import Reader, ReadError, check_address, read_file, workers
 from services.records import Source
 from services.settings import load_settings
+from services.threads import Stop
+from services.threads.pools import BACKGROUND
 from tests.conftest import require
+from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.server import HANG, RESET, Response, Server, wait_until
 
 FACT = "The Harbour Bridge is 41 km long."
@@ -70,20 +71,18 @@ def paths(server):
 
 def wait_for_quiet():
     """Wait until no thread is left on a page and no worker is left parsing."""
-    wait_until(lambda: all(thread.name != "_visit" for thread in threading.enumerate()), 30)
+    wait_for_pools("VISITS")
     wait_until(lambda: workers._idle.qsize() == len(workers._workers), 30)
 
 
-@pytest.fixture(autouse=True)
-def roomy_deadlines(monkeypatch):
-    """Keeps a loaded machine from deciding a test. Tests of a deadline set their own."""
-    for name in ("PATIENT_S", "FAST_S", "GRACE_S"):
-        monkeypatch.setattr(reader_module, name, 60)
+@pytest.fixture
+def clock():
+    return FakeClock()
 
 
 @pytest.fixture
-def reader(site):
-    return Reader(load_settings())
+def reader(site, clock):
+    return Reader(load_settings(), clock)
 
 
 @pytest.fixture
@@ -236,8 +235,7 @@ def test_providers_bot_wall_is_never_a_source_unless_asked_about(site, reader):
     [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n"],
     ids=["headers", "body"],
 )
-def test_dripping_page_is_cut_off_once_another_is_in(site, reader, monkeypatch, cleanup, start):
-    monkeypatch.setattr(reader_module, "GRACE_S", 0.1)
+def test_dripping_page_is_cut_off_once_another_is_in(site, reader, clock, cleanup, start):
     listener = cleanup(socket.create_server(("127.0.0.1", 0)))
     dripping, cut = threading.Event(), threading.Event()
 
@@ -252,7 +250,10 @@ def test_dripping_page_is_cut_off_once_another_is_in(site, reader, monkeypatch, 
     threading.Thread(target=drip, daemon=True).start()
     site.routes["/good"] = lambda _: dripping.wait(20) and Response(article())
     slow = results(f"http://127.0.0.1:{listener.getsockname()[1]}", "/")
-    reading = reader.fill([*slow, *results(site.url, "/good")], QUESTION)
+    filling = BACKGROUND.submit(reader.fill, [*slow, *results(site.url, "/good")], QUESTION)
+    wait_until(lambda: any(alarm < 1 for alarm in clock.alarms))
+    clock.advance(0.8)
+    reading = filling.result(20)
     assert [source.content for source in reading.sources] == ["", FACT]
     assert "took too long" in reading.notices[0].text
     assert cut.wait(10)
@@ -264,12 +265,12 @@ def test_endless_parse_is_killed_and_holds_up_no_other_page(site, reader):
     wait_for_quiet()
     cells = "<tr><td colspan=99999 rowspan=9999>1<td colspan=1000>2" * 20_000
     site.routes |= {"/table": Response(f"<table>{cells}"), "/pdf": Response(pdf(FACT))}
-    cancel, everyone = threading.Event(), set(workers._workers)
+    stop, everyone = Stop(), set(workers._workers)
     with ThreadPoolExecutor() as pool:
-        stuck = pool.submit(reader.fill, results(site.url, "/table"), QUESTION, cancel=cancel)
+        stuck = pool.submit(reader.fill, results(site.url, "/table"), QUESTION, stop=stop)
         busy = wait_until(lambda: everyone - set(workers._idle.queue))
         assert reader.read(f"{site.url}/pdf").text == FACT
-        cancel.set()
+        stop.set()
         assert stuck.result(10).read == []
     wait_for_quiet()
     assert not any(psutil.pid_exists(worker.pid) for worker in busy)
@@ -306,34 +307,37 @@ def test_only_top_pages_without_text_are_fetched(site, reader):
     assert paths(site) == ["/1", "/3"]
 
 
-def test_pages_are_cached_for_their_lifetime_only(site, reader):
+def test_pages_are_cached_for_their_lifetime_only(site, reader, clock):
     site.routes["/a"] = Response(article())
     sources, fetches = results(site.url, "/a"), []
-    for ttl_s in (0, 90, 90, 0, 1e-9):
+    for ttl_s in (0, 90, 90, 0, 30):
+        clock.advance(60)
         assert reader.fill(sources, QUESTION, ttl_s=ttl_s).sources[0].content == FACT
         fetches.append(len(site.requests))
     assert fetches == [1, 2, 2, 3, 4]
 
 
-def test_page_that_hung_is_waited_for_again_only_by_the_patient(site, reader, monkeypatch):
-    monkeypatch.setattr(reader_module, "FAST_S", 0.3)
+def test_page_that_hung_is_waited_for_again_only_by_the_patient(site, reader, clock):
     site.routes["/a"] = HANG
     sources = results(site.url, "/a")
-    first = reader.fill(sources, QUESTION)
+    filling = BACKGROUND.submit(reader.fill, sources, QUESTION)
+    wait_until(lambda: site.requests)
+    clock.advance(4)
+    first = filling.result(20)
     site.routes["/a"] = Response(article())
     assert reader.fill(sources, QUESTION) == first
     assert reader.fill(sources, QUESTION, patient=True).sources[0].content == FACT
 
 
 def test_askers_share_a_visit_and_one_who_stops_spoils_nothing(site, reader):
-    release, cancel = threading.Event(), threading.Event()
+    release, stop = threading.Event(), Stop()
     site.routes["/a"] = lambda _: release.wait(20) and Response(article())
     sources = results(site.url, "/a")
     with ThreadPoolExecutor() as pool:
-        leaves = pool.submit(reader.fill, sources, QUESTION, cancel=cancel)
+        leaves = pool.submit(reader.fill, sources, QUESTION, stop=stop)
         stays = pool.submit(reader.fill, sources, QUESTION)
-        wait_until(lambda: [visit.askers for visit in list(reader._visits._running)] == [2])
-        cancel.set()
+        wait_until(lambda: reader.visits.flights.askers == 2)
+        stop.set()
         assert leaves.result(10).notices == []
         release.set()
         assert stays.result(20).sources[0].content == FACT
@@ -341,15 +345,15 @@ def test_askers_share_a_visit_and_one_who_stops_spoils_nothing(site, reader):
 
 
 def test_one_question_reads_five_pages_at_once(site, reader):
-    names, cancel = [f"/{n}" for n in range(6)], threading.Event()
+    names, stop = [f"/{n}" for n in range(6)], Stop()
     site.routes |= {**dict.fromkeys(names, HANG), "/other": Response(article())}
     with ThreadPoolExecutor() as pool:
         for part in (names[:3], names[3:]):
-            pool.submit(reader.fill, results(site.url, *part), QUESTION, cancel=cancel)
+            pool.submit(reader.fill, results(site.url, *part), QUESTION, stop=stop)
         wait_until(lambda: len(site.requests) >= 5)
         reader.read(f"{site.url}/other")
         requested = len(site.requests)
-        cancel.set()
+        stop.set()
     assert requested == 5 + 1
 
 
@@ -384,14 +388,14 @@ def test_vpn_addresses_are_explained_and_the_providers_text_still_answers(web):
         check_address("https://a.example/", load_settings())
     assert refusal.value.code == "private_address"
     sources = [Source(title="Bridge", url="https://a.example/", content=FACT)]
-    assert Reader(load_settings()).fill(sources, QUESTION).sources == sources
+    assert Reader(load_settings(), FakeClock()).fill(sources, QUESTION).sources == sources
     assert web.connected == []
 
 
 def test_connection_goes_to_the_address_that_was_checked(web):
     web.routes["/"] = Response(article())
     web.addresses["a.example"] = [PUBLIC_IP, "127.0.0.1"]
-    assert Reader(load_settings()).read("http://a.example/").text == FACT
+    assert Reader(load_settings(), FakeClock()).read("http://a.example/").text == FACT
     assert web.connected == [PUBLIC_IP]
     assert web.requests[0].headers["Host"] == "a.example"
 
@@ -406,7 +410,7 @@ def test_certificate_is_checked_against_the_name(web, env, tmp_path):
     web._http.socket = context.wrap_socket(web._http.socket, server_side=True)
     web.routes["/"] = Response(article())
     env(REQUESTS_CA_BUNDLE=tmp_path / "site.pem")
-    reader = Reader(load_settings())
+    reader = Reader(load_settings(), FakeClock())
     assert reader.read("https://a.example/").text == FACT
     with pytest.raises(ReadError, match="could not be verified"):
         reader.read("https://b.example/")
@@ -417,7 +421,7 @@ def test_pages_use_the_proxy_after_the_address_check(web, site, env, cleanup):
     site.routes["/"] = Response(article("Direct."))
     web.addresses["inside.example"] = ["127.0.0.1"]
     env(HTTP_PROXY=proxy.url, NO_PROXY="127.0.0.1")
-    reader = Reader(load_settings())
+    reader = Reader(load_settings(), FakeClock())
     assert reader.read("http://a.example/").text == FACT
     assert reader.read(site.url).text == "Direct."
     with pytest.raises(ReadError, match="private"):
@@ -436,26 +440,28 @@ def test_redirect_keeps_its_cookie_within_the_site_and_its_body_is_not_read(web)
         "/%E6%A1%A5": redirect("http://b.example/end"),
         "/end": Response(article()),
     }
-    assert Reader(load_settings()).read("http://a.example/").url == "http://b.example/end"
+    assert (
+        Reader(load_settings(), FakeClock()).read("http://a.example/").url == "http://b.example/end"
+    )
     assert [request.headers["Cookie"] for request in web.requests] == [None, "seen=1", None]
 
 
-def test_fast_takes_the_snippet_instead_of_waiting_for_a_site(web, monkeypatch):
-    monkeypatch.setattr(visits, "SITE_PAUSE_S", 30)
+def test_fast_takes_the_snippet_instead_of_waiting_for_a_site(web):
     web.routes |= dict.fromkeys(["/1", "/2", "/3"], Response(article()))
     sources = results("http://", "a.example/1", "www.a.example/2", "b.example/3")
-    reading = Reader(load_settings()).fill(sources, QUESTION)
+    reading = Reader(load_settings(), FakeClock()).fill(sources, QUESTION)
     assert [source.content for source in reading.sources] == [FACT, "", FACT]
     assert "a moment ago" in reading.notices[0].text
 
 
-def test_patient_reader_waits_its_turn(web, monkeypatch):
-    monkeypatch.setattr(visits, "SITE_PAUSE_S", 0.4)
+def test_patient_reader_waits_its_turn(web, clock):
     web.routes |= dict.fromkeys(["/1", "/2"], Response(article()))
-    started = time.monotonic()
-    sources = results("http://a.example", "/1", "/2")
-    assert len(Reader(load_settings()).fill(sources, QUESTION, patient=True).read) == 2
-    assert web.requests[1].at - started >= 0.39
+    sources, reader = results("http://a.example", "/1", "/2"), Reader(load_settings(), clock)
+    filling = BACKGROUND.submit(reader.fill, sources, QUESTION, patient=True)
+    wait_until(lambda: web.requests and 3 in clock.alarms)
+    assert paths(web) == ["/1"]
+    clock.advance(3)
+    assert len(filling.result(20).read) == 2
 
 
 def test_extract_is_called_once_for_failed_pages_but_not_for_refusals(web):
@@ -463,12 +469,12 @@ def test_extract_is_called_once_for_failed_pages_but_not_for_refusals(web):
     sources = results("http://", "a.example/500", "b.example/reset", "c.example/403")
     calls = []
 
-    def extract(urls, timeout_s):
+    def extract(urls, stop):
         calls.append(urls)
-        assert 0 < timeout_s <= reader_module.FAST_S
+        assert stop.left_s == 4
         return dict(zip(urls, [FACT, WALL], strict=True))
 
-    reader = Reader(load_settings())
+    reader = Reader(load_settings(), FakeClock())
     for _ in range(2):
         reading = reader.fill(sources, QUESTION, extract=extract)
         assert [source.content for source in reading.sources] == [FACT, "", ""]
@@ -480,12 +486,12 @@ def test_failing_extract_leaves_the_snippet_and_never_hears_of_the_intranet(web,
     web.routes["/"] = site.routes["/"] = Response("", 500)
     calls = []
 
-    def extract(urls, timeout_s):
+    def extract(urls, stop):
         calls.append(urls)
         raise FootnoteError("Quota spent.")
 
     sources = results("", "http://a.example/", site.url)
-    reading = Reader(load_settings()).fill(sources, QUESTION, extract=extract)
+    reading = Reader(load_settings(), FakeClock()).fill(sources, QUESTION, extract=extract)
     assert (reading.sources, calls) == (sources, [["http://a.example/"]])
 
 
@@ -525,7 +531,7 @@ def test_browser_reads_a_scripted_page_and_reaches_no_unlisted_address(
         "/wall": Response(article(WALL)),
     }
     env(FOOTNOTE_BROWSER=chromium)
-    reader = Reader(load_settings())
+    reader = Reader(load_settings(), FakeClock())
     off_topic = Source(title="Soup", url=f"{site.url}/app?soup")
     sources = [*results(site.url, "/app", "/wall"), off_topic]
     reading = reader.fill(sources, QUESTION, patient=True)
@@ -538,12 +544,14 @@ def test_browser_is_closed_when_a_script_never_yields(site, env, chromium):
     script = "r = new XMLHttpRequest(); r.open('GET', '/busy', false); r.send(); while (true);"
     site.routes |= {"/": Response(f"<script>{script}</script>"), "/busy": Response("")}
     env(FOOTNOTE_BROWSER=chromium)
-    cancel, before = threading.Event(), set(psutil.Process().children())
+    stop, before = Stop(), set(psutil.Process().children())
     with ThreadPoolExecutor() as pool:
-        pool.submit(Reader(load_settings()).fill, results(site.url, "/"), QUESTION, cancel=cancel)
+        pool.submit(
+            Reader(load_settings(), FakeClock()).fill, results(site.url, "/"), QUESTION, stop=stop
+        )
         wait_until(lambda: "/busy" in paths(site), 50)
         drivers = [p for p in set(psutil.Process().children()) - before if p.children()]
-        cancel.set()
+        stop.set()
     wait_for_quiet()
     assert drivers
     assert not any(driver.is_running() for driver in drivers)
@@ -553,4 +561,4 @@ def test_missing_browser_is_named(site, env):
     site.routes["/"] = Response("<div id=app></div><script src=/js></script>")
     env(FOOTNOTE_BROWSER="no-such-browser")
     with pytest.raises(ReadError, match="FOOTNOTE_BROWSER"):
-        Reader(load_settings()).read(site.url)
+        Reader(load_settings(), FakeClock()).read(site.url)

@@ -9,6 +9,7 @@ from services.retrieval.providers import account
 from services.retrieval.worker import check_redis, run_worker
 from services.settings import load_settings
 from tests.conftest import require
+from tests.fakes.clock import FakeClock
 from tests.fakes.providers import BRIDGE, REFUSALS
 from tests.fakes.retrieval import Redis, Service, at_once, start_worker
 from tests.fakes.server import Response, free_port, wait_until
@@ -70,15 +71,14 @@ def test_searches_run_on_a_worker_and_outlive_it_and_redis(redis, tavily, env, c
     env(TAVILY_PROJECT="worker")  # the client sends this, which shows who made a call
     worker = cleanup(start_worker())
     env(TAVILY_PROJECT="instance")
-    service = Service()
+    service = Service(clock := FakeClock())  # so it waits for the worker however long that takes
 
     def ask(query):
         assert service.ask(query).origin == "primary"
         return tavily.requests[-1].headers["X-Project-ID"]
 
-    numbers = iter(range(10_000))
     wait_until(lambda: not service.alert_codes(), 60)
-    wait_until(lambda: ask(f"private {next(numbers)}") == "worker")
+    assert ask("private one") == "worker"
     tavily.fault = [Response({"error": tavily.key}, 400)]
     assert "refused this query" in service.ask("private").notices[0].text
 
@@ -89,13 +89,13 @@ def test_searches_run_on_a_worker_and_outlive_it_and_redis(redis, tavily, env, c
         return BRIDGE
 
     tavily.hits = kill_the_worker_in_mid_call
-    wait_until(lambda: ask(f"private {next(numbers)}") == "instance" and tavily.hits is BRIDGE)
+    assert ask("private two") == "instance"
     assert tavily.queries[-1] == tavily.queries[-2]
     wait_until(lambda: service.alert_codes() == {"workers"})
     assert "private" not in worker.log
     assert tavily.key not in worker.log
 
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
     assert service.monitor.report(1).providers[0].quota_left == tavily.quota
     redis.kill()
     assert ask("without Redis") == "instance"
@@ -103,7 +103,8 @@ def test_searches_run_on_a_worker_and_outlive_it_and_redis(redis, tavily, env, c
     assert service.alert_codes() == {"redis"}
     assert service.monitor.report(1).providers[0].quota_left is None
     redis.start()
-    wait_until(lambda: service.alert_codes() == {"workers"})
+    clock.advance(3)
+    assert service.alert_codes() == {"workers"}
 
 
 def test_a_job_that_no_worker_takes_runs_locally(redis, tavily):

@@ -1,7 +1,6 @@
 """Failover, retries, breakers, limits and drills."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +9,9 @@ from services.errors import RateLimitError
 from services.retrieval import Policy
 from services.retrieval.providers import account, default_rate
 from services.settings import Settings
+from services.threads import Stop
+from services.threads.pools import BACKGROUND
+from tests.fakes.clock import FakeClock
 from tests.fakes.providers import BRIDGE, REFUSALS
 from tests.fakes.retrieval import Service, at_once
 from tests.fakes.server import HANG, RESET, Response, wait_until
@@ -101,12 +103,11 @@ def test_bad_keys_are_named_and_not_tried_again(tavily, serpapi):
 
 def test_the_next_provider_starts_beside_a_slow_one_which_then_has_failed(tavily, serpapi):
     release = hold(tavily)
-    serpapi.hits = lambda _: (
-        wait_until(lambda: tavily.requests and time.monotonic() > tavily.requests[0].at + 0.05)
-        and BRIDGE
-    )
-    service = Service(slow_after_s=0.05, breaker_failures=1)
-    record = service.ask()
+    service = Service(clock := FakeClock(), slow_after_s=3, breaker_failures=1)
+    search = BACKGROUND.submit(service.ask)
+    wait_until(lambda: tavily.queries and 3 in clock.alarms)
+    clock.advance(3)
+    record = search.result(20)
     assert (record.origin, breaker(service)) == ("fallback", "open")
     assert "did not answer in time" in record.notices[0].text
     assert (record.paid_calls, record.cost_usd) == (2, pytest.approx(0.008 + 0.015))
@@ -130,24 +131,63 @@ def test_an_attempt_times_out_but_the_last_provider_gets_all_the_time(tavily, se
 
 def test_when_everything_hangs_the_deadline_ends_the_search(tavily, serpapi):
     tavily.fault = serpapi.fault = HANG
-    service = Service(slow_after_s=0.05, search_timeout_s=0.4)
-    # On a busy machine, the time may run out before the provider is asked.
-    record = wait_until(
-        lambda: "Tavily did not answer" in (r := service.ask()).notices[0].text and r
-    )
-    assert record.origin == "unavailable"
+    service = Service(clock := FakeClock(), slow_after_s=3, search_timeout_s=8)
+    search = BACKGROUND.submit(service.ask)
+    wait_until(lambda: tavily.queries and 3 in clock.alarms)
+    clock.advance(3)
+    wait_until(lambda: serpapi.queries)
+    assert not search.done()
+    clock.advance(5)
+    assert search.result(20).origin == "unavailable"
+    assert "Tavily did not answer" in search.result().notices[0].text
 
 
-def test_time_that_runs_out_before_the_call_costs_nothing_and_blames_no_provider(tavily):
-    before = set(threading.enumerate())
+def test_time_that_runs_out_before_any_turn_blames_no_provider(tavily):
     assert Service(search_timeout_s=1e-9).ask().retry_after_s
-    # As if late turns had just bunched up: the last check of the rate holds this call back.
-    service = Service(search_timeout_s=0.2, provider_rates={"tavily": (1, 1)})
-    service._state.book(f"sent:{account('tavily', service.settings)}", 1, 1.25)
-    record = service.ask()
-    assert (record.origin, bool(record.retry_after_s)) == ("unavailable", True)
-    wait_until(lambda: all(thread.name != "pay" for thread in set(threading.enumerate()) - before))
     assert tavily.queries == []
+
+
+def test_a_call_held_back_by_the_last_check_of_the_rate_is_never_sent(tavily):
+    service = Service(FakeClock(), search_timeout_s=0.2, provider_rates={"tavily": (1, 1)})
+    service.state.book(f"sent:{account('tavily', service.settings)}", 1, 1.25)
+    record = service.ask()
+    assert (record.origin, record.retry_after_s) == ("unavailable", 1.25)
+    assert tavily.queries == []
+
+
+def test_stop_ends_the_retries_and_sends_nothing_to_the_fallback(tavily, serpapi):
+    tavily.fault = DOWN
+    service, stop = Service(clock := FakeClock(), retry_wait_s=1), Stop()
+    search = BACKGROUND.submit(service.ask, stop=stop)
+    wait_until(lambda: any(0 < alarm < 2 for alarm in clock.alarms))  # the wait before a retry
+    stop.set()
+    assert search.result(20).origin == "unavailable"
+    wait_until(lambda: not clock.alarms)
+    assert (len(tavily.queries), serpapi.queries) == (1, [])
+
+
+def test_a_stopped_search_counts_against_no_provider(tavily):
+    tavily.fault = HANG
+    service, stop = Service(clock := FakeClock(), breaker_failures=1), Stop()
+    search = BACKGROUND.submit(service.ask, stop=stop)
+    wait_until(lambda: tavily.queries)
+    stop.set()
+    search.result(20)
+    wait_until(lambda: not clock.alarms)
+    service.settle()
+    assert (breaker(service), service.monitor.report(1).total.origins) == ("closed", {})
+
+
+def test_a_shared_search_goes_on_when_the_one_who_began_it_stops(tavily):
+    release, service, stop = hold(tavily), Service(), Stop()
+    first = BACKGROUND.submit(service.ask, stop=stop)
+    wait_until(lambda: tavily.queries)
+    second = BACKGROUND.submit(service.ask)
+    wait_until(lambda: service.flights.askers == 2)
+    stop.set()
+    first.result(20)
+    release.set()
+    assert (len(second.result(20).results), len(tavily.queries)) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -168,18 +208,21 @@ def test_a_site_in_the_query_is_enforced_and_only_narrows_the_filters(tavily, qu
     ]
 
 
-def test_the_breaker_opens_then_lets_a_single_probe_through(tavily, serpapi):
+def test_the_breaker_opens_after_ten_failures_in_a_row(tavily, serpapi):
     service = Service(retries=0, breaker_wait_s=600)
     tavily.fault = [DOWN] * 9 + [None] + [DOWN] * 20
     for number in range(25):
         service.ask(f"query {number}")
     assert (len(tavily.queries), breaker(service)) == (20, "open")
 
-    service = Service(breaker_wait_s=0.05)
+
+def test_an_open_breaker_lets_a_single_probe_through_after_its_wait(tavily, serpapi):
+    service = Service(clock := FakeClock(), breaker_wait_s=60)
     tavily.fault = [Response({}, 401), DOWN]
     for query in ("opens", "fails the probe"):
         assert service.ask(query).origin == "fallback"
-        wait_until(lambda: breaker(service) == "half-open")
+        clock.advance(61)
+        assert breaker(service) == "half-open"
     release = hold(tavily)
     with ThreadPoolExecutor() as pool:
         probe = pool.submit(service.ask, "probe")
@@ -187,7 +230,7 @@ def test_the_breaker_opens_then_lets_a_single_probe_through(tavily, serpapi):
         assert service.ask("beside the probe").origin == "fallback"
         release.set()
     assert (probe.result().origin, breaker(service)) == ("primary", "closed")
-    assert tavily.queries[20:] == ["opens", "fails the probe", "probe"]
+    assert tavily.queries == ["opens", "fails the probe", "probe"]
 
 
 @pytest.mark.parametrize("fault", [None, REFUSALS["tavily"]["query"]])
@@ -240,20 +283,20 @@ def test_over_the_limit_only_the_cache_answers(tavily):
 
 
 def test_a_burst_waits_for_the_providers_rate(tavily, serpapi):
-    service = Service(provider_rates={"tavily": (2, 1)})
-    started = time.monotonic()
-    records = at_once(service.ask, ["a", "b", "c"])
-    assert {record.origin for record in records} == {"primary"}
-    assert tavily.requests[2].at >= started + 1
+    service = Service(clock := FakeClock(), provider_rates={"tavily": (2, 1)})
+    searches = [BACKGROUND.submit(service.ask, query) for query in "abc"]
+    wait_until(lambda: sum(search.done() for search in searches) == 2 and 1.25 in clock.alarms)
+    assert len(tavily.queries) == 2
+    clock.advance(1.25)
+    assert {search.result(20).origin for search in searches} == {"primary"}
 
 
 def test_a_full_queue_refuses_at_once(tavily):
     service = Service(provider_rates={"tavily": (1, 60)}, search_timeout_s=600, queue_size=1)
     service.ask("first")
-    refused = []
-    for query in ("second", "third"):
-        threading.Thread(target=lambda q=query: refused.append(service.ask(q)), daemon=True).start()
-    [record] = wait_until(lambda: refused)
+    with Stop() as stop:
+        searches = [BACKGROUND.submit(service.ask, query, stop=stop) for query in ("two", "three")]
+        [record] = wait_until(lambda: [search.result() for search in searches if search.done()])
     assert (record.origin, record.retry_after_s > 60) == ("unavailable", True)
     assert (tavily.queries, breaker(service)) == (["first"], "closed")
 
@@ -278,7 +321,7 @@ def test_the_daily_cap_holds_in_a_burst_and_after_a_restart(tavily, add_provider
 def test_the_next_provider_takes_over_before_the_quota_runs_out(tavily, serpapi):
     tavily.quota = 7
     service = Service(retries=0)
-    service.monitor.watch()
+    service.monitor.refresh_quotas()
     records = [service.ask(query) for query in "abc"]
     assert [record.provider for record in records] == ["tavily", "tavily", "serpapi"]
     assert "almost no quota" in records[2].notices[0].text
@@ -289,7 +332,7 @@ def test_the_next_provider_takes_over_before_the_quota_runs_out(tavily, serpapi)
 def test_a_drill_goes_from_fallback_to_stale_and_leaves_no_trace(tavily, serpapi):
     service = Service(breaker_failures=1)
     first = service.ask()
-    metrics = service.metrics()
+    metrics = service.monitor.metrics()
     serpapi.hits = BRIDGE[:1]
     one, both = (Policy(drill=frozenset(names)) for names in (["tavily"], ["tavily", "serpapi"]))
     records = [service.ask(policy=one), service.ask(policy=both), service.ask("new", policy=both)]
@@ -298,7 +341,7 @@ def test_a_drill_goes_from_fallback_to_stale_and_leaves_no_trace(tavily, serpapi
     serpapi.fault = DOWN
     assert service.ask(policy=one).origin == "stale"
     service.settle()
-    assert service.metrics() == metrics
+    assert service.monitor.metrics() == metrics
     assert service.monitor.report(1).total.origins == {"primary": 1}
     other = service.ask(caller="visitor:other")
     assert (other.origin, other.drill, other.notices) == ("cached", False, ())

@@ -145,7 +145,7 @@ def test_building_the_service_imports_no_client_and_starts_no_thread(tavily):
 import sys, threading
 from tests.fakes.retrieval import Service
 Service()
-heavy = {"tavily", "ddgs", "redis", "celery", "prometheus_client"}
+heavy = {"tavily", "ddgs", "redis", "celery"}
 print(threading.active_count(), *heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]

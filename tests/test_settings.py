@@ -10,7 +10,7 @@ from services.errors import UsageError
 from services.onboarding import model_changes, password_changes, provider_changes
 from services.runtime import Runtime
 from services.settings import Settings, env_name, load_settings, save_settings
-from services.threads import spawn
+from services.threads.pools import BACKGROUND
 from tests.conftest import ROOT
 from tests.fakes.providers import BRIDGE
 from tests.fakes.server import Response, Server
@@ -109,7 +109,7 @@ def test_no_reader_sees_half_a_change():
         for n in range(30):
             save_settings({"FOOTNOTE_MODEL": f"m{n}", "FOOTNOTE_SMALL_MODEL": f"m{n}"})
 
-    saving = spawn(save_pairs)
+    saving = BACKGROUND.submit(save_pairs)
     while not saving.done():
         settings = load_settings()
         assert settings.model == settings.small_model

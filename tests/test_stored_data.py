@@ -11,7 +11,7 @@ from services.records import SearchRecord
 from services.runtime import Runtime
 from services.settings import Settings
 from services.storage import Database
-from services.threads import spawn
+from services.threads.pools import BACKGROUND
 from services.validation.findings import find
 from services.validation.report import render_report
 from services.validation.store import Store
@@ -72,7 +72,7 @@ def test_many_threads_can_open_a_fresh_database_at_once(tmp_path):
 
     for attempt in range(30):
         db = Database(tmp_path / str(attempt))
-        for adding in [spawn(add_visitor, db) for _ in range(8)]:
+        for adding in [BACKGROUND.submit(add_visitor, db) for _ in range(8)]:
             adding.result()
         assert len(db.query("SELECT * FROM visitors")) == 8
     assert Database(db.path.parent).query("PRAGMA journal_mode")[0][0] == "wal"

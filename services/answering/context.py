@@ -1,6 +1,5 @@
 """Everything that a mode may use. A draft, a drill or a variant only replaces a field."""
 
-import threading
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -8,15 +7,16 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from services.answering.events import Text
+from services.answering.events import Text, drain
+from services.answering.interfaces import Model, PageReader, Searcher
 from services.checks.citations import check_citations
-from services.llm.client import Completion, ModelClient
+from services.llm.client import Completion
 from services.llm.messages import Message
 from services.prompts import Prompts
-from services.reading import Reader
-from services.records import Answer, Filters, ModelCall, Purpose, SearchRecord, SearchRequest, now
+from services.records import Answer, Filters, ModelCall, SearchRecord, SearchRequest, now
 from services.retrieval import Extracted
 from services.settings import Settings
+from services.threads import Stop
 
 HISTORY_TURNS = 10
 _LAST_ANSWER_CHARS = 4000  # whole enough to shorten or translate
@@ -64,6 +64,7 @@ class Tally:
 
     calls: list[ModelCall] = field(default_factory=list)
     prompt_versions: dict[str, str] = field(default_factory=dict)
+    queries: list[str] = field(default_factory=list)  # the searches begun, finished or not
     reading_fees_usd: list[float | None] = field(default_factory=list)
 
 
@@ -71,25 +72,28 @@ class Tally:
 class RunContext:
     settings: Settings
     caller: str
-    purpose: Purpose
-    client: ModelClient
+    client: Model
     model: str | None  # None: no model is set up
     small_model: str | None
     prompts: Prompts
-    search: Callable[[SearchRequest], SearchRecord]
-    reader: Reader
-    extract: Callable[[list[str], float], Extracted] | None
+    searcher: Searcher
+    reader: PageReader
+    extract: Callable[[list[str], Stop], Extracted] | None
     plans: LRUCache[str, str] | None = None  # planner replies to opening questions
     filters: Filters = field(default_factory=Filters)
     history: History = field(default_factory=History)
     today: date = field(default_factory=lambda: now().astimezone().date())
-    cancel: threading.Event = field(default_factory=threading.Event)
+    stop: Stop = field(default_factory=Stop)
     tally: Tally = field(default_factory=Tally)
 
     def prompt(self, name: str, **values: object) -> str:
         """Return a filled-in prompt, and note which version was used. Never pass it web text."""
         self.tally.prompt_versions[name] = self.prompts[name].version
         return self.prompts[name].fill(today=f"{self.today:%A}, {self.today}", **values)
+
+    def search(self, request: SearchRequest) -> SearchRecord:
+        self.tally.queries.append(request.query)
+        return self.searcher(request, self.stop)
 
     def stream(
         self,
@@ -105,14 +109,9 @@ class RunContext:
         model = (self.small_model if small else self.model) or ""
         call = ModelCall(job=job, model=model, messages=tuple(messages), tools=tuple(tools))
         return self.client.stream(
-            call, self.tally.calls, self.cancel, max_tokens=max_tokens, silence_s=silence_s
+            call, self.tally.calls, self.stop, max_tokens=max_tokens, silence_s=silence_s
         )
 
     def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Completion:
         """Call a model like `stream`, and wait for the whole reply."""
-        stream = self.stream(job, messages, **options)
-        while True:
-            try:
-                next(stream)
-            except StopIteration as end:
-                return end.value
+        return drain(self.stream(job, messages, **options))

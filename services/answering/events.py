@@ -1,8 +1,11 @@
 """What a mode reports while it answers. The page, the CLI, the API and runs all read these."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from typing import Any, TypeVar
 
 from services.records import Answer, Notice, Record, Search, Source, Step, Text, Verdict
+
+T = TypeVar("T")
 
 
 class SearchDone(Record):
@@ -62,3 +65,12 @@ def apply_event(answer: Answer, event: Event) -> Answer:
             return answer.replace(state=answer.state | {event.key: event.value})
         case Done():
             return event.answer
+
+
+def drain(step: Generator[Any, None, T]) -> T:
+    """Run a step without an audience, and return its value."""
+    while True:
+        try:
+            next(step)
+        except StopIteration as end:
+            return end.value

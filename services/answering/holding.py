@@ -1,16 +1,37 @@
-"""Holds a question's search results fixed, however each variant words its queries."""
+"""Holds fixed what a comparison is not about, so that chance cannot pass for an effect."""
 
+import threading
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, cast
+from collections.abc import Callable, Generator, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from services.answering.context import RunContext
+from services.answering.events import drain
+from services.answering.interfaces import PageReader
 from services.answering.steps.gathering import read, safe_results, search
 from services.answering.steps.planning import Plan, plan_search
 from services.errors import UsageError
-from services.reading import Reader, Reading
-from services.records import Answer, Notice, Record, SearchRecord, SearchRequest, Source, Timings
+from services.llm.client import Completion
+from services.reading import Reading
+from services.records import (
+    Answer,
+    ModelCall,
+    Notice,
+    Page,
+    Record,
+    SearchRecord,
+    SearchRequest,
+    Source,
+    Text,
+    Timings,
+    total,
+)
+from services.threads import Flights, Stop
+from services.threads.pools import TRIALS
+
+T = TypeVar("T")
 
 
 class Held(Record):
@@ -23,10 +44,10 @@ class Held(Record):
     def serve(self, ctx: RunContext) -> RunContext:
         """Return a context in which every search gives these results, at once and for nothing."""
 
-        def search(request: SearchRequest) -> SearchRecord:
+        def search(request: SearchRequest, stop: Stop) -> SearchRecord:
             return self.found.replace(query=request.query, paid_calls=0, cost_usd=0.0)
 
-        return replace(ctx, search=search, reader=cast(Reader, _HeldReader(ctx.reader, self)))
+        return replace(ctx, searcher=search, reader=_HeldReader(ctx.reader, self.queries))
 
     def charge(self, answer: Answer) -> Answer:
         """Add the shared search to an answer that used it, so that every variant pays the same."""
@@ -44,17 +65,23 @@ class Held(Record):
         )
 
 
+@dataclass(frozen=True)
 class _HeldReader:
     """Fetches no result again, and chooses passages by the held queries."""
 
-    def __init__(self, reader: Reader, held: Held) -> None:
-        self.read, self._select, self._queries = reader.read, reader.select, held.queries
+    reader: PageReader
+    queries: Sequence[str]
 
-    def fill(self, sources: Sequence[Source], *_: Any, **__: Any) -> Reading:
+    def read(self, url: str, stop: Stop) -> Page:
+        return self.reader.read(url, stop)
+
+    def fill(self, sources: Sequence[Source], question: str, **options: Any) -> Reading:
         return Reading(list(sources), [], [])
 
-    def select(self, question: str, _: Sequence[str], *rest: Any, **options: Any) -> list[Source]:
-        return self._select(question, self._queries, *rest, **options)
+    def select(
+        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+    ) -> list[Source]:
+        return self.reader.select(question, self.queries, sources, budget_chars)
 
 
 def gather(question: str, ctx: RunContext) -> Held:
@@ -64,24 +91,106 @@ def gather(question: str, ctx: RunContext) -> Held:
     started_at = time.perf_counter()
     nothing = SearchRecord(query=question, origin="unavailable")
     try:
-        records = _finish(search(plan, ctx, with_text=True))
+        records = drain(search(plan, ctx, with_text=True))
     except UsageError as error:  # a query that cannot be sent fails its question, not the run
         records = [nothing.replace(notices=(Notice.from_error(error),))]
-    results = _finish(read(question, _finish(safe_results(records, ctx)), ctx))
+    results = drain(read(question, drain(safe_results(records, ctx)), ctx, plan))
     fees = [record.cost_usd for record in records] + ctx.tally.reading_fees_usd
     found = max(records, key=lambda record: len(record.results), default=nothing).replace(
         results=tuple(results),
         paid_calls=sum(record.paid_calls for record in records),
-        cost_usd=None if None in fees else sum(fees, 0.0),
+        cost_usd=total(fees),
         retry_after_s=max((record.retry_after_s or 0 for record in records), default=0) or None,
     )
     return Held(found=found, queries=plan.queries, seconds=time.perf_counter() - started_at)
 
 
-def _finish(step: Any) -> Any:
-    """Run a step of a mode without an audience, and return its value."""
-    while True:
+def share_calls(ctx: RunContext) -> RunContext:
+    """Return a context whose copies share each search, visit and model call that they repeat."""
+    shared = _SharedCalls(ctx)
+    return replace(
+        ctx,
+        searcher=shared,
+        reader=shared,
+        client=shared,
+        plans=None,  # a remembered plan would make one side quicker and cheaper,
+        extract=None,  # and so would a fee that only the first to ask is charged
+    )
+
+
+class _SharedCalls:
+    """Whoever asks second gets the first one's outcome, for as long as their stop is not set."""
+
+    def __init__(self, ctx: RunContext) -> None:
+        self._ctx = ctx
+        self._flights: Flights[Any] = Flights(TRIALS)
+
+    def __call__(self, request: SearchRequest, stop: Stop) -> SearchRecord:
+        return self._once(request, partial(self._ctx.searcher, request), stop)
+
+    def read(self, url: str, stop: Stop) -> Page:
+        return self._once(url, partial(self._ctx.reader.read, url), stop)
+
+    def fill(
+        self, sources: Sequence[Source], question: str, *, stop: Stop, **options: Any
+    ) -> Reading:
+        def fill(shared: Stop) -> Reading:
+            return self._ctx.reader.fill(sources, question, stop=shared, **options)
+
+        return self._once(tuple(sources), fill, stop)
+
+    def select(
+        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+    ) -> list[Source]:
+        return self._ctx.reader.select(question, queries, sources, budget_chars)
+
+    def stream(
+        self, call: ModelCall, calls: list[ModelCall], stop: Stop, **options: Any
+    ) -> Generator[Text, None, Completion]:
+        def record(shared: Stop) -> _Replay:
+            made: list[ModelCall] = []
+            return _Replay(self._ctx.client.stream(call, made, shared, **options), made)
+
+        replay = self._once(call.model_dump_json(), record, stop)
+        calls.append(call)
         try:
-            next(step)
+            return (yield from replay.follow())
+        finally:
+            calls[calls.index(call)] = next(iter(replay.calls), call)
+
+    def _once(self, key: Hashable, call: Callable[[Stop], T], stop: Stop) -> T:
+        flight, _ = self._flights.join(key, call, stop)
+        return flight.result()
+
+
+class _Replay:
+    """One model call, which each reader follows at its own pace. The one in front drives it."""
+
+    def __init__(self, stream: Generator[Text, None, Completion], calls: list[ModelCall]) -> None:
+        self._stream, self.calls = stream, calls
+        self._items: list[Text | Completion | Exception] = []
+        self._driving = threading.Lock()
+
+    def follow(self) -> Generator[Text, None, Completion]:
+        position = 0
+        while isinstance(item := self._item(position), Text):
+            yield item
+            position += 1
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def _item(self, position: int) -> Text | Completion | Exception:
+        if position == len(self._items):
+            with self._driving:
+                if position == len(self._items):
+                    self._items.append(self._pull())
+        return self._items[position]
+
+    def _pull(self) -> Text | Completion | Exception:
+        try:
+            return next(self._stream)
         except StopIteration as end:
             return end.value
+        except Exception as error:
+            return error

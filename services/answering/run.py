@@ -7,7 +7,6 @@ from dataclasses import replace
 from services.answering.context import RunContext, Tally
 from services.answering.events import Done, Event, Events, SearchDone, Sources, Text, apply_event
 from services.answering.modes import Mode, find_mode
-from services.answering.steps.gathering import SEARCHING
 from services.answering.steps.writing import CUT_OFF
 from services.checks.citations import cited_indexes
 from services.checks.output import OutputFilter
@@ -17,6 +16,7 @@ from services.records import Answer, Notice, SearchRequest, Step, Timings, Usage
 from services.retrieval.queries import clean_request
 from services.text import well_formed
 from services.threads import relay
+from services.threads.pools import MODES
 
 MAX_QUESTION_CHARS = 8000
 log = logging.getLogger(__name__)
@@ -66,13 +66,13 @@ def _run(question: str, mode: Mode, ctx: RunContext) -> Events:
     def checked_events() -> Events:
         yield Step.of(phrase("Let me check"))
         try:
-            for event in relay([lambda: mode.answer(question, ctx)], ctx.cancel):
+            for event in relay(MODES, [lambda: mode.answer(question, ctx)], ctx.stop):
                 yield from _check(event, output)
         except Exception as error:
             failures.append(error)
         yield Text(text=output.finish())
         yield from map(_explain, failures)
-        if ctx.cancel.is_set():
+        if ctx.stop.is_set():
             yield STOPPED
         elif answer.answer and answer.sources and not cited_indexes(answer.answer):
             yield UNCITED
@@ -113,7 +113,7 @@ def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Ans
     calls, searches, cited = ctx.tally.calls, answer.searches, cited_indexes(answer.answer)
     waits = [getattr(item, "retry_after_s", None) for item in (*failures, *calls, *searches)]
     fees = [search.cost_usd for search in searches]
-    if sum(step.text == SEARCHING.text for step in answer.steps) > len(searches):
+    if len(ctx.tally.queries) > len(searches):
         fees.append(None)  # a search that was under way at the end may still be charged
     if STOPPED in answer.notices:
         status = "stopped"

@@ -109,8 +109,7 @@ async def ask(body: AskBody, request: Request) -> Answer | Response:
 
 @api.post("/v1/read", operation_id="read_page", summary="Read a web page or PDF", dependencies=_KEY)
 def read(body: ReadBody, request: Request) -> Page:
-    runtime = _admit(request)  # held, or a change of settings would close its reader
-    return runtime.reader.read(body.url)
+    return _admit(request).reader.read(body.url)
 
 
 @api.get("/healthz", include_in_schema=False)
@@ -120,7 +119,9 @@ async def health() -> dict[str, str]:
 
 @api.get("/metrics", include_in_schema=False)
 def metrics() -> Response:
-    return Response(current_runtime().retrieval.metrics(), media_type="text/plain; version=0.0.4")
+    return Response(
+        current_runtime().retrieval.monitor.metrics(), media_type="text/plain; version=0.0.4"
+    )
 
 
 @api.get("/openapi.json", include_in_schema=False)
@@ -170,7 +171,7 @@ async def _follow(events: Events, ctx: RunContext) -> AsyncIterator[Event]:
         while event := await run_sync(lambda: next(events, None), abandon_on_cancel=True):
             yield event
     finally:
-        ctx.cancel.set()  # a caller who hangs up stops paying, even between two events
+        ctx.stop.set()  # a caller who hangs up stops paying, even between two events
 
 
 async def _as_sse(events: AsyncIterator[Event]) -> AsyncIterator[dict[str, str]]:

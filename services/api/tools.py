@@ -1,9 +1,9 @@
 """Search as the API, the MCP server and the command line offer it."""
 
-from services.answering.steps.gathering import DANGEROUS_SOURCE
-from services.checks.links import is_dangerous
+from services.answering.steps.gathering import drop_dangerous
 from services.reading import PAGE_CHARS
 from services.records import SearchRecord, SearchRequest, Source
+from services.retrieval.cache import lifetime_s
 from services.runtime import Runtime
 
 
@@ -11,10 +11,11 @@ def search_web(runtime: Runtime, request: SearchRequest, caller: str) -> SearchR
     """Search, drop dangerous results, and read the top pages if their text was asked for."""
     settings, reader = runtime.settings, runtime.reader
     record = runtime.retrieval.search(request, caller)
-    results = [r for r in record.results if not is_dangerous(r.url, settings.allow_hosts)]
-    notices = [*record.notices, *[DANGEROUS_SOURCE] * (len(results) < len(record.results))]
+    results, dropped = drop_dangerous(record.results, settings)
+    notices = [*record.notices, *dropped]
     if request.get_full_content:
-        reading = reader.fill(results, request.query, patient=True, ttl_s=settings.fresh_ttl)
+        ttl_s = lifetime_s(settings, stable=request.stable, time_range=request.time_range)
+        reading = reader.fill(results, request.query, patient=True, ttl_s=ttl_s)
         results, notices = reading.sources, notices + reading.notices
 
     def within_cap(result: Source) -> str:

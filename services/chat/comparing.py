@@ -11,6 +11,7 @@ from services.errors import UsageError
 from services.locales import phrase
 from services.retrieval import Policy
 from services.runtime import Runtime
+from services.threads import Stop
 
 _comparisons: LRUCache[str, list[LiveAnswer]] = LRUCache(100)
 _lock = threading.Lock()
@@ -22,7 +23,7 @@ def start_comparison(
     if not 2 <= len(modes) <= 3:
         raise UsageError(phrase("Choose two or three modes."))
     ctx = runtime.context(f"visitor:{visitor}", policy)  # shared, so it counts as one question
-    answers = [LiveAnswer(question, mode, replace(ctx, cancel=threading.Event())) for mode in modes]
+    answers = [LiveAnswer(question, mode, replace(ctx, stop=Stop())) for mode in modes]
     for earlier in last_comparison(visitor):
         earlier.stop()
     with _lock:

@@ -7,6 +7,7 @@ from services.answering.context import RunContext
 from services.answering.events import Done, Events, apply_event
 from services.answering.run import stream_answer
 from services.records import Answer
+from services.threads.pools import ANSWERS
 
 
 class LiveAnswer:
@@ -16,10 +17,10 @@ class LiveAnswer:
         self._events = stream_answer(question, mode, ctx)
         self.answer = Answer(question=question.strip(), mode=mode, state=ctx.history.state)
         self.done = threading.Event()
-        self.stop = ctx.cancel.set
+        self.stop = ctx.stop.set
 
     def start(self, on_done: Callable[[Answer], Answer] = lambda answer: answer) -> "LiveAnswer":
-        threading.Thread(target=self._follow, args=(self._events, on_done), daemon=True).start()
+        ANSWERS.start(self._follow, self._events, on_done)
         return self
 
     def _follow(self, events: Events, on_done: Callable[[Answer], Answer]) -> None:

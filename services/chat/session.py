@@ -20,6 +20,8 @@ from services.records import Answer, Filters, Notice, Turn
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.storage import StorageError
+from services.threads import Stop
+from services.threads.pools import MEMORIES
 
 log = logging.getLogger(__name__)
 INTERRUPTED = Notice.of(
@@ -116,14 +118,14 @@ class Chat:
             others = [t for t in _unsaved.pop((self._visitor, self.id), ()) if t is not turn]
             if others:
                 _unsaved[self._visitor, self.id] = others
-        threading.Thread(target=self._update_memory, args=(answer, ctx), daemon=True).start()
+        MEMORIES.start(self._update_memory, answer, ctx)
         return answer
 
     def _update_memory(self, answer: Answer, ctx: RunContext) -> None:
         try:
             if answer.searches:
                 self.topics.remember(self.id, answer.question)
-            ctx = replace(ctx, cancel=threading.Event(), tally=Tally())
+            ctx = replace(ctx, stop=Stop(), tally=Tally())
             update_summary(self._runtime.db, self.id, ctx)
         except FootnoteError as error:
             log.warning("Memory was not updated; the next turn tries again. %s", error)

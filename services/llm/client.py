@@ -2,11 +2,10 @@
 
 import json
 import re
-import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from requests.utils import get_environ_proxies, select_proxy
@@ -19,7 +18,8 @@ from services.locales import phrase
 from services.records import ModelCall, Text
 from services.settings import Settings
 from services.text import well_formed
-from services.threads import relay
+from services.threads import Stop, relay
+from services.threads.pools import MODEL_CALLS
 
 if TYPE_CHECKING:
     import openai
@@ -67,9 +67,8 @@ class ModelClient:
         # Left to choose, the client fails on a SOCKS address in ALL_PROXY that it would not use.
         proxy = None if is_local(url) else select_proxy(url, get_environ_proxies(url))
         try:
-            http_client = openai.DefaultHttpxClient(
-                proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
-                trust_env=not is_local(url),
+            http_client = _connections(
+                proxy and (proxy if "://" in proxy else f"http://{proxy}"), is_local(url)
             )
         except (ImportError, ValueError):
             raise UsageError(
@@ -90,7 +89,7 @@ class ModelClient:
         self,
         call: ModelCall,
         calls: list[ModelCall],
-        cancel: threading.Event,
+        stop: Stop,
         *,
         max_tokens: int | None = None,
         silence_s: float | None = None,
@@ -99,19 +98,23 @@ class ModelClient:
 
         Raises FootnoteError only if nothing arrived: a broken stream returns what it had.
         """
-        reply, visible, opened = Completion(), ReasoningFilter(), []
-        if cancel.is_set():
+        reply, visible, opened = Completion(), ReasoningFilter(), list[Any]()
+        if stop.is_set():
             return reply
         calls.append(call)
 
         def read_chunks() -> Iterator[Any]:
-            with self._open(call, max_tokens, cancel) as stream:
-                opened.append(stream)
-                yield from stream
+            try:
+                with self._open(call, max_tokens, calling) as stream:
+                    opened.append(stream)
+                    yield from stream
+            except Exception as error:  # the client, its HTTP library and json each raise their own
+                raise explain_error(error) from None
 
-        outcome, by_index = call, dict[int, ToolCall]()
+        outcome, by_index, calling = call, dict[int, ToolCall](), Stop(stop)
+        silence_s = silence_s or self._settings.model_timeout_s
         try:
-            for chunk in relay([read_chunks], cancel, silence_s or self._settings.model_timeout_s):
+            for chunk in relay(MODEL_CALLS, [read_chunks], calling, silence_s):
                 if chunk.usage and chunk.usage.prompt_tokens is not None:
                     outcome = self._with_usage(call, chunk.usage)
                 for choice in (chunk.choices or [])[:1]:
@@ -120,13 +123,14 @@ class ModelClient:
                     for piece in getattr(choice.delta, "tool_calls", None) or []:
                         _add_tool_piece(reply.tool_calls, by_index, piece)
                     yield from visible.feed(_as_text(getattr(choice.delta, "content", None)))
-        except Exception as error:  # the client, its HTTP library and json each raise their own
+        except Exception as error:  # also a chunk of a shape that no endpoint should send
             if not opened and not isinstance(error, TimeoutError):
                 outcome = call.replace(input_tokens=0, output_tokens=0, cost_usd=0.0)
                 outcome = outcome.replace(retry_after_s=getattr(error, "retry_after_s", None))
             if not visible.text:
                 raise explain_error(error) from None
         finally:
+            calling.set()
             calls[next(i for i, listed in enumerate(calls) if listed is call)] = outcome
             for stream in opened:
                 stream.close()
@@ -136,7 +140,7 @@ class ModelClient:
             tool_call.arguments = well_formed(tool_call.arguments)
         if not reply.text and reply.finish_reason == "content_filter":
             raise explain_refusal(200, reply.finish_reason)
-        if not (reply.text or reply.finish_reason or cancel.is_set()):
+        if not (reply.text or reply.finish_reason or stop.is_set()):
             raise FootnoteError(
                 phrase(
                     "The model endpoint sent no answer. Check OPENAI_BASE_URL; it usually ends in "
@@ -146,7 +150,7 @@ class ModelClient:
             )
         return reply
 
-    def _open(self, call: ModelCall, max_tokens: int | None, cancel: threading.Event) -> Any:
+    def _open(self, call: ModelCall, max_tokens: int | None, stop: Stop) -> Any:
         """Start the stream, without the parameters that the endpoint turns out to refuse."""
         import openai
 
@@ -176,7 +180,7 @@ class ModelClient:
                 is_passing = failure.code in ("rate_limited", "model_failed", "model_unreachable")
                 if not (may_retry and is_passing and wait_s <= _LONGEST_RETRY_WAIT_S):
                     raise failure from None
-                if cancel.wait(wait_s):
+                if stop.wait(wait_s):
                     raise failure from None
                 may_retry = False
             else:
@@ -188,6 +192,14 @@ class ModelClient:
         cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
         cost_usd = price_call(self._settings, call.model, *tokens, cached)
         return call.replace(input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=cost_usd)
+
+
+@cache
+def _connections(proxy: str | None, is_direct: bool) -> Any:
+    """Return a route's connection pool, which every client shares and none has to close."""
+    import openai
+
+    return openai.DefaultHttpxClient(proxy=proxy, trust_env=not is_direct)
 
 
 def _as_text(content: str | list[dict[str, Any]] | None) -> str:

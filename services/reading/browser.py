@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from services.reading.fetching import download, is_allowed
-from services.reading.job import Job
 from services.reading.parsing import Document
 from services.reading.problems import ReadError
 from services.settings import Settings
+from services.threads import Stop
 
 _slots = threading.Semaphore(5)
 _NO_NETWORK = [
@@ -25,7 +25,7 @@ _STEP_MS = 250
 _QUIET_STEPS = 12  # a page that neither asks for nor shows anything for this long has no text
 
 
-def render(document: Document, settings: Settings, job: Job) -> Document:
+def render(document: Document, settings: Settings, stop: Stop) -> Document:
     """Return the HTML document as it stands once its scripts have filled it."""
     try:
         from playwright.sync_api import Error, sync_playwright
@@ -34,22 +34,22 @@ def render(document: Document, settings: Settings, job: Job) -> Document:
     if not is_allowed(document.url, settings):  # a public page's script must not read the intranet
         settings = settings.model_copy(update={"allow_hosts": ()})
     try:
-        with job.holding(_slots), sync_playwright() as playwright:
+        with stop.holding(_slots), sync_playwright() as playwright:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which(settings.browser) or settings.browser,
                 args=_NO_NETWORK,
                 chromium_sandbox=not (hasattr(os, "geteuid") and os.geteuid() == 0),
-                timeout=job.left_s() * 1000,
+                timeout=stop.check() * 1000,
             )
             with contextlib.closing(browser):
-                html = _load(browser.new_page(service_workers="block"), document, settings, job)
+                html = _load(browser.new_page(service_workers="block"), document, settings, stop)
     except Error:
-        job.left_s()
+        stop.check()
         raise ReadError.because("browser", document.name) from None
     return replace(document, content_type="text/html; charset=utf-8", body=html.encode())
 
 
-def _load(page: Any, document: Document, settings: Settings, job: Job) -> str:
+def _load(page: Any, document: Document, settings: Settings, stop: Stop) -> str:
     from playwright.sync_api import TimeoutError as StepTimeoutError
 
     unsent, quiet_steps, shown = [document], 0, ""
@@ -59,18 +59,18 @@ def _load(page: Any, document: Document, settings: Settings, job: Job) -> str:
         request = route.request
         if request.method == "GET" and request.resource_type in _NEEDED:
             with contextlib.suppress(ReadError, TimeoutError):
-                reply = unsent.pop() if unsent else download(request.url, settings, job)
+                reply = unsent.pop() if unsent else download(request.url, settings, stop)
                 quiet_steps = 0
                 return route.fulfill(body=reply.body, content_type=reply.content_type)
         return route.abort()
 
     page.context.route("**/*", answer)
-    page.goto(document.url, wait_until="commit", timeout=job.left_s() * 1000)
-    # Short steps, so that a script that never yields cannot outlast the job.
+    page.goto(document.url, wait_until="commit", timeout=stop.check() * 1000)
+    # Short steps, so that a script that never yields cannot outlast the deadline.
     while quiet_steps < (2 if len(shown) > 40 else _QUIET_STEPS):
-        job.left_s()
+        stop.check()
         page.wait_for_timeout(_STEP_MS)
         with contextlib.suppress(StepTimeoutError):
             before, shown = shown, page.inner_text("html", timeout=2 * _STEP_MS)
             quiet_steps = quiet_steps + 1 if shown == before else 0
-    return f"<html>{page.inner_html('html', timeout=job.left_s() * 1000)}</html>"
+    return f"<html>{page.inner_html('html', timeout=stop.check() * 1000)}</html>"

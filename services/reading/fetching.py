@@ -13,13 +13,13 @@ from requests.adapters import HTTPAdapter
 from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
 from urllib3.exceptions import HTTPError
 
-from services.reading.job import Job
 from services.reading.parsing import Document, check_kind, check_size
 from services.reading.problems import ReadError
 from services.settings import Settings
+from services.threads import Stop
 
 MAX_REDIRECTS = 8
-CONNECT_S = 5  # short, because a job cannot cut a socket that is still connecting
+CONNECT_S = 5  # short, because a stop cannot cut a socket that is still connecting
 _FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
 _BLOCKED_STATUSES = (401, 402, 403, 429, 451)
 _HEADERS = {
@@ -64,7 +64,7 @@ def check_address(url: str, settings: Settings) -> str | None:
 def download(
     url: str,
     settings: Settings,
-    job: Job,
+    stop: Stop,
     take_turn: Callable[[str], None] | None = None,
 ) -> Document:
     """Follow a URL to its document. `take_turn` is called before each request to a public host."""
@@ -75,12 +75,12 @@ def download(
             take_turn(host)
         try:
             with contextlib.ExitStack() as stack:
-                response = _send(url, address, cookies, job, stack)
+                response = _send(url, address, cookies, stop, stack)
                 if not response.is_redirect:
                     return _receive(response, host)
                 url = urljoin(url, requests.Session().get_redirect_target(response))
         except (OSError, HTTPError, ValueError) as error:
-            job.left_s()
+            stop.check()
             raise ReadError.because(_reason(error), host) from None
     raise ReadError.because("redirects", host)
 
@@ -92,7 +92,7 @@ def _reason(error: Exception) -> str:
 
 
 def _send(
-    url: str, address: str | None, cookies: Any, job: Job, stack: contextlib.ExitStack
+    url: str, address: str | None, cookies: Any, stop: Stop, stack: contextlib.ExitStack
 ) -> requests.Response:
     """Send one request. A Session would read a redirect's whole body, and send .netrc logins."""
     request = requests.Request("GET", url, {**requests.utils.default_headers(), **_HEADERS})
@@ -101,9 +101,9 @@ def _send(
     url = prepared.url or url
     options = requests.Session().merge_environment_settings(url, {}, True, None, None)
     proxied = requests.utils.select_proxy(url, options["proxies"])
-    adapter = _Adapter(None if proxied else address, job, stack)
+    adapter = _Adapter(None if proxied else address, stop, stack)
     stack.callback(adapter.close)
-    timeout = (min(CONNECT_S, job.left_s()), job.left_s())
+    timeout = (min(CONNECT_S, stop.check()), stop.check())
     response = stack.enter_context(adapter.send(prepared, timeout=timeout, **options))
     cookies.update(response.cookies)
     return response
@@ -125,16 +125,17 @@ def _receive(response: requests.Response, host: str) -> Document:
 
 
 class _Adapter(HTTPAdapter):
-    """Connects to the address that was checked, over a socket that the job can cut."""
+    """Connects to the address that was checked, over a socket that a stop can cut."""
 
-    def __init__(self, address: str | None, job: Job, stack: contextlib.ExitStack) -> None:
+    def __init__(self, address: str | None, stop: Stop, stack: contextlib.ExitStack) -> None:
         super().__init__()
-        self._address, self._job, self._stack = address, job, stack
+        self._address, self._stop, self._stack = address, stop, stack
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
-        address, job, stack = self._address, self._job, self._stack
+        address, stop, stack = self._address, self._stop, self._stack
 
+        # urllib3 has no public way to choose the address. A test fails if this one stops working.
         class Connection(pool.ConnectionCls):
             def _new_conn(self) -> socket.socket:
                 if address:
@@ -143,7 +144,7 @@ class _Adapter(HTTPAdapter):
                     connected = super()._new_conn()
                 stack.enter_context(connected)
                 handle = stack.enter_context(connected.dup())  # TLS takes the original over
-                stack.enter_context(job.interrupted_by(lambda: handle.shutdown(socket.SHUT_RDWR)))
+                stack.enter_context(stop.interrupting(lambda: handle.shutdown(socket.SHUT_RDWR)))
                 return connected
 
         pool.ConnectionCls = Connection

@@ -2,10 +2,10 @@
 
 import contextlib
 import logging
+import math
 import threading
-import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,24 +16,25 @@ from services.errors import UsageError
 from services.locales import phrase, sentences
 from services.reading import ranking, workers
 from services.reading.fetching import request_host
-from services.reading.job import POLL_S
 from services.reading.parsing import is_bot_wall
 from services.reading.problems import ReadError
 from services.reading.reranking import load_reranker
-from services.reading.visits import PageOrError, Visit, Visits
+from services.reading.visits import VISIT_S, PageOrError, Visited, Visits
 from services.records import Notice, Page, Source
 from services.settings import Settings
 from services.text.words import words
-from services.threads import spawn
+from services.threads import CLOCK, Clock, Stop
+from services.threads.pools import LANES
 
 TOP_PAGES = 3
 PAGES_AT_ONCE = 5
-PATIENT_S, FAST_S, GRACE_S = 15.0, 4.0, 0.8
+FAST_S, GRACE_S = 4.0, 0.8
+_LEAST_EXTRACT_S = 0.2
 CACHE_CHARS = 12_000_000
 # A site that refuses us is left alone, and Extract would do no better with a missing or huge page.
 _WORTH_EXTRACTING = ("unreachable", "proxy", "site_error", "empty", "browser")
 logger = logging.getLogger(__name__)
-Extract = Callable[[list[str], float], dict[str, str]]  # Tavily Extract: (urls, timeout_s)
+Extract = Callable[[list[str], Stop], dict[str, str]]  # Tavily Extract: text by URL
 
 
 @dataclass(frozen=True)
@@ -53,35 +54,38 @@ class _Cached(NamedTuple):
     def size(self) -> int:
         return len(self.outcome.text) + len(self.question) + 2000
 
-    def serves(self, question: str, patient: bool, ttl_s: float) -> bool:
+    def serves(self, question: str, patient: bool, since: float) -> bool:
         code = self.outcome.code if isinstance(self.outcome, ReadError) else None
         if code == "too_soon" and (patient or question != self.question):
             return False
         if code == "slow" and patient and not self.patient:
             return False
-        return time.monotonic() - self.at < ttl_s
+        return self.at > since
 
 
 class Reader:
     """Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._visits = Visits(settings)
+    def __init__(self, settings: Settings, clock: Clock = CLOCK) -> None:
+        self._settings, self._clock = settings, clock
+        self.visits = Visits(settings, clock)
         self._lock = threading.Lock()
         self._cache: TLRUCache[str, _Cached] = TLRUCache(
-            CACHE_CHARS, lambda _, cached, now: now + cached.ttl_s, getsizeof=_Cached.size
+            CACHE_CHARS,
+            lambda _, cached, now: now + cached.ttl_s,
+            clock.monotonic,
+            getsizeof=_Cached.size,
         )
-        # All the calls made for one question carry the same cancel flag.
-        self._slots: WeakKeyDictionary[threading.Event, threading.Semaphore] = WeakKeyDictionary()
+        # All the calls made for one question carry the same stop.
+        self._slots: WeakKeyDictionary[Stop, threading.Semaphore] = WeakKeyDictionary()
 
-    def read(self, url: str) -> Page:
+    def read(self, url: str, stop: Stop | None = None) -> Page:
         """Return one page, or raise a ReadError that says why not."""
         if not request_host(url := url.strip()):
             raise UsageError(
                 phrase("Give a web address that starts with http:// or https://."), code="bad_url"
             )
-        outcome = self._fetch({url: True}, threading.Event(), None, patient=True)[url]
+        outcome = self._fetch({url: True}, stop or Stop(), None, patient=True)[url]
         if isinstance(outcome, ReadError):
             raise outcome
         return outcome
@@ -93,11 +97,11 @@ class Reader:
         *,
         patient: bool = False,
         ttl_s: float = 90,
-        cancel: threading.Event | None = None,
+        stop: Stop | None = None,
         extract: Extract | None = None,
     ) -> Reading:
         """Return the same sources, with the text of the top pages that came without any."""
-        cancel = cancel or threading.Event()
+        stop = stop or Stop()
         sources = [_without_walls(source, question) for source in sources]
         top = sources[:TOP_PAGES]
         wanted = [s for s in top if not s.content and not s.url.startswith("folder:")]
@@ -106,20 +110,20 @@ class Reader:
         outcomes = {
             url: hit.outcome
             for url, hit in hits.items()
-            if hit and hit.serves(question, patient, ttl_s)
+            if hit and hit.serves(question, patient, self._clock.monotonic() - ttl_s)
         }
         has_text = len(wanted) < len(top) or any(isinstance(o, Page) for o in outcomes.values())
         missing = {s.url: _matches_well(s, question) for s in wanted if s.url not in outcomes}
-        if missing and not cancel.is_set():
-            fetched = self._fetch(missing, cancel, extract, patient=patient, has_text=has_text)
-            if cancel.is_set():
+        if missing and not stop.is_set():
+            fetched = self._fetch(missing, stop, extract, patient=patient, has_text=has_text)
+            if stop.is_set():
                 fetched = {url: page for url, page in fetched.items() if isinstance(page, Page)}
             outcomes |= fetched
             with self._lock:
                 for url, outcome in fetched.items() if ttl_s else ():
                     with contextlib.suppress(ValueError):  # larger than the whole cache
                         self._cache[url] = _Cached(
-                            outcome, time.monotonic(), ttl_s, patient, question
+                            outcome, self._clock.monotonic(), ttl_s, patient, question
                         )
         ordered = {url: outcomes[url] for url in hits if url in outcomes}
         pages = {url: page for url, page in ordered.items() if isinstance(page, Page)}
@@ -144,59 +148,61 @@ class Reader:
         if self._settings.rerank_model:
             wait([load_reranker(self._settings.rerank_model).loading])
 
-    def close(self) -> None:
-        self._visits.stop()
-        workers.close()
-
     def _fetch(
         self,
         urls: dict[str, bool],
-        cancel: threading.Event,
+        stop: Stop,
         extract: Extract | None,
         *,
         patient: bool,
         has_text: bool = False,
     ) -> dict[str, PageOrError]:
         """Visit the URLs side by side. `urls` says of each whether it is worth a browser."""
-        started = time.monotonic()
-        deadline = started + (PATIENT_S if patient else FAST_S)
         with self._lock:
-            slots = self._slots.setdefault(cancel, threading.Semaphore(PAGES_AT_ONCE))
-        visits = [
-            self._visits.join(url, PATIENT_S, slots, patient=patient, browse=browse)
-            for url, browse in urls.items()
-        ]
+            slots = self._slots.setdefault(stop, threading.Semaphore(PAGES_AT_ONCE))
+        started = self._clock.monotonic()
         extraction: Future[dict[str, Page]] | None = None
-        pending: set[Future[Any]] = {visit.future for visit in visits}
-        try:
-            while pending and not cancel.is_set() and (now := time.monotonic()) < deadline:
-                if has_text and not patient:
-                    deadline = min(deadline, now + GRACE_S)
-                done, pending = wait(pending, min(POLL_S, deadline - now), FIRST_COMPLETED)
-                has_text |= any(isinstance(future.result(), Page) for future in done)
+        with Stop(stop, VISIT_S if patient else FAST_S, self._clock) as reading:
+            visits = self.visits.start(urls, slots, reading, patient=patient)
+            waiting = reading
+            while not waiting.is_over:
+                visited = _finished(visits)
+                pending: list[Future[Any]] = [visits[url] for url in urls if url not in visited]
+                has_text |= any(isinstance(each.outcome, Page) for each in visited.values())
+                if has_text and not patient and waiting is reading:
+                    waiting = Stop(reading, GRACE_S)
                 # One call takes all the failures, but a page that hangs must leave it some time.
-                now = time.monotonic()
-                is_due = not pending or now > (started + deadline) / 2
-                failed = [visit.url for visit in visits if _is_worth_extracting(visit)]
-                if extract and failed and is_due and not extraction and deadline - now > 0.2:
-                    extraction = spawn(_extract_pages, extract, failed, deadline - now)
-                    pending.add(extraction)
-            outcomes = {visit.url: visit.outcome for visit in visits}
-        finally:
-            for visit in visits:
-                self._visits.leave(visit)
-        return outcomes | (extraction.result() if extraction and extraction.done() else {})
+                to_halfway_s = (waiting.left_s - (self._clock.monotonic() - started)) / 2
+                is_due = (not pending or to_halfway_s <= 0) and waiting.left_s > _LEAST_EXTRACT_S
+                failed = [url for url, each in visited.items() if _is_worth_extracting(each)]
+                if extract and failed and is_due and not extraction:
+                    extraction = LANES.submit(_extract_pages, extract, failed, waiting)
+                if extraction and not extraction.done():
+                    pending.append(extraction)
+                if not pending:
+                    break
+                waiting.wait_for(pending, to_halfway_s if to_halfway_s > 0 else math.inf)
+            outcomes = {url: each.outcome for url, each in _finished(visits).items()}
+            outcomes |= extraction.result() if extraction and extraction.done() else {}
+        return {
+            url: outcomes.get(url) or ReadError.because("slow", request_host(url)) for url in urls
+        }
 
 
-def _is_worth_extracting(visit: Visit) -> bool:
-    outcome = visit.outcome
-    is_public = visit.site in visit.public_sites
-    return isinstance(outcome, ReadError) and outcome.code in _WORTH_EXTRACTING and is_public
+def _finished(visits: dict[str, Future[Visited]]) -> dict[str, Visited]:
+    return {url: visit.result() for url, visit in visits.items() if visit.done()}
 
 
-def _extract_pages(extract: Extract, urls: list[str], timeout_s: float) -> dict[str, Page]:
+def _is_worth_extracting(visited: Visited) -> bool:
+    outcome = visited.outcome
+    return (
+        isinstance(outcome, ReadError) and outcome.code in _WORTH_EXTRACTING and visited.is_public
+    )
+
+
+def _extract_pages(extract: Extract, urls: list[str], stop: Stop) -> dict[str, Page]:
     try:
-        texts = extract(urls, timeout_s)
+        texts = extract(urls, stop)
     except Exception as error:  # each page keeps the notice of its own failure
         logger.warning("Extract failed: %s", type(error).__name__)
         return {}

@@ -1,6 +1,5 @@
 """The optional cross-encoder, which loads in the background."""
 
-import logging
 import threading
 from concurrent.futures import Future
 from functools import lru_cache
@@ -8,9 +7,8 @@ from typing import Any
 
 from services.locales import phrase, sentences
 from services.records import Notice
-from services.threads import spawn
+from services.threads.pools import CHORES
 
-logger = logging.getLogger(__name__)
 _scoring = threading.Lock()  # its tokenizer cannot be shared between threads
 
 
@@ -24,16 +22,12 @@ class Reranker:
     def __init__(self, name: str) -> None:
         self._name = name
         self.score = lru_cache(maxsize=64)(self._score)  # a repeated question does not wait again
-        self.loading: Future[Any] = spawn(self._load)
+        self.loading: Future[Any] = CHORES.submit(self._load)
 
     def _load(self) -> Any:
-        try:
-            from sentence_transformers import CrossEncoder
+        from sentence_transformers import CrossEncoder
 
-            return CrossEncoder(self._name, max_length=256)
-        except Exception as error:
-            logger.warning("The cross-encoder did not load: %s", type(error).__name__)
-            raise
+        return CrossEncoder(self._name, max_length=256)
 
     @property
     def is_ready(self) -> bool:

@@ -1,121 +1,112 @@
-"""Visits to pages: polite to each site, shared between askers, and remembered for a while."""
+"""Visits to pages: polite to each site, and shared between those who want the same page."""
 
 import logging
 import threading
-import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
+from typing import NamedTuple
 
 from cachetools import TLRUCache
 
 from services.reading.browser import render
-from services.reading.fetching import download, request_host
-from services.reading.job import Job
+from services.reading.fetching import download, is_allowed, request_host
 from services.reading.problems import ReadError
 from services.reading.workers import parse_within, prepare
 from services.records import Page
 from services.settings import Settings
-from services.threads import spawn
+from services.threads import Clock, Flights, Stop
+from services.threads.pools import VISITS
 
+VISIT_S = 15
 SITE_PAUSE_S = 3
 logger = logging.getLogger(__name__)
 PageOrError = Page | ReadError
 
 
-@dataclass(eq=False)
-class Visit:
-    """One attempt at a page. It is stopped when the last of its `askers` leaves."""
+class Visited(NamedTuple):
+    outcome: PageOrError
+    is_public: bool  # only then may an outside service hear of its address
 
+
+@dataclass(eq=False)
+class _Visit:
     url: str
     patient: bool
-    job: Job
-    askers: int = 1
-    ahead: list["Visit"] = field(default_factory=list)  # earlier visits to the same site
+    browse: bool
+    slots: threading.Semaphore
+    ahead: "_Visit | None"  # a better result on the same site, which goes first
+    has_turn: Stop = field(default_factory=Stop)  # set once nobody need wait for this visit
     public_sites: set[str] = field(default_factory=set)
-    future: Future[PageOrError] = field(init=False)
-
-    @cached_property
-    def site(self) -> str:
-        return _site_of(request_host(self.url))
-
-    @property
-    def outcome(self) -> PageOrError:
-        if self.future.done():
-            return self.future.result()
-        return ReadError.because("slow", request_host(self.url))
 
 
 class Visits:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._settings, self._clock = settings, clock
+        self.flights: Flights[Visited] = Flights(VISITS, clock)
         self._lock = threading.Lock()
-        self._running: set[Visit] = set()
-        self._next_turns: TLRUCache[str, float] = TLRUCache(10_000, lambda _, turn, now: turn)
+        self._next_turns: TLRUCache[str, float] = TLRUCache(
+            10_000, lambda _, turn, now: turn, timer=clock.monotonic
+        )
 
-    def join(
-        self, url: str, timeout_s: float, slots: threading.Semaphore, *, patient: bool, browse: bool
-    ) -> Visit:
-        """Start a visit, or share one that is under way. Call `leave` afterwards."""
-        with self._lock:
-            for visit in self._running:
-                if (visit.url, visit.patient) == (url, patient):
-                    visit.askers += 1
-                    return visit
-            visit = Visit(url, patient, Job(timeout_s))
-            visit.ahead = [other for other in self._running if other.site == visit.site]
-            visit.future = spawn(self._visit, visit, slots, browse)
-            self._running.add(visit)
-            return visit
+    def start(
+        self, urls: Mapping[str, bool], slots: threading.Semaphore, stop: Stop, *, patient: bool
+    ) -> dict[str, Future[Visited]]:
+        """Start or join a visit to each URL. `urls` says of each whether it is worth a browser."""
+        futures, latest = {}, dict[str, _Visit]()
+        for url, browse in urls.items():
+            site = _site_of(request_host(url))
+            ahead = None if is_allowed(url, self._settings) else latest.get(site)
+            visit = _Visit(url, patient, browse, slots, ahead)
+            futures[url], is_first = self.flights.join(
+                (url, patient), partial(self._visit, visit), stop
+            )
+            if is_first:
+                latest[site] = visit
+        return futures
 
-    def leave(self, visit: Visit) -> None:
-        with self._lock:
-            visit.askers -= 1
-            if not visit.askers:
-                self._running.remove(visit)
-                visit.job.stop()
-                visit.ahead = []
-
-    def stop(self) -> None:
-        with self._lock:
-            for visit in self._running:
-                visit.job.stop()
-
-    def _visit(self, visit: Visit, slots: threading.Semaphore, browse: bool) -> PageOrError:
-        job, settings = visit.job, self._settings
-        prepare()
+    def _visit(self, visit: _Visit, askers: Stop) -> Visited:
+        host = request_host(visit.url)
+        outcome: PageOrError
         try:
-            with job.holding(slots):
-                document = download(visit.url, settings, job, lambda h: self._take_turn(h, visit))
-                try:
-                    return parse_within(document, job)
-                except ReadError as error:
-                    if not (error.code == "empty" and browse and settings.browser):
-                        raise
-                return parse_within(render(document, settings, job), job)
+            with Stop(askers, VISIT_S) as stop, visit.has_turn:
+                outcome = self._read(visit, stop)
         except ReadError as error:  # copied, because its traceback holds the whole download
-            return ReadError(error, code=error.code)
+            outcome = ReadError(error, code=error.code)
         except TimeoutError:
-            return ReadError.because("slow", request_host(visit.url))
+            outcome = ReadError.because("slow", host)
         except Exception as error:
             logger.warning("Reading a page failed: %s", type(error).__name__)
-            return ReadError.because("damaged", request_host(visit.url))
+            outcome = ReadError.because("damaged", host)
+        return Visited(outcome, _site_of(host) in visit.public_sites)
 
-    def _take_turn(self, host: str, visit: Visit) -> None:
+    def _read(self, visit: _Visit, stop: Stop) -> Page:
+        prepare()
+        if visit.ahead:
+            visit.ahead.has_turn.wait(stop.check())
+        with stop.holding(visit.slots):
+            take_turn = partial(self._take_turn, visit, stop)
+            document = download(visit.url, self._settings, stop, take_turn)
+            try:
+                return parse_within(document, stop)
+            except ReadError as error:
+                if not (error.code == "empty" and visit.browse and self._settings.browser):
+                    raise
+            return parse_within(render(document, self._settings, stop), stop)
+
+    def _take_turn(self, visit: _Visit, stop: Stop, host: str) -> None:
         site = _site_of(host)
         if site in visit.public_sites:  # a redirect within the site is part of the same turn
             return
-        # The better result goes first, whichever name was resolved first.
-        while any(not (other.public_sites or other.future.done()) for other in visit.ahead):
-            visit.job.stopped.wait(min(0.005, visit.job.left_s()))
-        with self._lock:
+        with self._lock, visit.has_turn:
             visit.public_sites.add(site)
-            now = time.monotonic()
+            now = self._clock.monotonic()
             wait_s = self._next_turns.get(site, now) - now
-            if wait_s > (visit.job.left_s() if visit.patient else 0):
+            if wait_s > (stop.check() if visit.patient else 0):
                 raise ReadError.because("too_soon", host)
             self._next_turns[site] = now + wait_s + SITE_PAUSE_S
-        visit.job.stopped.wait(wait_s)
+        stop.wait(wait_s)
 
 
 def _site_of(host: str) -> str:

@@ -1,7 +1,7 @@
 """Parses PDFs and all but tiny pages in processes that can be killed.
 
-These are plain subprocesses: multiprocessing would run the main module again in each, which under
-Streamlit is the app itself.
+These are plain subprocesses. multiprocessing, and the pools built on it such as pebble, would run
+the main module again in each, which under Streamlit is the app itself.
 """
 
 import atexit
@@ -15,17 +15,19 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
-from services.reading.job import POLL_S, Job
 from services.reading.parsing import Document, check_size, parse
 from services.reading.problems import ReadError
 from services.records import Page
-from services.threads import spawn
+from services.threads import Stop
+from services.threads.pools import CHORES
 
 FILE_TIMEOUT_S = 60
 MAX_WORKERS = 4
+_POLL_S = 0.05
 _SPARE_S = 20
 _LAST_CHANCE_S = 1
 _TINY_BYTES = 20_000
@@ -47,7 +49,7 @@ def read_file(path: Path) -> Page:
             body = start + file.read()
         content_type = _FILE_TYPES.get(path.suffix.lower(), "text/plain")
         document = Document(path.absolute().as_uri(), path.name, content_type, body)
-        page = parse_within(document, Job(FILE_TIMEOUT_S))
+        page = parse_within(document, Stop(timeout_s=FILE_TIMEOUT_S))
     except TimeoutError:
         raise ReadError.because("slow", path.name) from None
     except OSError as error:
@@ -55,7 +57,7 @@ def read_file(path: Path) -> Page:
     return page.replace(title=page.title or path.stem)
 
 
-def parse_within(document: Document, job: Job) -> Page:
+def parse_within(document: Document, stop: Stop) -> Page:
     """Parse a document, in a worker unless it is certain to be quick."""
     # Even 100 KB of HTML can take a minute, and spanning cells multiply a table's size.
     is_tiny = len(document.body) < _TINY_BYTES and not re.search(
@@ -63,25 +65,28 @@ def parse_within(document: Document, job: Job) -> Page:
     )
     if not document.is_pdf and (is_tiny or not document.is_html):
         return parse(document)
-    worker = _take_worker(job)
-    # An ordinary page may finish: on a busy machine, replacing workers would starve every page.
-    killer = threading.Timer(_LAST_CHANCE_S, _kill, [worker])
-    killer.daemon = True
+    worker = _take_worker(stop)
+    parsed, killers = Stop(), list[Future[None]]()
+
+    def kill_if_stuck() -> None:
+        # An ordinary page may finish: on a busy machine, replacing workers would starve every page.
+        if not parsed.wait(_LAST_CHANCE_S):
+            _kill(worker)
+
     try:
-        with job.interrupted_by(killer.start):
-            pickle.dump((document, job.left_s() + _LAST_CHANCE_S), worker.stdin)
+        with stop.interrupting(lambda: killers.append(CHORES.submit(kill_if_stuck))):
+            pickle.dump((document, stop.check() + _LAST_CHANCE_S), worker.stdin)
             worker.stdin.flush()
             outcome = pickle.load(worker.stdout)
     except TimeoutError:  # given up before the worker was asked
         raise
     except (OSError, EOFError, pickle.UnpicklingError):
         _kill(worker)
-        job.left_s()
+        stop.check()
         raise ReadError.because("damaged", document.name) from None
     finally:
-        killer.cancel()
-        if killer.is_alive():
-            killer.join()
+        parsed.set()
+        wait(killers)
         if worker in _workers and len(document.body) < _BLOATING_BYTES:
             _idle.put(worker)
         else:
@@ -102,7 +107,7 @@ def warm_up() -> None:
     prepare()
     parse(_SAMPLE)
     with contextlib.suppress(TimeoutError):
-        _idle.put(_take_worker(Job(FILE_TIMEOUT_S)))
+        _idle.put(_take_worker(Stop(timeout_s=FILE_TIMEOUT_S)))
 
 
 def close(keep: int = 0) -> None:
@@ -112,24 +117,24 @@ def close(keep: int = 0) -> None:
             _end(_idle.get_nowait())
 
 
-def _take_worker(job: Job) -> Any:
+def _take_worker(stop: Stop) -> Any:
     prepare()
     # A busy worker is usually free again long before a new one has started.
     grow_at = time.monotonic() + 0.15
     with _first_in_line:
         while True:
-            job.left_s()
+            stop.check()
             if time.monotonic() > grow_at and _idle.empty():
                 _grow()
             with contextlib.suppress(queue.Empty):
-                if (worker := _idle.get(timeout=POLL_S)).poll() is None:
+                if (worker := _idle.get(timeout=_POLL_S)).poll() is None:
                     return worker
                 _end(worker)
 
 
 def _grow() -> None:
     if len(_workers) < MAX_WORKERS and _starting.acquire(blocking=False):
-        spawn(_run_worker)
+        CHORES.start(_run_worker)
 
 
 def _run_worker() -> None:

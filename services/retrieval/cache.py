@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from cachetools import LRUCache
 
-from services.records import SearchRecord, SearchRequest, now
-from services.retrieval.disk import Disk
+from services.records import SearchRecord, SearchRequest, TimeRange, now
 from services.retrieval.limits.state import State
 from services.retrieval.providers import PROVIDERS
 from services.retrieval.queries import fold_query
 from services.settings import Settings
+from services.storage import Database
 
 _MEMORY_CHARS = 16_000_000
 _HANDOVER_S = 5  # long enough for another instance that is waiting for the same search
@@ -30,11 +30,32 @@ def age_s(record: SearchRecord) -> float:
     return (now() - record.retrieved_at).total_seconds() if record.retrieved_at else 0
 
 
-class Cache:
-    def __init__(self, settings: Settings, disk: Disk, state: State) -> None:
-        self._settings, self._disk, self._state = settings, disk, state
-        self._memory: LRUCache[str, SearchRecord] = LRUCache(_MEMORY_CHARS, getsizeof=_size)
+def lifetime_s(settings: Settings, *, stable: bool, time_range: TimeRange | None) -> float:
+    """Return how long a search, and the pages read for it, count as fresh."""
+    return settings.stable_ttl if stable and time_range != "day" else settings.fresh_ttl
+
+
+class RecentSearches:
+    """The part of the cache that is in memory."""
+
+    def __init__(self) -> None:
+        self._records: LRUCache[str, SearchRecord] = LRUCache(_MEMORY_CHARS, getsizeof=_size)
         self._lock = threading.Lock()
+
+    def get(self, key: str) -> SearchRecord | None:
+        with self._lock:
+            return self._records.get(key)
+
+    def put(self, key: str, record: SearchRecord) -> None:
+        with self._lock, suppress(ValueError):  # raised for an entry larger than the whole cache
+            self._records[key] = record
+
+
+class Cache:
+    def __init__(
+        self, settings: Settings, recent: RecentSearches, state: State, db: Database
+    ) -> None:
+        self._settings, self._recent, self._state, self._db = settings, recent, state, db
         self._max_bytes = settings.cache_mb * 1_000_000
         self._bytes_until_trim = 0
 
@@ -47,58 +68,52 @@ class Cache:
     def is_fresh(self, record: SearchRecord, request: SearchRequest) -> bool:
         if PROVIDERS[record.provider or ""].local:
             return False  # its files may have changed since
-        stable = request.stable and request.time_range != "day" and bool(record.results)
-        lifetime_s = self._settings.stable_ttl if stable else self._settings.fresh_ttl
-        return age_s(record) < lifetime_s
+        stable = request.stable and bool(record.results)
+        fresh_s = lifetime_s(self._settings, stable=stable, time_range=request.time_range)
+        return age_s(record) < fresh_s
 
     def get(self, key: str, request: SearchRequest, *, disk: bool = True) -> SearchRecord | None:
         """Return a fresh entry, or else the newest that may still serve as the last resort."""
         expired = []
         for record in self._entries(key, disk):
             if self.is_fresh(record, request):
-                self._remember(key, record)
+                self._recent.put(key, record)
                 return record
             if record.results and age_s(record) < self._settings.stale_ttl:
                 expired.append(record)
         return min(expired, key=age_s, default=None)
 
     def put(self, key: str, record: SearchRecord) -> None:
-        self._remember(key, record)
+        self._recent.put(key, record)
         provider = PROVIDERS[record.provider or ""]
         if provider.local:
             return
         settings, text = self._settings, record.model_dump_json()
         if self._state.is_shared:
             # Redis has no size limit of ours, so it holds an entry only while that can be fresh.
-            lifetime_s = 0 if provider.transient else max(settings.fresh_ttl, settings.stable_ttl)
-            self._state.put(f"cache:{key}", text, lifetime_s + _HANDOVER_S)
+            kept_s = 0 if provider.transient else max(settings.fresh_ttl, settings.stable_ttl)
+            self._state.put(f"cache:{key}", text, kept_s + _HANDOVER_S)
         if provider.transient:
             return
         size = len(text.encode())
         row = (key, time.time(), size, text)
-        self._disk.write(("INSERT OR REPLACE INTO search_cache VALUES (?, ?, ?, ?)", row))
+        self._db.write_later(("INSERT OR REPLACE INTO search_cache VALUES (?, ?, ?, ?)", row))
         self._bytes_until_trim -= size
         if self._bytes_until_trim < 0:
             self._bytes_until_trim = slack = self._max_bytes // 20
             oldest = time.time() - max(settings.stale_ttl, settings.stable_ttl, settings.fresh_ttl)
-            self._disk.write((_TRIM, (oldest, self._max_bytes - slack)))
+            self._db.write_later((_TRIM, (oldest, self._max_bytes - slack)))
 
     def _entries(self, key: str, disk: bool) -> Iterator[SearchRecord]:
-        with self._lock:
-            record = self._memory.get(key)
-        if record:
+        if record := self._recent.get(key):
             yield record
         if text := self._state.get(f"cache:{key}"):
             with suppress(ValueError):
                 yield SearchRecord.model_validate_json(text)
         sql = "SELECT record FROM search_cache WHERE key = ?"
-        for row in self._disk.read(sql, key) if disk else ():
+        for row in self._db.query_or_nothing(sql, key) if disk else ():
             with suppress(ValueError):
                 yield SearchRecord.model_validate_json(row["record"])
-
-    def _remember(self, key: str, record: SearchRecord) -> None:
-        with self._lock, suppress(ValueError):  # raised for an entry larger than the whole cache
-            self._memory[key] = record
 
 
 def _size(record: SearchRecord) -> int:

@@ -1,30 +1,27 @@
 """One search across the providers: in order, with retries, and the next beside a slow one."""
 
-import logging
 import random
-import threading
-import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from services.errors import FootnoteError
 from services.records import SearchRequest, Source
 from services.retrieval.faults import LIMITED, MAYBE_EMPTY, PASSING, ProviderError
+from services.retrieval.journal import Journal
 from services.retrieval.limits.guard import Guard
 from services.retrieval.policy import Policy
 from services.retrieval.providers import Reply, load
 from services.retrieval.queries import follow_query, simplify, sites_as_filters
 from services.retrieval.results import tidy
 from services.settings import Settings
-from services.spending.ledger import Ledger
-from services.threads import spawn
+from services.threads import Clock, Stop
+from services.threads.pools import LANES, PROVIDER_CALLS
 
 Send = Callable[[str, SearchRequest, float], Reply]
 
 # With no network, the manual behind the keyless search must still answer promptly.
 _KEYLESS_PATIENCE_S = 1.2
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class _Lane:
     """One provider's part in the search."""
 
     guard: Guard
-    started_at: float = field(default_factory=time.monotonic)  # moved on by time in the queue
+    started_at: float  # moved on by time in the queue
     is_probe: bool = False
     was_asked: bool = False
     last_fault: FootnoteError | None = None
@@ -59,25 +56,23 @@ class Failover:
     request: SearchRequest
     caller: str
     policy: Policy
-    deadline: float
+    stop: Stop  # holds the deadline, and is set when the search is over
+    clock: Clock
     settings: Settings
-    ledger: Ledger
+    journal: Journal
     send: Send
     faults: dict[str, FootnoteError] = field(default_factory=dict)
     _fees: dict[object, float | None] = field(default_factory=dict)  # by call
     _waiting: list[Guard] = field(default_factory=list)
     _running: dict[Future[Served], _Lane] = field(default_factory=dict)
-    _over: threading.Event = field(default_factory=threading.Event)
 
     def run(self, guards: Sequence[Guard]) -> Served | None:
         """Return the first good reply, or None when the search is unavailable."""
         spent = [guard for guard in guards if guard.is_nearly_spent()]
         self.faults = {guard.name: ProviderError(guard.name, "reserve") for guard in spent}
         self._waiting = [guard for guard in guards if guard not in spent] + spent
-        try:
+        with self.stop:
             return self._race()
-        finally:
-            self._over.set()
 
     @property
     def fees(self) -> list[float | None]:
@@ -85,12 +80,14 @@ class Failover:
 
     def _race(self) -> Served | None:
         best = None
-        while (self._waiting or self._running) and self._left_s() > 0:
+        while (self._waiting or self._running) and not self.stop.is_over:
             if self._next_start_s() <= 0:
-                lane = _Lane(self._waiting.pop(0))
-                self._running[spawn(self._ask, lane)] = lane
-            timeout_s = min(self._next_start_s(), self._left_s())
-            for future in wait(self._running, timeout_s, FIRST_COMPLETED).done:
+                lane = _Lane(self._waiting.pop(0), self.clock.monotonic())
+                self._running[LANES.submit(self._ask, lane)] = lane
+            done = self.stop.wait_for(self._running, self._next_start_s())
+            for future in (
+                () if self.stop.is_set() else done
+            ):  # being stopped is no provider's fault
                 lane = self._running.pop(future)
                 if not (found := self._settle(lane, future)):
                     continue
@@ -112,19 +109,16 @@ class Failover:
             }
         return best
 
-    def _left_s(self) -> float:
-        return self.deadline - time.monotonic()
-
     def _next_start_s(self) -> float:
         if not self._waiting:
-            return self._left_s()
+            return self.stop.left_s
         if not self._running:
             return 0
         newest = list(self._running.values())[-1]
         patience_s = self.settings.slow_after_s
         if newest.guard.name == "ddgs" and self._waiting[0].provider.local:
             patience_s = min(patience_s, _KEYLESS_PATIENCE_S)
-        return newest.started_at + patience_s - time.monotonic()
+        return newest.started_at + patience_s - self.clock.monotonic()
 
     def _settle(self, lane: _Lane, future: Future[Served]) -> Served | None:
         try:
@@ -133,9 +127,7 @@ class Failover:
             self._record(lane, lane.blame(fault))
             if self._is_left_to_the_run(fault):
                 self._waiting.clear()
-        except Exception as error:
-            # Only the type is logged: the text may hold the key or the query.
-            log.error("%s failed with %s", lane.guard.name, type(error).__name__)
+        except Exception:  # its pool has logged it
             self._record(lane, ProviderError(lane.guard.name, "outage"))
         else:
             self._record(lane, None)
@@ -151,8 +143,8 @@ class Failover:
         for lane in self._running.values():
             fault = lane.blame(lane.last_fault or ProviderError(lane.guard.name, "timeout"))
             self.faults[lane.guard.name] = fault
-            was_slow = time.monotonic() - lane.started_at >= self.settings.slow_after_s
-            if was_slow or self._left_s() <= 0:
+            was_slow = self.clock.monotonic() - lane.started_at >= self.settings.slow_after_s
+            if was_slow or not self.stop.left_s:
                 self._record(lane, fault)
         self._running.clear()
 
@@ -161,8 +153,8 @@ class Failover:
             self.faults[lane.guard.name] = fault
         if self.policy.is_live and (lane.was_asked or lane.is_probe):
             lane.guard.breaker.record(fault, probe=lane.is_probe)
-            seconds = max(0, time.monotonic() - lane.started_at)
-            self.ledger.add_call(lane.guard.name, fault.code if fault else None, seconds)
+            seconds = max(0, self.clock.monotonic() - lane.started_at)
+            self.journal.add_call(lane.guard.name, fault.code if fault else None, seconds)
 
     def _ask(self, lane: _Lane) -> Served:
         guard = lane.guard
@@ -170,7 +162,7 @@ class Failover:
             raise ProviderError(guard.name, "drill")
         lane.is_probe = guard.breaker.enter(may_probe=self.policy.is_live)
         load(guard.name)  # before a turn is booked, since the first import is slow
-        lane.started_at = time.monotonic()
+        lane.started_at = self.clock.monotonic()
         simpler = simplify(self.request.query)
         try:
             found = self._find(lane, self.request.query)
@@ -195,8 +187,8 @@ class Failover:
             except ProviderError as fault:
                 lane.last_fault = fault
                 wait_s = max(backoff_s * random.uniform(0.8, 1.2), fault.retry_after_s or 0)
-                may_retry = retries_left and fault.code in PASSING and wait_s < self._left_s() / 2
-                if not may_retry or self._is_left_to_the_run(fault) or self._over.wait(wait_s):
+                may_retry = retries_left and fault.code in PASSING and wait_s < self.stop.left_s / 2
+                if not may_retry or self._is_left_to_the_run(fault) or self.stop.wait(wait_s):
                     raise
                 retries_left, backoff_s = retries_left - 1, backoff_s * 2
             else:
@@ -210,15 +202,16 @@ class Failover:
     def _attempt(self, lane: _Lane, request: SearchRequest) -> Reply:
         guard = lane.guard
         wait_s = guard.book(
-            self.policy, max_wait_s=0 if self.policy.is_validation else self._left_s() / 2
+            self.policy, max_wait_s=0 if self.policy.is_validation else self.stop.left_s / 2
         )
         if not lane.last_fault:  # a wait that a failure caused does count as slowness
             lane.started_at += wait_s
-        if self._over.wait(wait_s):
+        if self.stop.wait(wait_s):
             raise ProviderError(guard.name, "timeout")
 
         def send() -> Reply:
-            if self._over.is_set() or (left_s := self._left_s()) <= 0:  # nobody would use the reply
+            left_s = self.stop.left_s
+            if self.stop.is_over:  # nobody would use the reply
                 raise ProviderError(guard.name, "queue")
             lane.was_asked = True
             if not guard.is_paid:
@@ -232,10 +225,10 @@ class Failover:
             self._fees[send] = guard.cost_usd(reply)
             return reply
 
-        call = spawn(guard.pay, send, self.caller, self.policy)
-        wait([call], self.settings.attempt_timeout_s)
+        call = PROVIDER_CALLS.submit(guard.pay, send, self.caller, self.policy, self.stop)
+        self.stop.wait_for([call], self.settings.attempt_timeout_s)
         if not self._waiting and len(self._running) == 1:  # the last one left gets all the time
-            wait([call], self._left_s())
+            self.stop.wait_for([call])
         if not call.done():
             raise ProviderError(guard.name, "timeout")
         return call.result()

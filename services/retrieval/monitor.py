@@ -1,6 +1,5 @@
 """The figures of the Operations page, and the alerts."""
 
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +10,7 @@ from sqlite3 import Row
 from services.locales import Bilingual, phrase
 from services.records import Notice, now
 from services.retrieval.faults import BLAMELESS
+from services.retrieval.journal import Journal
 from services.retrieval.limits.breaker import Position
 from services.retrieval.limits.guard import Guard
 from services.retrieval.providers import provider_label
@@ -22,7 +22,6 @@ _ALERT_WINDOW_S, _FALLBACK_WINDOW_S = 900, 300
 # Below these counts, one unlucky search would decide an alert.
 _ENOUGH_FOR_P50, _ENOUGH_FOR_SHARES, _ENOUGH_FOR_P99 = 20, 50, 100
 _CHART_POINTS, _RECENT_ROWS = 12, 50
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,17 +61,18 @@ class Monitor:
     def __init__(
         self,
         settings: Settings,
+        journal: Journal,
         ledger: Ledger,
         guards: Mapping[str, Guard],
         workers: Workers | None,
     ) -> None:
         self._settings, self._ledger, self._workers = settings, ledger, workers
         self._guards = [guards[name] for name in settings.provider_chain]
-        self._raised: set[str] = set()
+        self._journal = journal
 
     def report(self, hours: int) -> Overview:
-        searches = self._ledger.since("searches", hours * 3600)
-        calls = self._ledger.since("provider_calls", hours * 3600)
+        searches = self._journal.since("searches", hours * 3600)
+        calls = self._journal.since("provider_calls", hours * 3600)
         step_s = hours * 3600 / _CHART_POINTS
         last = int(now().timestamp() // step_s)
         timeline = {(last - back) * step_s: _figures([]) for back in range(_CHART_POINTS, -1, -1)}
@@ -95,25 +95,18 @@ class Monitor:
             found.append((fault.code, fault))
         return [Notice.of(code, words) for code, words in found]
 
-    def watch(self) -> None:
-        """Refresh the quotas, and announce each alert that has begun since the last look."""
+    def refresh_quotas(self) -> None:
         for guard in self._guards:
             guard.refresh_quota()
-        alerts = self.alerts()
-        for alert in alerts:
-            if alert.code not in self._raised:
-                log.warning("Alert: %s", alert.text)
-                self._post(alert)
-        self._raised = {alert.code for alert in alerts}
 
     def metrics(self) -> bytes:
-        metrics = self._ledger.metrics
+        metrics = self._journal.metrics
         breakers = {guard.name: guard.breaker.look()[0] != "closed" for guard in self._guards}
         quotas = {guard.name: guard.quota_left() for guard in self._guards}
         return metrics.text(breakers, quotas, {alert.code: 1 for alert in self.alerts()})
 
     def _search_alerts(self) -> Iterable[tuple[str, Bilingual]]:
-        limits, rows = self._settings, self._ledger.since("searches", _ALERT_WINDOW_S)
+        limits, rows = self._settings, self._journal.since("searches", _ALERT_WINDOW_S)
         figures = _figures(rows)
         timed = len(rows) - figures.origins["cached"]
         for name, seconds, limit_s, enough in (
@@ -165,16 +158,6 @@ class Monitor:
                         daily=daily,
                     ),
                 )
-
-    def _post(self, alert: Notice) -> None:
-        if not (url := self._settings.alert_webhook):
-            return
-        import requests
-
-        try:
-            requests.post(url, json=alert.model_dump(), timeout=5).raise_for_status()
-        except requests.RequestException as error:
-            log.warning("FOOTNOTE_ALERT_WEBHOOK did not take the alert: %s", type(error).__name__)
 
 
 def _figures(searches: Sequence[Row], calls: Sequence[Row] | None = None) -> Health:

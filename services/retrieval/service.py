@@ -1,11 +1,7 @@
 """The retrieval service: cache, then one shared call, then the last resort."""
 
-import logging
 import math
-import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,10 +10,10 @@ from services.errors import FootnoteError, RateLimitError, UsageError
 from services.locales import phrase
 from services.records import SearchRecord, SearchRequest, total
 from services.retrieval import labels
-from services.retrieval.cache import Cache
-from services.retrieval.disk import Disk, flush
+from services.retrieval.cache import Cache, RecentSearches
 from services.retrieval.failover import Failover
 from services.retrieval.faults import ProviderError
+from services.retrieval.journal import Journal
 from services.retrieval.limits.guard import Guard
 from services.retrieval.limits.shared import SharedState
 from services.retrieval.limits.state import State
@@ -29,15 +25,18 @@ from services.retrieval.results import page_key, printable
 from services.retrieval.worker import Workers
 from services.settings import PROVIDER_SETTINGS, Settings, env_name
 from services.spending.ledger import Ledger, caller_label
+from services.spending.metrics import Metrics
 from services.storage import Database
-from services.threads import spawn
+from services.threads import Flights, Stop
+from services.threads.pools import PROVIDER_CALLS, SEARCHES
 
-log = logging.getLogger(__name__)
-_WATCH_EVERY_S = 10
+_Ask = Callable[[Stop], SearchRecord]
+_LOCK_POLL_S = 0.02
 _ORDINARY = Policy()
 _OVER_LIMIT = FootnoteError(
     phrase("The limit of questions a minute is reached; try again shortly."), code="rate"
 )
+_STOPPED = FootnoteError(phrase("The search was stopped."), code="stopped")
 
 
 @dataclass(frozen=True)
@@ -47,34 +46,40 @@ class Extracted:
 
 
 class Retrieval:
-    """Safe to share between threads. Building one starts no thread and makes no call."""
+    """Safe to share between threads. It keeps nothing itself, so it can be built at any time."""
 
-    def __init__(self, settings: Settings, db: Database) -> None:
-        flush()  # what the service before this one has cached and spent
-        disk = Disk(db)
-        self._settings = settings
-        shared = SharedState(settings) if settings.redis_url else None
-        self._state = shared or State()
-        self._workers = Workers(settings, shared) if shared else None
-        self._ledger = Ledger(disk)
-        self._cache = Cache(settings, disk, self._state)
-        self._guards = {
-            name: Guard(name, settings, self._state, self._ledger) for name in PROVIDERS
-        }
-        self._flights: dict[str, Future[SearchRecord]] = {}
-        self._closed = threading.Event()
-        self._warm = threading.Lock()
-        self.monitor = Monitor(settings, self._ledger, self._guards, self._workers)
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        state: State,
+        recent: RecentSearches,
+        metrics: Metrics,
+    ) -> None:
+        self._settings, self._state, self._clock = settings, state, state.clock
+        self._workers = Workers(settings, state) if isinstance(state, SharedState) else None
+        self._journal, ledger = Journal(db, metrics), Ledger(db, metrics)
+        self._cache = Cache(settings, recent, state, db)
+        self._guards = {name: Guard(name, settings, state, ledger) for name in PROVIDERS}
+        self.flights: Flights[SearchRecord] = Flights(SEARCHES, self._clock)
+        self.monitor = Monitor(settings, self._journal, ledger, self._guards, self._workers)
 
     def search(
-        self, request: SearchRequest, caller: str, policy: Policy = _ORDINARY
+        self,
+        request: SearchRequest,
+        caller: str,
+        policy: Policy = _ORDINARY,
+        stop: Stop | None = None,
     ) -> SearchRecord:
-        """Return labelled results. Only a bad request raises; a fault makes it `unavailable`."""
+        """Return labelled results. Only a bad request raises; a fault makes it `unavailable`.
+
+        Once `stop` is set, no retry or fallback is sent for this caller.
+        """
         request = clean_request(request)
         chain = self._chain(policy)
         if caller == "cli" and chain[0] == "folder":  # a command cannot try again later
             self._read_folder()
-        started = time.monotonic()
+        started = self._clock.monotonic()
         key = self._cache.key(request, chain)
         old = None if policy.is_validation else self._cache.get(key, request)
         if old and not policy.drill and self._cache.is_fresh(old, request):
@@ -82,14 +87,18 @@ class Retrieval:
         elif policy.cache_only:
             record = labels.last_resort(request.query, old, [_OVER_LIMIT])
         else:
-            deadline = started + self._settings.search_timeout_s
-            ask = partial(self._ask_providers, request, caller, policy, key, old, deadline)
-            record = self._share(key, request, ask) if policy.is_live else ask()
+            ask = partial(self._ask_providers, request, caller, policy, key, old)
+            with Stop(stop, clock=self._clock) as asker:
+                if not (found := self._fly(key, request, ask, asker, may_share=policy.is_live)):
+                    return labels.last_resort(request.query, None, [_STOPPED]).replace(
+                        cost_usd=None
+                    )
+            record = found
         record = record.replace(query=request.query)
         if policy.drill:
             return record.replace(drill=True, notices=(labels.DRILL, *record.notices))
         if policy.is_live and not (policy.cache_only and record.origin != "cached"):
-            self._ledger.add_search(record, caller, time.monotonic() - started)
+            self._journal.add_search(record, caller, self._clock.monotonic() - started)
         return record
 
     def admit(self, caller: str) -> None:
@@ -119,23 +128,27 @@ class Retrieval:
         return "tavily" in self._settings.provider_chain
 
     def extract(
-        self, urls: list[str], timeout_s: float, caller: str, policy: Policy = _ORDINARY
+        self, urls: list[str], stop: Stop, caller: str, policy: Policy = _ORDINARY
     ) -> Extracted:
-        """Return the text of those pages that Tavily Extract can read in time."""
+        """Return the text of those pages that Tavily Extract can read by the stop's deadline."""
         guard = self._guards["tavily"]
         allowed = "tavily" in self._chain(policy) and "tavily" not in policy.drill
         if not urls or not allowed or policy.cache_only or guard.is_nearly_spent():
             return Extracted()
 
-        def call() -> Reply:
-            guard.breaker.enter(may_probe=False)
-            guard.book(policy, max_wait_s=0)
-            send = partial(load("tavily").extract, urls, self._settings, timeout_s)
-            return guard.pay(send, caller, policy)
+        def send() -> Reply:
+            if stop.is_over:
+                raise ProviderError("tavily", "queue")
+            return load("tavily").extract(urls, self._settings, stop.left_s)
 
         try:
-            reply = spawn(call).result(timeout_s)
-        except (FootnoteError, TimeoutError):
+            guard.breaker.enter(may_probe=False)
+            guard.book(policy, max_wait_s=0)
+            call = PROVIDER_CALLS.submit(guard.pay, send, caller, policy, stop)
+            if not stop.wait_for([call]):
+                return Extracted()
+            reply = call.result()
+        except FootnoteError:
             return Extracted()
         pages = {page_key(printable(hit.url)): printable(hit.content) for hit in reply.hits}
         texts = {url: text for url in urls if (text := pages.get(page_key(url)))}
@@ -147,40 +160,23 @@ class Retrieval:
         guard, timeout_s = self._guards[provider], self._settings.search_timeout_s
         request = SearchRequest(query="weather forecast", num_results=1)
         send = partial(load(provider).search, request, self._settings, timeout_s)
-        try:
-            spawn(guard.pay, send, "check", _ORDINARY).result(timeout_s)
-        except TimeoutError:
-            raise ProviderError(provider, "timeout") from None
+        with Stop(None, timeout_s, self._clock) as stop:
+            call = PROVIDER_CALLS.submit(guard.pay, send, "check", _ORDINARY, stop)
+            if not stop.wait_for([call]):
+                raise ProviderError(provider, "timeout")
+        call.result()
         guard.breaker.record(None)
 
     def warm_up(self) -> None:
-        """Import the providers' clients, start watching quotas and alerts, and read the folder."""
+        """Import the providers' clients, and read the folder."""
         for name in self._settings.provider_chain:
             load(name)
-        if self._warm.acquire(blocking=False):
-            self.metrics()
-            spawn(self._watch)
         if self._settings.folder:
             self._read_folder()
-
-    def metrics(self) -> bytes:
-        return self.monitor.metrics()
-
-    def close(self) -> None:
-        """Stop the background work. Searches under way still finish."""
-        self._closed.set()
 
     def _read_folder(self) -> None:
         with suppress(FootnoteError, OSError):  # a search reports it
             load("folder").load_documents(self._settings)
-
-    def _watch(self) -> None:
-        while not self._closed.is_set():
-            try:
-                self.monitor.watch()
-            except Exception:
-                log.exception("Watching for alerts failed")
-            self._closed.wait(_WATCH_EVERY_S)
 
     def _chain(self, policy: Policy) -> tuple[str, ...]:
         for name in policy.providers:
@@ -193,35 +189,35 @@ class Retrieval:
                 raise UsageError(phrase("{variable} is not set.", variable=variable))
         return tuple(dict.fromkeys(policy.providers)) or self._settings.provider_chain
 
-    def _share(
-        self, key: str, request: SearchRequest, ask: Callable[[], SearchRecord]
-    ) -> SearchRecord:
-        """Let identical searches in flight share one call."""
-        mine: Future[SearchRecord] = Future()
-        if (flight := self._flights.setdefault(key, mine)) is not mine:
-            record = flight.result().replace(paid_calls=0, cost_usd=0.0)
-            is_fresh = record.origin in ("primary", "fallback") and self._fresh(key, request)
-            return is_fresh or record
-        try:
-            mine.set_result(self._lead(key, request, ask))
-        except BaseException as error:
-            mine.set_exception(error)
-        finally:
-            del self._flights[key]
-        return mine.result()
+    def _fly(
+        self, key: str, request: SearchRequest, ask: _Ask, asker: Stop, *, may_share: bool
+    ) -> SearchRecord | None:
+        """Ask the providers, or join an identical search. Return None if the asker is stopped."""
 
-    def _lead(
-        self, key: str, request: SearchRequest, ask: Callable[[], SearchRecord]
-    ) -> SearchRecord:
+        def fly(stop: Stop) -> SearchRecord:
+            with Stop(stop, self._settings.search_timeout_s) as searching:
+                return self._lead(key, request, ask, searching) if may_share else ask(searching)
+
+        if asker.is_set():
+            return None
+        flight, is_first = self.flights.join(key if may_share else object(), fly, asker)
+        if not asker.wait_for([flight]) or asker.is_set():
+            return None
+        record = flight.result()
+        if is_first:
+            return record
+        cached = record.origin in ("primary", "fallback") and self._fresh(key, request)
+        return cached or record.replace(paid_calls=0, cost_usd=0.0)
+
+    def _lead(self, key: str, request: SearchRequest, ask: _Ask, stop: Stop) -> SearchRecord:
         """Ask, unless another instance is doing so. If that one has died, time is left to ask."""
         lock, lifetime_s = f"flight:{key}", self._settings.search_timeout_s
-        give_up_at = time.monotonic() + lifetime_s / 2
-        while not (locked := self._state.put(lock, 1, lifetime_s, if_new=True)):
-            if time.monotonic() > give_up_at:
-                break
-            time.sleep(0.02)
+        with Stop(stop, lifetime_s / 2) as patience:
+            while not (locked := self._state.put(lock, 1, lifetime_s, if_new=True)):
+                if patience.wait(_LOCK_POLL_S):
+                    break
         try:
-            return self._fresh(key, request) or ask()
+            return self._fresh(key, request) or ask(stop)
         finally:
             if locked:
                 self._state.delete(lock)
@@ -238,12 +234,12 @@ class Retrieval:
         policy: Policy,
         key: str,
         old: SearchRecord | None,
-        deadline: float,
+        stop: Stop,
     ) -> SearchRecord:
         chain = self._chain(policy)
         settings = self._settings.model_copy(update={"providers": chain})
         send = partial(self._send, settings)
-        run = Failover(request, caller, policy, deadline, settings, self._ledger, send)
+        run = Failover(request, caller, policy, stop, self._clock, settings, self._journal, send)
         found = run.run([self._guards[name] for name in chain])
         faults = {name: run.faults[name] for name in chain if name in run.faults}
         if found:

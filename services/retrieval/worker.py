@@ -1,11 +1,15 @@
-"""Provider calls on Celery workers. The instance that asked makes any call that they cannot."""
+"""Provider calls on Celery workers. The instance that asked makes any call that they cannot.
+
+Celery alone would not do for a search that someone is waiting for: it takes a minute to notice a
+dead worker, and may then repeat a paid call. Hence the heartbeat and the claim.
+"""
 
 import json
 import ssl
 import time
 import uuid
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 from services.errors import FootnoteError, UsageError
@@ -15,7 +19,7 @@ from services.retrieval.faults import ProviderError
 from services.retrieval.limits.shared import PREFIX, SharedState, connect, explain
 from services.retrieval.providers import PROVIDERS, Hit, Reply, account, load
 from services.settings import Settings
-from services.threads import spawn
+from services.threads.pools import BACKGROUND
 
 _TASK = "footnote.search"
 _HEARTBEAT_S = 0.4
@@ -30,10 +34,6 @@ class Workers:
 
     def __init__(self, settings: Settings, state: SharedState) -> None:
         self._settings, self._state = settings, state
-
-    @cached_property
-    def _celery(self) -> Any:
-        return _celery(self._settings)
 
     def fault(self) -> FootnoteError | None:
         """Return why searches are running locally, if they are."""
@@ -71,7 +71,7 @@ class Workers:
         self, redis: Any, provider: str, request: SearchRequest, timeout_s: float
     ) -> str | None:
         job = uuid.uuid4().hex
-        self._celery.send_task(
+        _celery(self._settings.redis_url).send_task(
             _TASK,
             (job, provider, request.model_dump_json(), timeout_s),
             queue=account(provider, self._settings),
@@ -80,8 +80,9 @@ class Workers:
             ignore_result=True,
             retry=False,
         )
-        sent = time.monotonic()
-        while (waited_s := time.monotonic() - sent) < timeout_s:
+        clock = self._state.clock
+        sent = clock.monotonic()
+        while (waited_s := clock.monotonic() - sent) < timeout_s:
             if popped := redis.blpop(f"{PREFIX}reply:{job}", 0.2):
                 return popped[1]
             if waited_s > _PICK_UP_S and _claim(redis, job, "asker"):
@@ -133,9 +134,9 @@ def run_worker(settings: Settings) -> None:
                 state.put(f"alive:{sign}", 1, _ALIVE_S)
             time.sleep(_HEARTBEAT_S)
 
-    app = _celery(settings)
+    app = _celery(settings.redis_url)
     app.task(search, name=_TASK, ignore_result=True)
-    worker_ready.connect(lambda **_: spawn(beat), weak=False)
+    worker_ready.connect(lambda **_: BACKGROUND.start(beat), weak=False)
     # Threads, since Celery's default pool does not work on Windows.
     options = {"pool": "threads", "concurrency": _THREADS, "loglevel": "WARNING"}
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
@@ -147,10 +148,11 @@ def _claim(redis: Any, job: str, owner: str) -> bool:
     return bool(redis.set(f"{PREFIX}job:{job}", owner, ex=10 * _EXPIRES_S, nx=True))
 
 
-def _celery(settings: Settings) -> Any:
+@cache
+def _celery(redis_url: str) -> Any:
     from celery import Celery
 
-    app = Celery("footnote", broker=settings.redis_url, set_as_current=False)
+    app = Celery("footnote", broker=redis_url, set_as_current=False)
     app.conf.update(
         broker_connection_max_retries=None,
         broker_transport_options={
@@ -161,6 +163,6 @@ def _celery(settings: Settings) -> Any:
         },
         worker_enable_remote_control=False,
     )
-    if settings.redis_url.startswith("rediss:"):  # or Celery would accept any certificate
+    if redis_url.startswith("rediss:"):  # or Celery would accept any certificate
         app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return app

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,12 +16,13 @@ from services.answering.context import RunContext
 from services.answering.holding import Held, gather
 from services.answering.modes import find_mode
 from services.answering.run import get_answer
-from services.errors import RateLimitError, UsageError
+from services.errors import FootnoteError, RateLimitError, UsageError
 from services.locales import phrase
 from services.records import Answer
 from services.retrieval import Policy
 from services.runtime import Runtime
-from services.threads import spawn
+from services.threads import Stop
+from services.threads.pools import ANSWERS, BACKGROUND
 from services.validation.records import Result, RunState, Spend
 from services.validation.scoring import judge, score
 from services.validation.store import Store
@@ -34,8 +35,11 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class _Halted(Exception):
+class _Halted(FootnoteError):
     """The run is ending, so the answer in flight is not scored."""
+
+    def __init__(self) -> None:
+        super().__init__("The run is ending.")
 
 
 def start_run(runtime: Runtime, run_id: int) -> "Future[None]":
@@ -55,10 +59,10 @@ def start_run(runtime: Runtime, run_id: int) -> "Future[None]":
             log.exception("A validation run was interrupted")
             raise
         finally:
-            runner.halt.set()
+            runner.stop.set()
             lock.release()
 
-    return spawn(work)
+    return BACKGROUND.submit(work)
 
 
 def schedule(questions: int, variants: int) -> list[tuple[int, int]]:
@@ -87,43 +91,41 @@ class _Runner:
             {name: runtime.prompts.get(name, version) for name, version in variant.prompts.items()}
             for variant in self._variants
         ]
-        self.halt = threading.Event()
+        self.stop = Stop()
         self._ending: RunState = "stopped"
         self._paused_until = 0.0
-        self._in_flight: dict[Future[Spend], tuple[int, threading.Event]] = {}
+        self._in_flight: dict[Future[Spend], int] = {}  # with the variant of each
         self._dearest: dict[int, Spend] = {}  # of each variant's answers
         self._gathering: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
     def work(self) -> RunState:
-        self._runtime.warm_up().join()  # or the first variant would pay for the imports
+        self._runtime.warm_up()  # or the first variant would pay for the imports
         done = {(result.number, result.variant) for result in self._store.results(self._run.id)}
         order = schedule(len(self._questions), len(self._variants))
         todo = deque(task for task in order if task not in done)
         try:
             while todo or self._in_flight:
                 run = self._store.run(self._run.id)
-                if run.state == "stopping" or self.halt.is_set():
+                if run.state == "stopping" or self.stop.is_set():
                     return self._ending
                 state: RunState = "waiting" if time.monotonic() < self._paused_until else "running"
                 if state != run.state:
                     self._store.switch_state(run.id, state)
                 while todo and self._has_room(run, todo[0][1]):
-                    (number, variant), cancel = todo.popleft(), threading.Event()
-                    self._in_flight[spawn(self._answer, number, variant, cancel)] = variant, cancel
+                    number, variant = todo.popleft()
+                    self._in_flight[ANSWERS.submit(self._answer, number, variant)] = variant
                 if not self._in_flight:
                     return "capped"
-                for future in wait(self._in_flight, _POLL_S, FIRST_COMPLETED).done:
+                for future in self.stop.wait_for(self._in_flight, _POLL_S):
                     self._collect(future)
-            return self._ending if self.halt.is_set() else "complete"
+            return self._ending if self.stop.is_set() else "complete"
         finally:
-            self.halt.set()
-            for _, cancel in self._in_flight.values():
-                cancel.set()
+            self.stop.set()
             wait(self._in_flight)
 
     def _has_room(self, spent: Spend, variant: int) -> bool:
         """Tell whether the caps hold even if every answer in flight is its variant's dearest."""
-        variants = [variant, *(flying for flying, _ in self._in_flight.values())]
+        variants = [variant, *self._in_flight.values()]
         if len(variants) > ANSWERS_AT_ONCE or any(v not in self._dearest for v in variants[1:]):
             return False
         spends = [spent, *(self._dearest.get(v, Spend(calls=1)) for v in variants)]
@@ -133,14 +135,18 @@ class _Runner:
         )
 
     def _collect(self, future: Future[Spend]) -> None:
-        variant, _ = self._in_flight.pop(future)
+        variant = self._in_flight.pop(future)
         if not isinstance(future.exception(), _Halted):
             spends = (future.result(), self._dearest.get(variant, Spend()))
             self._dearest[variant] = Spend(
                 spent_usd=max(s.spent_usd for s in spends), calls=max(s.calls for s in spends)
             )
 
-    def _answer(self, number: int, index: int, cancel: threading.Event) -> Spend:
+    def _answer(self, number: int, index: int) -> Spend:
+        with Stop(self.stop) as stop:
+            return self._ask_and_score(number, index, stop)
+
+    def _ask_and_score(self, number: int, index: int, stop: Stop) -> Spend:
         question, variant, setup = self._questions[number], self._variants[index], self._run.setup
         spends: list[Spend] = []
 
@@ -152,14 +158,14 @@ class _Runner:
 
         def search_once() -> tuple[Held, float | None]:
             first = next(i for i, each in enumerate(self._variants) if each.providers)
-            held = gather(question.question, ctx := self._context(first, cancel))
+            held = gather(question.question, ctx := self._context(first, stop))
             pay([call.cost_usd for call in ctx.tally.calls])
             pay([held.found.cost_usd] * len(held.queries), held.found.cost_usd)
             waits = [held.found.retry_after_s, *(call.retry_after_s for call in ctx.tally.calls)]
             return held, max(filter(None, waits), default=None)
 
         def ask() -> tuple[Answer, float | None]:
-            ctx = self._context(index, cancel)
+            ctx = self._context(index, stop)
             answer = get_answer(question.question, variant.mode, held.serve(ctx) if held else ctx)
             costs = [call.cost_usd for call in answer.calls]
             costs += [search.cost_usd for search in answer.searches if not held]
@@ -167,7 +173,7 @@ class _Runner:
             return held.charge(answer) if held else answer, answer.retry_after_s
 
         def ask_judge() -> tuple[Result, float | None]:
-            ctx = replace(self._context(0, cancel), model=setup.judge)
+            ctx = replace(self._context(0, stop), model=setup.judge)
             try:
                 return judge(result, question, answer, ctx), None
             except RateLimitError as error:
@@ -193,12 +199,12 @@ class _Runner:
         """Repeat an attempt until no rate limit was in its way. Meanwhile the whole run waits."""
         for tries in range(_TRIES):
             while (left_s := self._paused_until - time.monotonic()) > 0:
-                if self.halt.wait(left_s):
+                if self.stop.wait(left_s):
                     raise _Halted
             if tries and not self._is_under_caps():
                 raise self._give_up("capped")
             value, wait_s = attempt()
-            if self.halt.is_set():
+            if self.stop.is_set():
                 raise _Halted
             if wait_s is None:
                 return value
@@ -213,21 +219,22 @@ class _Runner:
 
     def _give_up(self, ending: RunState) -> _Halted:
         self._ending = ending
-        self.halt.set()
+        self.stop.set()
         return _Halted()
 
-    def _context(self, index: int, cancel: threading.Event) -> RunContext:
+    def _context(self, index: int, stop: Stop) -> RunContext:
         variant = self._variants[index]
         ctx = self._runtime.context(
             "validation", Policy(purpose="validation", providers=variant.providers)
         )
+        # No page or plan is remembered, or whichever variant came second would look quicker.
+        changes = {"context_chars": self._run.setup.context_chars, "fresh_ttl": 0, "stable_ttl": 0}
         return replace(
             ctx,
-            settings=ctx.settings.model_copy(
-                update={"context_chars": self._run.setup.context_chars}
-            ),
+            settings=ctx.settings.model_copy(update=changes),
             model=variant.model,
             small_model=variant.small_model,
             prompts={**ctx.prompts, **self._prompts[index]},
-            cancel=cancel,
+            plans=None,
+            stop=stop,
         )

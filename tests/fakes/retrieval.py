@@ -9,9 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from services.records import SearchRequest
 from services.retrieval import Policy, Retrieval
-from services.retrieval.disk import flush
+from services.retrieval.cache import RecentSearches
+from services.retrieval.limits.shared import open_state
 from services.settings import load_settings
+from services.spending.metrics import Metrics
 from services.storage import Database
+from services.threads import CLOCK
+from tests.fakes.clock import wait_for_pools
 from tests.fakes.server import free_port, wait_until
 
 _WORKER = (
@@ -23,18 +27,19 @@ _WORKER = (
 class Service(Retrieval):
     """Keywords are settings without their FOOTNOTE_ prefix, on top of the environment's."""
 
-    def __init__(self, **changes):
+    def __init__(self, clock=CLOCK, **changes):
         self.settings = load_settings().model_copy(update=changes)
         self.settle()
         self.db = Database(self.settings.data_dir)
-        super().__init__(self.settings, self.db)
+        self.state = open_state(self.settings, clock)
+        super().__init__(self.settings, self.db, self.state, RecentSearches(), Metrics())
 
-    def ask(self, query="strait bridge", caller="cli", policy=None, **filters):
-        return self.search(SearchRequest(query=query, **filters), caller, policy or Policy())
+    def ask(self, query="strait bridge", caller="cli", policy=None, stop=None, **filters):
+        return self.search(SearchRequest(query=query, **filters), caller, policy or Policy(), stop)
 
     def settle(self):
         """Wait for the writes that searches left to the background."""
-        flush(60)
+        wait_for_pools("WRITES")
 
     def alert_codes(self):
         return {alert.code for alert in self.monitor.alerts()}

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -10,17 +9,17 @@ from typing import Any
 from services.answering.context import RunContext
 from services.answering.events import Events, Remember, SearchDone, Sources, Text
 from services.answering.modes import find_mode
-from services.answering.steps.gathering import DANGEROUS_SOURCE
+from services.answering.steps.gathering import drop_dangerous
 from services.answering.steps.writing import CUT_OFF, explain_no_sources
-from services.checks.links import is_dangerous
 from services.errors import FootnoteError
 from services.llm.dify import Json, failure, read_app_name, split_title, stop_task, stream_chat
 from services.locales import phrase
 from services.records import ModelCall, Notice, Record, Search, Source, Step
-from services.retrieval.providers import PROVIDERS
+from services.retrieval.providers import PROVIDERS, search_price
 from services.settings import Settings
 from services.spending.money import find_currency
 from services.threads import relay
+from services.threads.pools import MODEL_CALLS
 
 log = logging.getLogger(__name__)
 CONVERSATION = "dify_conversation"
@@ -62,13 +61,15 @@ def answer(question: str, ctx: RunContext) -> Events:
             yield event
 
     try:
-        for event in relay([read_events], ctx.cancel):
+        for event in relay(MODEL_CALLS, [read_events], ctx.stop):
             yield from run.follow(event)
     finally:
-        if ctx.cancel.is_set() and not run.has_ended:
+        if ctx.stop.is_set() and not run.has_ended:
             # Now, or as soon as Dify has named the task.
-            task.add_done_callback(lambda _: stop_task(ctx.settings, task.result(), user))
-    if not ctx.cancel.is_set():
+            task.add_done_callback(
+                lambda _: MODEL_CALLS.start(stop_task, ctx.settings, task.result(), user)
+            )
+    if not ctx.stop.is_set():
         yield from run.finish()
 
 
@@ -166,20 +167,17 @@ class _Run:
             yield Text(text=self._text, restart=True)  # to be checked against them
 
     def _show(self, sources: Sequence[Source]) -> Events:
-        allowed = self._ctx.settings.allow_hosts
-        plain = (s for s in sources if re.match(r"(?i)https?://|folder:|$", s.url))
-        safe = tuple(source for source in plain if not is_dangerous(source.url, allowed))
+        safe, notices = drop_dangerous(sources, self._ctx.settings)
         self._has_sources = True
-        if len(safe) < len(sources):
-            yield DANGEROUS_SOURCE
-        yield Sources(sources=safe)
+        yield from notices
+        yield Sources(sources=tuple(safe))
 
     def _priced(self, search: Search) -> Search:
         """Footnote's API states its fee. A provider that Dify called itself charged its price."""
         if "cost_usd" in search.model_fields_set or search.provider not in PROVIDERS:
             return search
-        prices, name = self._ctx.settings.search_prices, search.provider or ""
-        return search.replace(paid_calls=1, cost_usd=prices.get(name, PROVIDERS[name].price_usd))
+        price_usd = search_price(search.provider or "", self._ctx.settings)
+        return search.replace(paid_calls=1, cost_usd=price_usd)
 
     def _record_call(self, **known: Any) -> None:
         self._call = self._call.replace(**known)

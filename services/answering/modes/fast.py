@@ -16,7 +16,7 @@ def answer(question: str, ctx: RunContext) -> Events:
         return
     searches = yield from search(plan, ctx, with_text=True)
     results = yield from safe_results(searches, ctx)
-    results = yield from read(question, results, ctx, stable=plan.stable)
+    results = yield from read(question, results, ctx, plan)
     sources = rank(question, plan.queries, results, ctx)
     yield from write_answer(question, sources, searches, ctx)
 

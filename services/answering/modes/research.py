@@ -31,6 +31,7 @@ from services.locales import phrase, sentences
 from services.records import Answer, Notice, SearchRecord, Source, Step
 from services.text import fold
 from services.threads import relay
+from services.threads.pools import PARTS
 
 MAX_PARTS = 4  # of up to 3 queries each, which makes 12 searches
 MAX_TOKENS = 60_000
@@ -67,7 +68,7 @@ def answer(question: str, ctx: RunContext) -> Events:
         yield Step.of(phrase("Plan {label}", label=label), detail=part.topic)
     sources = yield from _gather(question, parts, ctx)
     searches = tuple(record.without_results() for part in parts for record in part.searches)
-    if ctx.cancel.is_set():
+    if ctx.stop.is_set():
         return
     if not any(record.results for part in parts for record in part.searches):
         yield from write_answer(question, (), searches, ctx)
@@ -130,7 +131,7 @@ def _gather(
             log.exception("A searcher failed")
         yield part
 
-    for event in relay([partial(work, part) for part in parts], ctx.cancel):
+    for event in relay(PARTS, [partial(work, part) for part in parts], ctx.stop):
         if not isinstance(event, Part):
             yield event
             continue
@@ -153,7 +154,7 @@ def _take_notes(question: str, part: Part, shelf: Shelf, tokens: float, ctx: Run
 
     part.searches = yield from search(part.plan, ctx, with_text=True)
     results = yield from safe_results(part.searches, ctx)
-    results = yield from read(part.topic, results, ctx, stable=part.plan.stable, patient=True)
+    results = yield from read(part.topic, results, ctx, part.plan, patient=True)
     if not results:
         return
     samples = [result.content or result.snippet for result in results]

@@ -24,6 +24,7 @@ from services.llm.messages import Message, build_messages
 from services.locales import phrase
 from services.records import Notice, Search, Source, Step
 from services.threads import relay
+from services.threads.pools import PARTS
 
 MAX_ROUNDS = 5  # model calls; the last is offered no tools
 CALLS_PER_ROUND = 5
@@ -64,7 +65,7 @@ class Harness:
     def answer(self) -> Events:
         try:
             reply = yield from self._take_rounds()
-            if self._ctx.cancel.is_set():
+            if self._ctx.stop.is_set():
                 return
             sources = self._work.shelf.sources
             if self._searches and not sources:
@@ -90,7 +91,7 @@ class Harness:
             else:
                 yield Step.of(phrase("Answering from what is at hand"))
             reply = yield from ctx.stream("agent", self._messages(bool(tools)), tools=tools)
-            if not (tools and reply.tool_calls) or ctx.cancel.is_set():
+            if not (tools and reply.tool_calls) or ctx.stop.is_set():
                 break
             if reply.text:
                 yield Text(text="", restart=True)  # what it said on the way is no answer
@@ -128,10 +129,11 @@ class Harness:
             if batch and reach == "private":
                 self._is_web_closed = True
                 yield Remember(key="read_database", value="yes")
-            for event in relay([partial(self._run, j, chars) for j in batch], self._ctx.cancel):
+            runs = [partial(self._run, job, chars) for job in batch]
+            for event in relay(PARTS, runs, self._ctx.stop):
                 self._searches += [event.search] if isinstance(event, SearchDone) else []
                 yield event
-        if not self._ctx.cancel.is_set():
+        if not self._ctx.stop.is_set():
             self._record(reply, jobs)
             yield Sources(sources=self._work.shelf.sources)
 

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import time
 from contextlib import closing
 from pathlib import Path
 from sqlite3 import SQLITE_FUNCTION, SQLITE_READ, SQLITE_RECURSIVE, SQLITE_SELECT
@@ -15,6 +14,7 @@ from services.errors import FootnoteError
 from services.locales import phrase
 from services.reading import PAGE_CHARS
 from services.records import Source, Step, now
+from services.threads import Stop
 
 MAX_QUERIES = 8
 TIMEOUT_S = 5
@@ -31,11 +31,8 @@ class Arguments(BaseModel):
 def run(arguments: Arguments, work: Work, chars: int) -> Found:
     path, sql = Path(work.ctx.settings.sql_database or ""), arguments.sql
     yield Step.of(phrase("Querying the database"), detail=sql)
-    deadline = time.monotonic() + TIMEOUT_S
-    with closing(_open(path)) as db:
-        db.set_progress_handler(
-            lambda: work.ctx.cancel.is_set() or time.monotonic() > deadline, 100
-        )
+    with closing(_open(path)) as db, Stop(work.ctx.stop, TIMEOUT_S) as stop:
+        db.set_progress_handler(lambda: stop.is_over, 100)
         try:
             text = _as_table(db.execute(sql), min(chars, PAGE_CHARS) - len(_MORE_ROWS))
         except (sqlite3.Error, ValueError) as error:

@@ -31,7 +31,7 @@ def run(arguments: Arguments, work: Work, chars: int) -> Found:
         raise Refusal("This is a local document. Search with get_full_content to get its text.")
     yield Step.of(phrase("Reading"), detail=source.url)
     if not source.content:
-        page = ctx.reader.read(source.url)
+        page = ctx.reader.read(source.url, ctx.stop)
         source = source.replace(
             title=source.title or page.title or source.url,
             date=source.date or page.date,

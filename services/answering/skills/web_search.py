@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel
 from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import SEARCHING, read, report_search, safe_results
+from services.answering.steps.planning import Plan
 from services.records import SearchRequest
 from services.retrieval import page_key
 from services.retrieval.queries import clean_request, fold_query
@@ -43,7 +44,7 @@ def run(arguments: Arguments, work: Work, chars: int) -> Found:
         raise Refusal("Search is unavailable right now.")
     results = yield from safe_results([record], ctx)
     if arguments.get_full_content:
-        results = yield from read(request.query, results, ctx, patient=True)
+        results = yield from read(request.query, results, ctx, Plan((request.query,)), patient=True)
     for result in results:
         if result.content or page_key(result.url) not in work.results:
             work.results[page_key(result.url)] = result

@@ -26,6 +26,7 @@ from services.text.passages import PASSAGE_CHARS, Passage, split_passages
 from services.text.rarity import rarity
 from services.text.words import words
 from services.threads import relay
+from services.threads.pools import STEPS
 
 _OFFERED_CHARS = 2 * PAGE_CHARS
 _SHARE_OF_BEST = 0.5  # a passage that matches this well counts as relevant
@@ -62,7 +63,7 @@ def choose_passages(
             if (spare_tokens := spare_tokens - message_tokens(messages) - _REPLY_TOKENS) >= 0:
                 yield Step.of(phrase("Condensing a long page"), detail=page.url)
                 jobs.append(partial(compress, place, offered, messages))
-    list(relay(jobs, ctx.cancel))
+    list(relay(STEPS, jobs, ctx.stop))
     return ctx.reader.select(question, queries, pages, budget_chars)
 
 

@@ -11,11 +11,16 @@ from services.checks.links import is_dangerous
 from services.locales import phrase
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
 from services.retrieval import merge, provider_label
+from services.retrieval.cache import lifetime_s
 from services.retrieval.labels import ORIGINS
-from services.threads import relay
+from services.settings import Settings
+from services.threads import Stop, relay
+from services.threads.pools import STEPS
 
 RESULTS_PER_QUERY = 10
+_PLAIN_ADDRESS = re.compile(r"(?i)https?://|folder:|$")
 SEARCHING = Step.of(phrase("Searching"))
+READ = Step.of(phrase("Read"))
 DANGEROUS_SOURCE = Notice.of(
     "source_dropped", phrase("A result that led to a program or looked like phishing was left out.")
 )
@@ -40,7 +45,7 @@ def search(
     for query in plan.queries:
         yield SEARCHING.replace(detail=query)
     records = {}
-    for query, record in relay([partial(run, query) for query in plan.queries], ctx.cancel):
+    for query, record in relay(STEPS, [partial(run, query) for query in plan.queries], ctx.stop):
         records[query] = record
         yield from report_search(record)
     return [records[query] for query in plan.queries if query in records]
@@ -59,43 +64,53 @@ def safe_results(
     records: Sequence[SearchRecord], ctx: RunContext
 ) -> Generator[Event, None, list[Source]]:
     """Merge the results of several queries, without the dangerous ones."""
-    results = merge(records)
-    safe = [result for result in results if not is_dangerous(result.url, ctx.settings.allow_hosts)]
-    if len(safe) < len(results):
-        yield DANGEROUS_SOURCE
+    safe, notices = drop_dangerous(merge(records), ctx.settings)
+    yield from notices
     return safe
+
+
+def drop_dangerous(
+    results: Sequence[Source], settings: Settings
+) -> tuple[list[Source], list[Notice]]:
+    """Return the results that are safe to open, and a notice if any other was left out."""
+    safe = [
+        result
+        for result in results
+        if _PLAIN_ADDRESS.match(result.url) and not is_dangerous(result.url, settings.allow_hosts)
+    ]
+    return safe, [DANGEROUS_SOURCE] if len(safe) < len(results) else []
 
 
 def read(
     question: str,
     results: Sequence[Source],
     ctx: RunContext,
+    plan: Plan,
     *,
-    stable: bool = False,
     patient: bool = False,
 ) -> Generator[Event, None, list[Source]]:
     """Fetch the top pages that came without their text."""
 
-    def extract(urls: list[str], timeout_s: float) -> dict[str, str]:
+    def extract(urls: list[str], stop: Stop) -> dict[str, str]:
         if not ctx.extract:
             return {}
-        extracted = ctx.extract(urls, timeout_s)
+        extracted = ctx.extract(urls, stop)
         ctx.tally.reading_fees_usd.append(extracted.cost_usd)
         return extracted.texts
 
-    if ctx.cancel.is_set():
+    if ctx.stop.is_set():
         return []
-    ttl_s = ctx.settings.stable_ttl if stable else ctx.settings.fresh_ttl
+    time_range = ctx.filters.time_range or plan.time_range
     reading = ctx.reader.fill(
         results,
         question,
         patient=patient,
-        ttl_s=0 if ctx.purpose == "validation" else ttl_s,
-        cancel=ctx.cancel,
+        ttl_s=lifetime_s(ctx.settings, stable=plan.stable, time_range=time_range),
+        stop=ctx.stop,
         extract=extract if ctx.extract else None,
     )
     for url in reading.read:
-        yield Step.of(phrase("Read"), detail=url)
+        yield READ.replace(detail=url)
     yield from reading.notices
     return reading.sources
 

@@ -25,6 +25,7 @@ from services.locales import phrase
 from services.records import Answer, Verdict
 from services.text import CJK, is_chinese
 from services.threads import relay
+from services.threads.pools import STEPS
 
 _CLAIMS_PER_CALL = 8
 _CALLS_AT_ONCE = 4
@@ -63,7 +64,8 @@ def verify(answer: Answer, ctx: RunContext, max_tokens: float = math.inf) -> tup
             for number, claim in enumerate(batch, 1):
                 yield claim.end, _judge(claim, findings.get(str(number), {}), texts)
 
-    verdicts = dict(relay([partial(check, first) for first in range(_CALLS_AT_ONCE)], ctx.cancel))
+    checkers = [partial(check, first) for first in range(min(_CALLS_AT_ONCE, len(jobs)))]
+    verdicts = dict(relay(STEPS, checkers, ctx.stop))
     return tuple(verdicts[end] for end in sorted(verdicts))
 
 

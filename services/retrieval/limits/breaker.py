@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from typing import Literal
 
 from services.errors import FootnoteError
@@ -29,7 +28,7 @@ class Breaker:
         if not (saved := self._state.get(self._open)):
             return "closed", None
         until, text, text_zh, code = json.loads(saved)
-        position: Position = "open" if time.time() < until else "half-open"
+        position: Position = "open" if self._state.clock.time() < until else "half-open"
         return position, FootnoteError(text, text_zh, code=code)
 
     def enter(self, *, may_probe: bool) -> bool:
@@ -48,7 +47,7 @@ class Breaker:
         elif fault.code not in BLAMELESS:
             failures = self._state.count(self._failures, 1, _MEMORY_S)
             if probe or fault.code in LASTING or failures >= self._settings.breaker_failures:
-                until = time.time() + self._settings.breaker_wait_s
+                until = self._state.clock.time() + self._settings.breaker_wait_s
                 saved = json.dumps([until, fault.text, fault.text_zh, fault.code])
                 self._state.put(self._open, saved, self._settings.breaker_wait_s + _MEMORY_S)
                 log.info("The breaker of %s is open: %s", self._name, fault.code)

@@ -1,7 +1,6 @@
 """What stands before a provider: its breaker, its rate, its quota, and the daily cap."""
 
 import logging
-import time
 from collections.abc import Callable
 
 from services.errors import FootnoteError
@@ -9,9 +8,10 @@ from services.retrieval.faults import ProviderError
 from services.retrieval.limits.breaker import Breaker
 from services.retrieval.limits.state import State
 from services.retrieval.policy import Policy
-from services.retrieval.providers import PROVIDERS, Reply, account, default_rate, load
+from services.retrieval.providers import PROVIDERS, Reply, account, default_rate, load, search_price
 from services.settings import Settings
 from services.spending.ledger import Ledger, day
+from services.threads import Stop
 
 # Calls do not take equally long to arrive, so our window is a little longer than the provider's.
 _MARGIN_S = 0.25
@@ -27,12 +27,12 @@ class Guard:
         self._settings, self._state, self._ledger = settings, state, ledger
         self._account = account(name, settings)
         self._rate = settings.provider_rates.get(name) or default_rate(name, settings)
-        self._price_usd = settings.search_prices.get(name, self.provider.price_usd)
+        self._price_usd = search_price(name, settings)
         self.is_paid = self.provider.price_usd != 0 or self._price_usd != 0
 
     def book(self, policy: Policy, max_wait_s: float) -> float:
         """Join the queue and return the wait, or refuse at once if the turn would come too late."""
-        paused_s = float(self._state.get(f"pause:{self._account}") or 0) - time.time()
+        paused_s = float(self._state.get(f"pause:{self._account}") or 0) - self._state.clock.time()
         if paused_s > max_wait_s:
             raise ProviderError(self.name, "rate", paused_s)
         wait_s = 0.0
@@ -49,7 +49,7 @@ class Guard:
                 raise ProviderError(self.name, "queue", wait_s)
         return max(wait_s, paused_s)
 
-    def pay(self, call: Callable[[], Reply], caller: str, policy: Policy) -> Reply:
+    def pay(self, call: Callable[[], Reply], caller: str, policy: Policy, stop: Stop) -> Reply:
         """Make the call under the daily cap, and account for it."""
         capped, today = self.is_paid and not policy.is_validation, f"paid:{day()}"
         if capped:
@@ -59,13 +59,13 @@ class Guard:
                 self._state.count(today, -1, 86400)
                 raise ProviderError(self.name, "cap")
         try:
-            self._pace()
+            self._pace(stop)
             reply = call()
         except ProviderError as fault:
             if capped and fault.code != "timeout":  # a call that we gave up on may still be billed
                 self._state.count(today, -1, 86400)
             if fault.retry_after_s and fault.code != "queue" and not policy.drill:
-                until = time.time() + fault.retry_after_s
+                until = self._state.clock.time() + fault.retry_after_s
                 self._state.put(f"pause:{self._account}", until, fault.retry_after_s)
             raise
         if capped:
@@ -77,17 +77,17 @@ class Guard:
             self._state.count(f"used:{self._account}", reply.credits, _QUOTA_KEPT_S)
         return reply
 
-    def _pace(self) -> None:
+    def _pace(self, stop: Stop) -> None:
         """Check the rate again at the last moment: on a busy machine, late turns bunch up."""
-        give_up_at = time.monotonic() + _PACE_S
-        while self._rate:
-            limit, window_s = self._rate
-            booked, wait_s = self._state.book(f"sent:{self._account}", limit, window_s + _MARGIN_S)
-            if booked:  # never ahead, or oversleeping would bunch the calls again
-                return
-            if time.monotonic() + wait_s > give_up_at:
-                raise ProviderError(self.name, "queue", wait_s)
-            time.sleep(wait_s)
+        with Stop(stop, _PACE_S) as pacing:
+            while self._rate:
+                limit, window_s = self._rate
+                key = f"sent:{self._account}"
+                booked, wait_s = self._state.book(key, limit, window_s + _MARGIN_S)
+                if booked:  # never ahead, or oversleeping would bunch the calls again
+                    return
+                if wait_s > pacing.left_s or pacing.wait(wait_s):
+                    raise ProviderError(self.name, "queue", wait_s)
 
     def cost_usd(self, reply: Reply) -> float | None:
         return None if self._price_usd is None else self._price_usd * reply.credits

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 import uuid
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from services.errors import FootnoteError, UsageError
 from services.locales import phrase
 from services.retrieval.limits.state import State
 from services.settings import Settings
+from services.threads import CLOCK, Clock
 
 PREFIX = "footnote:"
 _REST_S = 3
@@ -72,8 +72,8 @@ def explain(error: Exception) -> FootnoteError:
 class SharedState(State):
     is_shared = True
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
+    def __init__(self, settings: Settings, clock: Clock = CLOCK) -> None:
+        super().__init__(clock)
         self._settings = settings
         self._rest_until = 0.0
         self.fault: FootnoteError | None = None
@@ -84,13 +84,13 @@ class SharedState(State):
 
     def use(self, shared: Callable[[Any], Any], local: Callable[[], Any]) -> Any:
         """Call `shared` with the Redis client, or `local` if that fails or has just failed."""
-        if time.monotonic() >= self._rest_until:
+        if self.clock.monotonic() >= self._rest_until:
             try:
                 result = shared(self._client)
             except Exception as error:
                 if not self.fault:
                     log.warning("Searching without Redis. %s", explain(error))
-                self.fault, self._rest_until = explain(error), time.monotonic() + _REST_S
+                self.fault, self._rest_until = explain(error), self.clock.monotonic() + _REST_S
             else:
                 self.fault = None
                 return result
@@ -124,6 +124,15 @@ class SharedState(State):
             partial(super().book, key, *terms),
         )
         return bool(booked), float(wait_s)
+
+    def close(self) -> None:
+        self.use(
+            lambda redis: redis.connection_pool.disconnect(inuse_connections=False), lambda: None
+        )
+
+
+def open_state(settings: Settings, clock: Clock = CLOCK) -> State:
+    return SharedState(settings, clock) if settings.redis_url else State(clock)
 
 
 def _ms(seconds: float) -> int:

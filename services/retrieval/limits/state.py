@@ -2,10 +2,11 @@
 
 import bisect
 import threading
-import time
 from typing import Any
 
 from cachetools import TLRUCache
+
+from services.threads import CLOCK, Clock
 
 
 class State:
@@ -13,9 +14,10 @@ class State:
 
     is_shared = False
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock = CLOCK) -> None:
+        self.clock = clock
         self._items: TLRUCache[str, tuple[Any, float]] = TLRUCache(
-            50_000, ttu=lambda _key, item, now: now + item[1]
+            50_000, ttu=lambda _key, item, now: now + item[1], timer=clock.monotonic
         )
         self._lock = threading.RLock()
 
@@ -50,7 +52,7 @@ class State:
         Booking ahead makes a queue that is fair and knows at once whether a turn comes in time.
         """
         with self._lock:
-            now = time.monotonic()
+            now = self.clock.monotonic()
             times = self._peek(key, [])
             del times[: bisect.bisect(times, now - window_s)]
             wait_s = times[-limit] + window_s - now if len(times) >= limit else 0
@@ -60,6 +62,9 @@ class State:
             bisect.insort(times, now + wait_s)
             self._items[key] = (times, times[-1] - now + window_s)
             return True, wait_s
+
+    def close(self) -> None:
+        """Let go of what it holds outside this process."""
 
     def _peek(self, key: str, default: Any) -> Any:
         try:

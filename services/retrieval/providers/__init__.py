@@ -63,6 +63,11 @@ def provider_label(name: str) -> str:
     return PROVIDERS[name].label if name in PROVIDERS else name
 
 
+def search_price(name: str, settings: Settings) -> float | None:
+    """Return the dollars that one search costs: the user's own price, or else the list price."""
+    return settings.search_prices.get(name, PROVIDERS[name].price_usd)
+
+
 def default_rate(name: str, settings: Settings) -> tuple[int, float] | None:
     """Return the calls that a provider allows, and in how many seconds."""
     if name == "tavily":

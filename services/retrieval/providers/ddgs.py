@@ -14,7 +14,7 @@ from services.retrieval.faults import ProviderError
 from services.retrieval.providers import Hit, Reply
 from services.retrieval.queries import sites_as_operators
 from services.settings import Settings
-from services.threads import spawn
+from services.threads.pools import ENGINES
 
 _BACKENDS = "duckduckgo,yahoo,startpage"  # "auto" would put two encyclopedias first
 
@@ -22,7 +22,7 @@ _BACKENDS = "duckduckgo,yahoo,startpage"  # "auto" would put two encyclopedias f
 class _DaemonThreads(Executor):
     """Python waits at exit for a ThreadPoolExecutor, and so for an engine that hangs."""
 
-    submit: Any = staticmethod(spawn)
+    submit: Any = ENGINES.submit
 
     def __init__(self, **_: object) -> None:
         pass

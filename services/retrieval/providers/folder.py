@@ -2,7 +2,6 @@
 
 import logging
 import re
-import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Set
@@ -22,10 +21,10 @@ from services.text import CJK, is_chinese
 from services.text.passages import split_passages
 from services.text.rarity import rarity
 from services.text.words import words
-from services.threads import spawn
+from services.threads.pools import FILES
 
 _SUFFIXES = {".md", ".markdown", ".txt", ".html", ".htm", ".pdf"}
-_PATIENCE_S = 2  # for new files to be read; less than it takes to count as slow
+_PATIENCE_S = 2  # for new files to be read, and always less than it takes to count as slow
 # How much of a query one stretch of text must hold. Beside the web, the folder has to be surer that
 # a question is meant for it, and the manual surer still: it is asked about anything in an outage.
 # Beside each is the weight of a word that no document uses: a synonym, or another subject.
@@ -53,11 +52,11 @@ class _Document:
 
 
 _documents: dict[Path, _Document] = {}
-_loading = threading.Lock()
 
 
 def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Reply:
-    documents, unread = load_documents(settings, _PATIENCE_S if settings.folder else None)
+    patience_s = min(_PATIENCE_S, settings.slow_after_s * 2 / 3) if settings.folder else None
+    documents, unread = load_documents(settings, patience_s)
     asked = set(words(ASKS_FOR_NUMBER.sub(" ", request.query)))  # "how long" is not a subject
     spaced = {word: f" {word} " for word in asked}
     held = {
@@ -153,7 +152,7 @@ def load_documents(
         with suppress(OSError):  # deleted since it was listed
             stamps[path] = ((status := path.stat()).st_size, status.st_mtime_ns)
     with suppress(TimeoutError):
-        spawn(_read_changed, stamps).result(patience_s)
+        FILES.submit(_read_changed, stamps).result(patience_s)
     ready = {
         name: document
         for name, path in files.items()
@@ -163,13 +162,12 @@ def load_documents(
 
 
 def _read_changed(stamps: dict[Path, tuple[int, int]]) -> None:
-    with _loading:
-        for gone in _documents.keys() - stamps.keys():
-            del _documents[gone]
-        for path in sorted(stamps, key=stamps.__getitem__):  # the smallest first
-            old = _documents.get(path)
-            if not old or old.stamp != stamps[path] or old.was_locked:
-                _documents[path] = _index(path, stamps[path])
+    for gone in _documents.keys() - stamps.keys():
+        del _documents[gone]
+    for path in sorted(stamps, key=stamps.__getitem__):  # the smallest first
+        old = _documents.get(path)
+        if not old or old.stamp != stamps[path] or old.was_locked:
+            _documents[path] = _index(path, stamps[path])
 
 
 def _index(path: Path, stamp: tuple[int, int]) -> _Document:

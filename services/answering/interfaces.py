@@ -1,0 +1,44 @@
+"""What a mode asks of the world. Held searches and prompt trials bring their own of each."""
+
+from collections.abc import Generator, Sequence
+from typing import Protocol
+
+from services.llm.client import Completion
+from services.reading.reader import Extract, Reading
+from services.records import ModelCall, Page, SearchRecord, SearchRequest, Source, Text
+from services.threads import Stop
+
+
+class Searcher(Protocol):
+    def __call__(self, request: SearchRequest, stop: Stop, /) -> SearchRecord: ...
+
+
+class PageReader(Protocol):
+    def read(self, url: str, stop: Stop) -> Page: ...
+
+    def fill(
+        self,
+        sources: Sequence[Source],
+        question: str,
+        *,
+        patient: bool,
+        ttl_s: float,
+        stop: Stop,
+        extract: Extract | None,
+    ) -> Reading: ...
+
+    def select(
+        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+    ) -> list[Source]: ...
+
+
+class Model(Protocol):
+    def stream(
+        self,
+        call: ModelCall,
+        calls: list[ModelCall],
+        stop: Stop,
+        *,
+        max_tokens: int | None = None,
+        silence_s: float | None = None,
+    ) -> Generator[Text, None, Completion]: ...
