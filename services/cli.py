@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from services.errors import FootnoteError, UsageError
+from services.validation.cli import add_commands
 
 if TYPE_CHECKING:
     from services.records import Notice, Record
@@ -169,49 +170,6 @@ def export(
         _say(str(out / name))
 
 
-@cli.command("eval")
-def evaluate(
-    file: Annotated[
-        Path, typer.Argument(help="A question set, or starter-en, starter-zh or starter-manual.")
-    ],
-    out: Out = Path("validation"),
-    modes: Annotated[str, typer.Option(help="The modes to compare.")] = "off,fast",
-    models: Annotated[str, typer.Option(help="The models to compare.")] = "",
-    providers: Annotated[str, typer.Option(help="The providers to compare.")] = "",
-    prompts: Annotated[str, typer.Option(help="Versions, as answer:default,answer:2.")] = "",
-    judge: Annotated[str, typer.Option(help="A model that scores free-form answers.")] = "",
-    hold_search: Annotated[
-        bool, typer.Option("--hold-search", help="Give every variant the same search results.")
-    ] = False,
-    cap: Annotated[float | None, typer.Option(help="Stop at this cost, in your currency.")] = None,
-    max_calls: Annotated[int | None, typer.Option(help="Stop at this many calls.")] = None,
-    language: Annotated[str, typer.Option(help="The report's language: en or zh.")] = "en",
-    encoding: Annotated[str | None, typer.Option(help="The file's, such as gbk.")] = None,
-    monthly_volume: Annotated[int, typer.Option(help="Questions a month, to project.")] = 10_000,
-) -> None:
-    """Run a question set, and write the report. The same command resumes an unfinished run."""
-    from services.validation import command
-
-    is_complete = command.evaluate(
-        _start(),
-        file,
-        out,
-        modes=modes,
-        models=models,
-        providers=providers,
-        prompts=prompts,
-        judge=judge,
-        hold_search=hold_search,
-        cap=cap,
-        max_calls=max_calls,
-        language=language,
-        encoding=encoding,
-        monthly_volume=monthly_volume,
-        say=_say,
-    )
-    raise typer.Exit(0 if is_complete else 1)
-
-
 def _start() -> "Runtime":
     from services.runtime import Runtime
     from services.serving import set_up_logging
@@ -232,6 +190,9 @@ def _say_json(record: "Record") -> None:
 def _warn(notices: Iterable["Notice"]) -> None:
     for notice in notices:
         print(notice.text.translate(_CONTROL_CHARACTERS), file=sys.stderr)
+
+
+add_commands(cli, _start, _say)
 
 
 def main() -> None:

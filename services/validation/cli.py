@@ -1,0 +1,63 @@
+"""The options of `footnote eval`. The work is imported only when a command runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from services.runtime import Runtime
+
+
+def add_commands(
+    cli: typer.Typer, start: Callable[[], "Runtime"], say: Callable[[str], None]
+) -> None:
+    @cli.command("eval")
+    def evaluate(
+        file: Annotated[
+            Path,
+            typer.Argument(help="A question set, or starter-en, starter-zh or starter-manual."),
+        ],
+        out: Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)] = Path(
+            "validation"
+        ),
+        modes: Annotated[str, typer.Option(help="The modes to compare.")] = "off,fast",
+        models: Annotated[str, typer.Option(help="The models to compare.")] = "",
+        providers: Annotated[str, typer.Option(help="The providers to compare.")] = "",
+        prompts: Annotated[str, typer.Option(help="Versions, as answer:default,answer:2.")] = "",
+        judge: Annotated[str, typer.Option(help="A model that scores free-form answers.")] = "",
+        hold_search: Annotated[
+            bool, typer.Option("--hold-search", help="Give every variant the same search results.")
+        ] = False,
+        cap: Annotated[
+            float | None, typer.Option(help="Stop at this cost, in your currency.")
+        ] = None,
+        max_calls: Annotated[int | None, typer.Option(help="Stop at this many calls.")] = None,
+        language: Annotated[str, typer.Option(help="The report's language: en or zh.")] = "en",
+        encoding: Annotated[str | None, typer.Option(help="The file's, such as gbk.")] = None,
+        monthly_volume: Annotated[
+            int, typer.Option(help="Questions a month, to project.")
+        ] = 10_000,
+    ) -> None:
+        """Run a question set, and write the report. The same command resumes an unfinished run."""
+        from services.validation import command
+
+        is_complete = command.evaluate(
+            start(),
+            file,
+            out,
+            modes=modes,
+            models=models,
+            providers=providers,
+            prompts=prompts,
+            judge=judge,
+            hold_search=hold_search,
+            cap=cap,
+            max_calls=max_calls,
+            language=language,
+            encoding=encoding,
+            monthly_volume=monthly_volume,
+            say=say,
+        )
+        raise typer.Exit(0 if is_complete else 1)
