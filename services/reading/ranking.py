@@ -1,13 +1,17 @@
-"""Chooses the passages that best answer a question, within a budget."""
+"""Chooses the passages that best answer a question, within a budget.
+
+All but `select` works on plain data, and needs nothing from outside but the stemmer.
+"""
 
 import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from typing import Any
 
 from services.records import Source
 from services.text import fold
@@ -19,6 +23,7 @@ PAGE_CHARS = 8000
 GAP = "\n…\n"
 USUAL_SOURCES = 5  # later results count only where they share a word with what was asked
 RERANKED = 30
+PINNED_SHARE = 0.6  # of the budget, when there are other sources too
 K1, B, TITLE = 1.2, 0.5, 0.3
 # What each sign adds to a passage's match. Tuned with benchmarks/context.py.
 RANK, OPENING, FRESH, NEIGHBOUR, NUMBER, MODEL = -0.15, 0.5, 0.5, 0.2, 0.4, 0.1
@@ -31,6 +36,7 @@ ASKS_FOR_NUMBER = re.compile(
 # Providers' Markdown is full of images and link targets, which would eat the budget.
 _LINK = re.compile(r"(!?)\[([^\[\]]{0,300})\]\((?:https?:|/)(?:[^()\n]|\([^()\n]*+\))*+\)")
 Rerank = Callable[[str, tuple[str, ...]], list[float]]
+Fields = Mapping[str, Any]  # a source's title, snippet, content and date
 
 
 @dataclass(slots=True)
@@ -48,15 +54,36 @@ def select(
     sources: Sequence[Source],
     budget_chars: int,
     rerank: Rerank | None = None,
+    *,
+    pinned: int = 0,
 ) -> list[Source]:
     """Return the sources that earn a place, each with its best passages as `content`."""
+    fields = [dict(source) for source in sources]
+    texts = choose_texts(question, queries, fields, budget_chars, rerank, pinned=pinned)
+    return [sources[rank].replace(content=text) for rank, text in texts.items()]
+
+
+def choose_texts(
+    question: str,
+    queries: Sequence[str],
+    sources: Sequence[Fields],
+    budget_chars: int,
+    rerank: Rerank | None = None,
+    *,
+    pinned: int = 0,
+) -> dict[int, str]:
+    """Return the best passages of each source that earns a place, by its place in `sources`.
+
+    The first `pinned` sources always have a place, and equal parts of the budget.
+    """
+    pinned = min(pinned, len(sources))
     candidates = [
         _Candidate(rank, passage)
         for rank, source in enumerate(sources)
         for passage in _passages_of(source)
     ]
     if not candidates:
-        return []
+        return dict.fromkeys(range(pinned), "")
     _match(candidates, [question, *queries], sources)
     _add_priors(candidates, question, sources)
     # No prior may bury the best match of a query, however deep in a page it lies.
@@ -67,13 +94,13 @@ def select(
         for candidate, logit in zip(top, logits, strict=True):
             candidate.score += MODEL * logit
         candidates[:RERANKED] = sorted(top, key=lambda c: -c.score)
-    chosen = _fill_budget(candidates, budget_chars)
-    return [sources[rank].replace(content=join_passages(chosen[rank])) for rank in sorted(chosen)]
+    chosen = _fill_budget(candidates, budget_chars, pinned)
+    return {rank: join_passages(chosen[rank]) for rank in sorted(chosen)}
 
 
-def _passages_of(source: Source) -> list[Passage]:
+def _passages_of(source: Fields) -> list[Passage]:
     """Return what can be chosen. Headings and table headers come with the passages beneath them."""
-    text = source.content.strip() or source.snippet.strip()
+    text = source["content"].strip() or source["snippet"].strip()
     if "](" in text:  # far quicker than trying the pattern
         text = _LINK.sub(lambda link: "" if link[1] else link[2], text)
     passages = split_passages(re.sub(r"\n\s*\n", "\n\n", text))
@@ -81,11 +108,11 @@ def _passages_of(source: Source) -> list[Passage]:
     return [passage for passage in passages if passage not in labels and passage.text.strip()]
 
 
-def _match(candidates: list[_Candidate], asked: list[str], sources: Sequence[Source]) -> None:
+def _match(candidates: list[_Candidate], asked: list[str], sources: Sequence[Fields]) -> None:
     """Score by BM25 against each query apart, so that one cannot crowd out another."""
     queries = {frozenset(words(text)) for text in asked}
     terms = frozenset().union(*queries)
-    titles = [terms.intersection(words(source.title)) for source in sources]
+    titles = [terms.intersection(words(source["title"])) for source in sources]
     label_words = cache(words)
     counts, lengths = [], []
     for candidate in candidates:
@@ -110,7 +137,7 @@ def _match(candidates: list[_Candidate], asked: list[str], sources: Sequence[Sou
                 candidate.match = max(candidate.match, score / best)
 
 
-def _add_priors(candidates: list[_Candidate], question: str, sources: Sequence[Source]) -> None:
+def _add_priors(candidates: list[_Candidate], question: str, sources: Sequence[Fields]) -> None:
     freshness = _freshness(sources)
     wants_number = ASKS_FOR_NUMBER.search(question)
     for i, candidate in enumerate(candidates):
@@ -126,38 +153,55 @@ def _add_priors(candidates: list[_Candidate], question: str, sources: Sequence[S
         )
 
 
-def _freshness(sources: Sequence[Source]) -> list[float]:
+def _freshness(sources: Sequence[Fields]) -> list[float]:
     """Return 1 for the newest source, 0.5 for one a month older or undated, and so on down to 0."""
     days = {}
     for rank, source in enumerate(sources):
         with contextlib.suppress(ValueError):
-            days[rank] = date.fromisoformat((source.date or "")[:10]).toordinal()
+            days[rank] = date.fromisoformat((source["date"] or "")[:10]).toordinal()
     newest = max(days.values(), default=0)
     return [30 / (30 + newest - days.get(rank, newest - 30)) for rank in range(len(sources))]
 
 
-def _fill_budget(candidates: list[_Candidate], budget_chars: int) -> dict[int, set[Passage]]:
+def _fill_budget(
+    candidates: list[_Candidate], budget_chars: int, pinned: int
+) -> dict[int, set[Passage]]:
+    """Take passages in the order given: first each pinned source's part, then the rest."""
     chosen: dict[int, set[Passage]] = {}
     used: Counter[int] = Counter()
-    left, seen = budget_chars, set()
-    for candidate in candidates:
+    seen: set[str] = set()
+
+    def take(candidate: _Candidate, source_chars: int, *, must: bool) -> None:
         rank, passage = candidate.rank, candidate.passage
-        if rank >= USUAL_SOURCES and rank not in chosen and not candidate.match:
-            continue
+        room = min(budget_chars - used.total(), source_chars - used[rank])
         new = {passage, *passage.above} - chosen.get(rank, set())
         cost = sum(len(part.text) + len(GAP) for part in new)
-        if cost > left and not chosen:  # a tiny budget still gets the start of the best passage
-            return {rank: {Passage(0, passage.text.strip()[:left])}} if left > 0 else {}
-        if cost > min(left, PAGE_CHARS - used[rank]):
-            continue
+        if cost > room:
+            if must and room > 0:  # a tiny budget still gets the start of the best passage
+                chosen[rank] = {Passage(passage.start, passage.text.strip()[:room])}
+                used[rank] += room
+            return
         # Syndicated copies add nothing, but a short line may mean something else on each page.
-        if (text := fold(passage.in_context)) in seen and len(text) > 100:
-            continue
+        text = fold(passage.in_context)
+        if text in seen and len(text) > 100 and not must:
+            return
         seen.add(text)
         chosen.setdefault(rank, set()).update(new)
         used[rank] += cost
-        left -= cost
-    return chosen
+
+    ranks = {candidate.rank for candidate in candidates}
+    share = PINNED_SHARE if max(ranks) >= pinned else 1
+    part_chars = int(budget_chars * share / max(pinned, 1))
+    for candidate in candidates:
+        if candidate.rank < pinned:
+            take(candidate, part_chars, must=candidate.rank not in chosen)
+    for candidate in candidates:
+        rank = candidate.rank
+        if rank < pinned:
+            take(candidate, budget_chars, must=False)
+        elif rank < pinned + USUAL_SOURCES or rank in chosen or candidate.match:
+            take(candidate, PAGE_CHARS, must=not chosen)
+    return {rank: set() for rank in range(pinned)} | chosen
 
 
 def join_passages(passages: Iterable[Passage]) -> str:

@@ -134,13 +134,22 @@ class Reader:
         return Reading(filled, list(pages), list(dict.fromkeys(notices)))
 
     def select(
-        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+        self,
+        question: str,
+        queries: Sequence[str],
+        sources: Sequence[Source],
+        budget_chars: int,
+        *,
+        pinned: int = 0,
     ) -> list[Source]:
-        """Return the sources that earn a place, each with its best passages as `content`."""
+        """Return the sources that earn a place, each with its best passages as `content`.
+
+        The first `pinned` sources always have a place, whether or not a word matches.
+        """
         name = self._settings.rerank_model
         rerank = load_reranker(name).score if name and load_reranker(name).is_ready else None
         sources = [_without_walls(source, question) for source in sources]
-        return ranking.select(question, queries, sources, budget_chars, rerank)
+        return ranking.select(question, queries, sources, budget_chars, rerank, pinned=pinned)
 
     def warm_up(self) -> None:
         """Load what the first question would otherwise wait for. Blocks until that is done."""

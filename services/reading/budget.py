@@ -1,0 +1,17 @@
+"""How many characters of sources make about 4,000 tokens."""
+
+import re
+from collections.abc import Sequence
+
+BUDGET_TOKENS = 4000
+CHARS_A_TOKEN, DENSE_CHARS_A_TOKEN = 4, 1.5
+_DENSE = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")  # Chinese, Japanese and Korean
+_SAMPLE_CHARS = 8000  # about what one page can give, so that a huge one does not decide alone
+
+
+def default_budget_chars(texts: Sequence[str]) -> int:
+    """Return 16,000 for English texts, 6,000 for Chinese ones, and in proportion for a mix."""
+    sample = "".join(text[:: len(text) // _SAMPLE_CHARS + 1] for text in texts)
+    dense_share = len(_DENSE.findall(sample)) / (len(sample) or 1)
+    tokens_a_char = dense_share / DENSE_CHARS_A_TOKEN + (1 - dense_share) / CHARS_A_TOKEN
+    return round(BUDGET_TOKENS / tokens_a_char)
