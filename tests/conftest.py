@@ -1,7 +1,10 @@
+"""The fixtures. To test a page, see `fakes/page.py` (its logic) and `fakes/browser.py`."""
+
 import contextlib
 import os
 import shutil
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -10,24 +13,26 @@ from hypothesis import settings as hypothesis_settings
 from services.answering.context import History
 from services.answering.run import get_answer
 from services.runtime import Runtime
-from services.settings import Settings, env_name, load_settings
-from tests.fakes.app import App
+from services.settings import load_settings
+from tests.fakes.app import SETTINGS, App, SharedApp
 from tests.fakes.model import FakeModel
 from tests.fakes.providers import FakeProvider
 from tests.fakes.server import Server
 
 ROOT = Path(__file__).parent.parent
 PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"]
+WINDOW = {"viewport": {"width": 1280, "height": 1000}, "locale": "en-US"}
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
 def pytest_collection_modifyitems(items):
-    """A click is now and then lost on a page that is redrawing. The summary names each retry."""
+    """Send the tests of the shared app to one worker, so that it starts only once."""
     for item in items:
-        if "visit" in item.fixturenames:
-            item.add_marker(pytest.mark.flaky(reruns=1))
+        if "shared_app" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("shared_app"))
 
 
 def require(found, what):
@@ -45,7 +50,7 @@ def env(tmp_path, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
 
-    for name in [*map(env_name, Settings.model_fields), *PROXIES, *map(str.lower, PROXIES)]:
+    for name in [*SETTINGS, *PROXIES, *map(str.lower, PROXIES)]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     set_variables(FOOTNOTE_PROVIDERS="folder", FOOTNOTE_DATA_DIR=tmp_path / "data", PYTHONPATH=ROOT)
@@ -94,7 +99,23 @@ def site(env, cleanup):
 
 @pytest.fixture
 def start_app(cleanup):
+    """Starts an app for this test alone. That takes seconds, so prefer `shared_app`."""
     return lambda **options: cleanup(App(**options))
+
+
+@pytest.fixture(scope="session")
+def _start_shared_app(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield cache(lambda: stack.enter_context(SharedApp(tmp_path_factory.mktemp("app"))))
+
+
+@pytest.fixture
+def shared_app(env, _start_shared_app):
+    """Returns the running app, on the settings of the moment. A traceback fails the test."""
+    app = _start_shared_app()
+    logged = len(app.log)
+    yield app.take_settings
+    assert "Traceback" not in app.log[logged:]
 
 
 @pytest.fixture(scope="session")
@@ -103,26 +124,40 @@ def chromium():
     return require(next(filter(None, map(shutil.which, names)), None), "Chromium on PATH")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module")  # no longer: Playwright's event loop would block asyncio.run
 def browser(chromium):
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # Without a graphics card, emulating one costs more than the pages do.
+        flags = ["--disable-gpu", "--disable-software-rasterizer"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture(scope="module")
+def _warm_tab(browser):
+    """One tab for a module's tests, since a new one must load and compile all of Streamlit."""
+    return browser.new_context(**WINDOW).new_page()
 
 
 @pytest.fixture
-def visit(browser, cleanup):
+def visit(browser, _warm_tab, cleanup):
     """Opens a URL as a new visitor. Options go to Playwright's new_context."""
+    unused = [_warm_tab]
 
     def open_page(url, **options):
-        options = {"viewport": {"width": 1280, "height": 1000}, "locale": "en-US", **options}
-        page = cleanup(browser.new_context(**options)).new_page()
+        if unused and not options:
+            page = unused.pop()
+        else:
+            page = cleanup(browser.new_context(**WINDOW | options)).new_page()
         page.goto(url)
         return page
 
-    return open_page
+    yield open_page
+    _warm_tab.goto("about:blank")
+    _warm_tab.context.clear_cookies()
+    _warm_tab.set_viewport_size(WINDOW["viewport"])
 
 
 @pytest.fixture

@@ -1,266 +1,259 @@
-"""The chat, Compare, Setup and sign-in, in Chromium."""
+"""What only a browser can show: streaming, rendering, clicks, downloads and signing in."""
 
-import json
 import re
 import threading
-from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from services.prompts import DEFAULTS
-from services.settings import load_settings
-from tests.fakes.model import FakeModel, Say, call_tools, plan
+from services.runtime import current_runtime
+from tests.fakes.browser import (
+    ask,
+    choose,
+    choose_mode,
+    click,
+    download,
+    expand,
+    finished,
+    go_to,
+    send,
+    tick,
+)
+from tests.fakes.model import Say
 from tests.fakes.providers import BRIDGE
-from tests.fakes.server import Response
+from tests.fakes.server import Response, wait_until
+from tests.test_chat_page import scripted_reply
 
 QUESTION = "How long is the Strait Bridge?"
+PIRATE = 'Talk like a pirate. {{today}} {"cost": "$8"} <b>海盗</b>'
 
 
-def send(page, question):
-    box = page.get_by_test_id("stChatInputTextArea")
-    box.fill(question)
-    box.press("Enter")
+@pytest.fixture
+def chat(model, tavily, shared_app, visit):
+    return visit(shared_app().url)
 
 
-def finished(page, count):
-    """Wait until the page shows this many finished answers, and return the last."""
-    expect(page.locator(".answer.done")).to_have_count(count)
-    expect(page.locator(".answer.live")).to_have_count(0)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    return page.locator(".answer.done").last
+def live_text(page):
+    return page.locator(".answer.live .prose")
 
 
-def click(page, name):
-    """Click the last button of this name. An icon's name comes before the label."""
-    page.get_by_role("button", name=re.compile(f"(^|icon ){name}$")).last.click()
-
-
-def open_panel(page, name):
-    page.get_by_test_id("stButtonGroup").get_by_text(name, exact=True).last.click()
-
-
-def test_an_answer_streams_and_is_labelled_through_cache_and_outage(
-    model, add_provider, site, start_app, visit
-):
-    tavily, serpapi = add_provider("tavily"), add_provider("serpapi")
-    title = f":red[x] ![a]({site.url}/title.png) $a$"
-    tavily.hits = [{**BRIDGE[0], "title": title}, BRIDGE[1]]
+def test_an_answer_streams_without_its_unfinished_table(model, chat):
     go_on = threading.Event()
-    model.plan = plan("strait bridge length")
-    model.reply = Say(
-        ["It costs $8 [1] or $15 [2] and\n\n| a |", go_on, f"![b]({site.url}/b.png) [9]."]
-    )
-    app = start_app()
-    page = visit(app.url)
-    send(page, QUESTION)
-    expect(page.locator(".answer.live .prose")).to_have_text("It costs $8 [1] or $15 [2] and")
-    expect(page.locator(".hero, .st-key-examples")).to_have_count(0)
+    model.reply = Say(["It costs $8 [1] or $15 [2] and\n\n| a |", go_on, " b"])
+    send(chat, QUESTION)
+    expect(live_text(chat)).to_have_text("It costs $8 [1] or $15 [2] and")
+    expect(chat.locator(".hero, .st-key-examples")).to_have_count(0)
     go_on.set()
-    answer = finished(page, 1)
-    expect(answer.locator(".prose")).to_contain_text(f"![b]({site.url}/b.png).")
+    answer = finished(chat, 1)
     expect(answer.locator("a.cite").first).to_have_attribute("href", BRIDGE[0]["url"])
-    expect(answer.locator(".card").first).to_contain_text(
-        f"[1] {title}bridges.example · 2026-01-02"
-    )
-    expect(answer.locator(".labels")).to_contain_text("Tavily · primary")
-    open_panel(page, "Sent to the model")
-    expect(page.get_by_test_id("stCode").last).to_contain_text(BRIDGE[0]["text"])
-    expect(page.get_by_test_id("stCode").last).to_be_in_viewport()
-    open_panel(page, "Copy")
-    with page.expect_download() as download:
-        click(page, "Download Markdown")
-    assert "It costs $8 [1] or $15 [2]" in Path(download.value.path()).read_text(encoding="utf-8")
-
-    model.reply = "It is 41 km [1]."
-    send(page, QUESTION)
-    expect(finished(page, 2).locator(".labels")).to_contain_text("Tavily · cached")
-    assert len(tavily.queries) == 1
-
-    page.get_by_text("Outage drill").click()
-    for name, label in [("Tavily", "SerpApi · fallback"), ("SerpApi", "Tavily · stale")]:
-        page.get_by_text(f"Switch off {name}").click()
-        expect(page.get_by_label(f"Switch off {name}")).to_be_checked()
-        click(page, "Regenerate")
-        expect(page.locator(".answer.done .labels").last).to_contain_text(label)
-        expect(finished(page, 2).locator(".labels")).to_contain_text("outage drill")
-    for name in ("Tavily", "SerpApi"):
-        page.get_by_text(f"Switch off {name}").click()
-
-    tavily.fault, model.plan = Response({}, 500), plan("strait bridge opening date")
-    send(page, f"when did it open? ![q]({site.url}/q.png)")
-    expect(finished(page, 3).locator(".labels")).to_contain_text("SerpApi · fallback")
-    expect(page.locator(".question").last).to_be_in_viewport()
-    expect(page.locator(".question").first).not_to_be_in_viewport()
-    assert QUESTION in model.plans[-1]["messages"][-1]["content"]
-    assert serpapi.queries[-1] == "strait bridge opening date"
-
-    click(page, "New conversation")
-    send(page, f"![t]({site.url}/t) :red[x] $a$")
-    finished(page, 1)
-    listed = page.locator(".st-key-conversations button").first.inner_text()
-    assert listed.replace("\u2060", "") == f"![t]({site.url}/t) :red[x] $a$"
-    assert not site.requests
-    assert "Traceback" not in app.log
 
 
-def test_nothing_is_lost_in_mid_answer_and_nothing_is_shared(model, tavily, start_app, visit):
-    app = start_app()
-    page = visit(app.url)
-    send(page, QUESTION)
-    finished(page, 1)
+def test_markup_from_outside_stays_text(site, model, tavily, chat):
+    markup = f"![a]({site.url}/a) :red[x] $a$"
+    tavily.hits = [{**BRIDGE[0], "title": markup}]
+    model.reply = f"It is long [1] ![b]({site.url}/b.png) [9]."
+    answer = ask(chat, markup)
+    expect(chat.locator(".question")).to_have_text(markup)
+    expect(answer.locator(".prose")).to_contain_text(f"![b]({site.url}/b.png).")
+    expect(answer.locator(".card")).to_contain_text(f"[1] {markup}bridges.example · 2026-01-02")
+    listed = chat.locator(".st-key-conversations button").inner_text()
+    assert listed.replace("\u2060", "") == markup
+    assert site.requests == []
+
+
+def test_a_panel_opens_in_view_and_offers_its_downloads(chat):
+    ask(chat, QUESTION)
+    choose(chat, "Sent to the model")
+    expect(chat.get_by_test_id("stCode").last).to_contain_text(BRIDGE[0]["text"])
+    expect(chat.get_by_test_id("stCode").last).to_be_in_viewport()
+    choose(chat, "Copy")
+    assert "The bridge is 41 km long [1]" in download(chat, "Download Markdown")
+    assert f'href="{BRIDGE[0]["url"]}"' in download(chat, "Download HTML")
+
+
+def test_the_latest_turn_is_scrolled_into_view(model, chat):
+    model.reply = scripted_reply
+    chat.set_viewport_size({"width": 1280, "height": 700})
+    ask(chat, QUESTION)
+    choose_mode(chat, "research")
+    ask(chat, "Write a report on the Strait Bridge")
+    expect(chat.locator(".question").last).to_be_in_viewport()
+    expect(chat.locator(".labels").last).to_be_in_viewport()
+    expect(chat.locator(".question").first).not_to_be_in_viewport()
+
+
+def test_the_outage_drill_is_switched_in_its_expander(
+    model, tavily, add_provider, shared_app, visit
+):
+    add_provider("serpapi")
+    page = visit(shared_app().url)
+    ask(page, QUESTION)
+    expand(page, "Outage drill")
+    tick(page, "Switch off Tavily")
+    click(page, "Regenerate")
+    expect(page.locator(".answer.done .labels")).to_contain_text("SerpApi · fallback")
+
+
+def test_memory_is_switched_on_and_cleared_in_its_expander(chat):
+    expand(chat, "Memory")
+    tick(chat, "Remember my topics")
+    ask(chat, QUESTION)
+    wait_until(lambda: current_runtime().db.query("SELECT * FROM topics"))  # after the answer
+    choose_mode(chat, "box")  # any redraw shows it
+    topic = chat.get_by_text(f"• {QUESTION}")
+    expect(topic).to_be_visible()
+    click(chat, "Clear memory")
+    expect(topic).to_have_count(0)
+
+
+def test_an_answer_goes_on_through_a_rating_another_page_and_a_refresh(model, chat):
+    ask(chat, QUESTION)
     go_on = threading.Event()
     model.reply = Say(["Tolls end soon, ", go_on, "in 2031 [1]."])
-    send(page, "When do the tolls end?")
-    live = page.locator(".answer.live .prose")
-    expect(live).to_have_text("Tolls end soon,")
-    page.get_by_test_id("stFeedback").get_by_role("radio").first.click()
-    comment = page.get_by_label("shares this question and answer with the editors")
-    comment.fill("Clear")
-    comment.press("Enter")
-    page.get_by_role("link", name="Manual").click()
-    page.get_by_test_id("stRadio").get_by_text("The two-week plan").click()
-    link = page.locator(".document").get_by_role("link", name="Validation")
-    expect(link).to_have_attribute("href", "document?path=validation.md")
-    page.get_by_role("link", name="Chat").click()
-    expect(live).to_have_text("Tolls end soon,")
-    page.reload()
-    expect(live).to_have_text("Tolls end soon,")
-    stranger = visit(page.url)
-    expect(stranger.locator(".hero")).to_be_visible()
-    expect(stranger.get_by_text("Strait")).to_have_count(0)
+    send(chat, "When do the tolls end?")
+    expect(live_text(chat)).to_have_text("Tolls end soon,")
+    click(chat, chat.get_by_test_id("stFeedback").get_by_role("radio").first)
+    expect(chat.get_by_label("Add a comment?")).to_be_visible()
+    go_to(chat, "Manual", "document")
+    expect(chat.locator(".document")).to_be_visible()
+    go_to(chat, "Chat", "")
+    expect(live_text(chat)).to_have_text("Tolls end soon,")
+    chat.reload()
+    expect(live_text(chat)).to_have_text("Tolls end soon,")
     go_on.set()
-    expect(finished(page, 2)).to_contain_text("Tolls end soon, in 2031 [1].")
+    expect(finished(chat, 2)).to_contain_text("Tolls end soon, in 2031 [1].")
     assert len(model.writes) == 2
 
-    model.reply = Say(["Half of ", model.closed])
-    send(page, "And the ferry?")
-    expect(live).to_have_text("Half of")
-    click(page, "Stop")
-    expect(finished(page, 3)).to_contain_text("Half of Stopped before the end.")
 
+def test_stop_keeps_what_was_written(model, chat):
+    model.reply = Say(["Half of ", model.closed])
+    send(chat, QUESTION)
+    expect(live_text(chat)).to_have_text("Half of")
+    click(chat, "Stop")
+    expect(finished(chat, 1)).to_contain_text("Half of Stopped before the end.")
+
+
+def test_a_conversation_outlasts_a_crash_until_it_is_deleted(shared_app, chat):
+    ask(chat, QUESTION)
+    chat.goto("about:blank")
+    app = shared_app()
     app.kill()
     app.start()
-    page.goto(app.url)
-    page.locator(".st-key-conversations button").click()
-    finished(page, 3)
-    expect(comment).to_have_value("Clear")
-    page.get_by_text("Delete this conversation").click()
-    click(page, "Delete for good")
-    expect(page.locator(".hero")).to_be_visible()
-    expect(page.locator(".st-key-conversations button")).to_have_count(0)
+    chat.goto(app.url)
+    conversations = chat.locator(".st-key-conversations button")
+    click(chat, conversations)
+    expect(finished(chat, 1)).to_contain_text("41 km")
+    click(chat, chat.get_by_text("Delete this conversation"))
+    click(chat, "Delete for good")
+    expect(conversations).to_have_count(0)
 
 
-def test_from_no_settings_to_a_shared_app(start_app, visit, cleanup):
-    app = start_app()
-    phone = visit(app.url, locale="zh-CN", viewport={"width": 375, "height": 700})
+def test_a_chinese_phone_gets_a_quoted_answer_that_fits_and_opens_its_source(shared_app, visit):
+    phone = visit(shared_app().url, locale="zh-CN", viewport={"width": 375, "height": 700})
     click(phone, "搜索服务出故障时会怎样？")
     expect(finished(phone, 1)).to_contain_text("备用搜索服务")
-    assert phone.get_by_test_id("stMainBlockContainer").evaluate(
-        "e => e.scrollWidth <= e.clientWidth"
-    )
+    main = phone.get_by_test_id("stMainBlockContainer")
+    assert main.evaluate("e => e.scrollWidth - e.clientWidth") == 0
     with phone.expect_popup() as document:
-        phone.locator("a.cite").first.click()
+        click(phone, phone.locator("a.cite").first)
     expect(document.value.get_by_role("heading", name="中文指南")).to_be_visible()
 
-    page, model = visit(app.url), cleanup(FakeModel())
-    expect(page.locator(".st-key-mode_agent button").first).to_be_disabled()
-    page.get_by_role("link", name="Setup").click()
-    page.get_by_text("Other", exact=True).click()
-    expect(page.locator("input[value*='openai.com']")).to_have_count(0)
-    page.get_by_label("Base URL").fill(model.base_url)
-    page.get_by_label("API key", exact=True).fill("pasted-secret")
-    page.get_by_label("Model name").fill("writer")
-    model.reply = [Response({}, 401), "Next provider [1]."]
-    for outcome in ("rejected the key", "It works."):
-        page.get_by_role("button", name="Test").first.click()
-        expect(page.get_by_text(outcome)).to_be_visible()
-    page.get_by_role("button", name="Save", exact=True).first.click()
-    expect(page.get_by_text("in force now")).to_be_visible()
-    expect(page.get_by_label("API key", exact=True)).to_have_value("")
-    assert (load_settings().openai_api_key, "pasted-secret" in page.content()) == (
-        "pasted-secret",
-        False,
-    )
 
-    page.get_by_role("tab", name="Share").click()
+def test_the_editor_who_sets_the_passwords_stays_signed_in(shared_app, visit):
+    page = visit(f"{shared_app().url}/setup")
+    click(page, page.get_by_role("tab", name="Share"))
     page.get_by_label("For visitors").fill("guest pass")
     page.get_by_label("For editors").fill("editor pass")
     click(page, "Save the passwords")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Setup")
+    assert "editor pass" not in page.content()
 
+
+def test_the_visitors_password_opens_the_chat_and_no_editors_page(env, shared_app, visit):
+    env(FOOTNOTE_PASSWORD="guest pass", FOOTNOTE_ADMIN_PASSWORD="editor pass")
+    app = shared_app()
     guest = visit(f"{app.url}/setup")
     for password, outcome in [("wrong", "not the password"), ("guest pass", "Editor's password")]:
         guest.get_by_label("Password", exact=True).fill(password)
         click(guest, "Sign in")
         expect(guest.get_by_text(outcome)).to_be_visible()
     guest.goto(app.url)
-    click(guest, "What happens when a search provider fails\\?")
-    expect(finished(guest, 1)).to_contain_text("Next provider [1].")
-    expect(guest.get_by_text(re.compile("Outage drill|Prompts"))).to_have_count(0)
+    click(guest, "What happens when a search provider fails?")
+    expect(finished(guest, 1)).to_contain_text("next provider")
+    expect(guest.get_by_text(re.compile("^(Outage drill|Prompts|Open in Prompts)$"))).to_have_count(
+        0
+    )
     expect(guest.get_by_role("link", name="For editors")).to_be_visible()
 
 
-def test_agent_research_evidence_memory_and_compare(model, tavily, start_app, visit):
-    def reply(body):
-        system = body["messages"][0]["content"]
-        if "tools" in body and body["messages"][-1]["role"] == "user":
-            return call_tools(("web_search", {"query": "strait bridge length"}))
-        if system.startswith(DEFAULTS["research_plan"].text[:20]):
-            return json.dumps({"parts": [{"topic": "Its length", "searches": ["strait bridge"]}]})
-        if system.startswith(DEFAULTS["verify"].text[:20]):
-            verdicts = [
-                {
-                    "claim": 1,
-                    "verdict": "supported",
-                    "quotation": "The Strait Bridge is 41 km long",
-                },
-                {"claim": 2, "verdict": "supported", "quotation": "It opened in 1987"},
-            ]
-            return json.dumps({"verdicts": verdicts})
-        return Say([together, "The Strait Bridge is 41 km long [1]. It opened in 1987 [1]."])
-
+def test_compared_modes_stream_together_after_a_change_of_language(
+    model, tavily, shared_app, visit
+):
     together = threading.Event()
-    together.set()
-    model.reply = reply
-    page = visit(start_app().url)
-    page.get_by_test_id("stExpander").get_by_text("Memory").click()
-    page.get_by_text("Remember my topics").click()
-    page.locator(".st-key-mode_agent button").first.click()
-    send(page, QUESTION)
-    expect(finished(page, 1).locator(".labels")).to_contain_text("Tavily · primary mode: Agent")
-    open_panel(page, "Evidence")
-    evidence = page.locator(".evidence")
-    expect(evidence.last).to_contain_text("Not in the source: 1987")
-    expect(page.get_by_text("Checked:")).to_have_count(0)
-    click(page, "Check this answer")
-    expect(evidence.first).to_contain_text("Checked: supported")
-    expect(evidence.last).to_contain_text("Checked: unclear")
-    expect(page.get_by_text(f"• {QUESTION}")).to_be_visible()
-    click(page, "Clear memory")
-    expect(page.get_by_text(f"• {QUESTION}")).to_have_count(0)
-
-    page.locator(".st-key-mode_research button").first.click()
-    send(page, "Write a report on the Strait Bridge")
-    report = finished(page, 2)
-    expect(report).to_contain_text("Plan 1/1 Its length")
-    expect(report.locator(".prose")).to_contain_text("1987 [1] (⚠ could not be confirmed)")
-    expect(report.locator(".labels")).to_be_in_viewport()
-    open_panel(page, "Copy")
-    with page.expect_download() as download:
-        click(page, "Download HTML")
-    assert f'href="{BRIDGE[0]["url"]}"' in Path(download.value.path()).read_text(encoding="utf-8")
-
-    page.get_by_role("link", name="Compare").click()
-    modes = page.locator(".st-key-compared_modes")
-    for mode in ("Fast", "Agent", "Research"):
-        modes.get_by_text(mode, exact=True).click()
-    together.clear()
+    model.reply = Say([together, "It is 41 km long [1]."])
+    page = visit(f"{shared_app().url}/compare")
+    choose(page, "Agent")
     page.get_by_role("textbox", name="Question").fill(QUESTION)
-    page.get_by_text("中文").click()  # which keeps the modes and the question
+    choose(page, "中文")
     click(page, "对比")
     expect(page.locator(".answer.live")).to_have_count(3)
     together.set()
     finished(page, 3)
-    expect(page.locator(".answer .labels")).to_contain_text(
-        ["模式：不搜索", "模式：智能体", "模式：深度研究"]
-    )
+    labels = page.locator(".answer .labels")
+    expect(labels).to_contain_text(["模式：不搜索", "模式：快速", "模式：智能体"])
+
+
+def test_an_answer_opens_in_prompts_and_the_outcomes_come_into_view(model, chat):
+    model.reply = lambda body: "Arr, 41 km [1]." if "pirate" in str(body) else "It is 41 km [1]."
+    chat.set_viewport_size({"width": 1280, "height": 720})
+    ask(chat, QUESTION)
+    click(chat, "Open in Prompts")
+    expect(chat.get_by_role("textbox", name="Question")).to_have_value(QUESTION)
+    chat.get_by_role("textbox", name="Draft").fill(PIRATE)
+    click(chat, "Compare with live")
+    answers = chat.locator(".answer.done")
+    expect(answers.locator(".prose")).to_have_text(["It is 41 km [1].", "Arr, 41 km [1]."])
+    expect(answers.last).to_be_in_viewport(ratio=1)
+    click(chat, "Publish")
+    expect(chat.get_by_text("The next question uses it")).to_be_in_viewport()
+
+
+def test_a_draft_outlasts_another_page_and_a_change_of_language(shared_app, visit):
+    page = visit(f"{shared_app().url}/prompts")
+    draft = page.get_by_role("textbox", name="Draft")
+    draft.fill("Talk like a {{pirate}}.")
+    click(page, "Publish")
+    expect(page.get_by_text("has no variable {{pirate}}")).to_be_visible()
+    go_to(page, "Compare")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Compare live")
+    go_to(page, "Prompts")
+    expect(draft).to_have_value("Talk like a {{pirate}}.")
+    for language, purpose in [("中文", "根据来源"), ("English", "Writes the cited")]:
+        choose(page, language)
+        expect(page.get_by_role("combobox")).to_have_value(re.compile(purpose))
+
+
+def test_the_live_prompts_are_downloaded_alone_and_in_the_drawn_chatflow(tavily, shared_app, visit):
+    current_runtime().prompts.publish({"answer": PIRATE}, "", DEFAULTS)
+    page = visit(f"{shared_app().url}/prompts")
+    click(page, page.get_by_role("tab", name="Export and import"))
+    assert "Talk like a pirate." in download(page, "Export all prompts")
+    go_to(page, "Dify")
+    expect(page.get_by_test_id("stMainBlockContainer")).to_have_css("max-width", "1280px")
+    expect(page.locator("svg").get_by_text("Ask Tavily")).to_be_visible()
+    assert "Talk like a pirate." in download(page, "Download with the live prompts")
+
+
+def test_operations_draws_the_searches_without_their_text(tavily, add_provider, shared_app, visit):
+    add_provider("serpapi")
+    tavily.fault = Response({}, 401)
+    app = shared_app()
+    page = visit("about:blank")
+    page.request.post(f"{app.url}/v1/search", data={"query": "private 1"})
+    wait_until(lambda: current_runtime().retrieval.monitor.report(1).recent)
+    page.goto(f"{app.url}/operations")
+    expect(page.get_by_test_id("stVegaLiteChart").locator("svg.marks, canvas")).to_have_count(2)
+    expect(page.get_by_role("gridcell", name="pr… (9)", include_hidden=True)).to_have_count(1)
+    assert "private 1" not in page.content()

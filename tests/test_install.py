@@ -10,54 +10,92 @@ import requests
 from playwright.sync_api import expect
 
 from tests.conftest import ROOT, require
+from tests.fakes.browser import click, settle
 
-PAGES = ["Compare", "Manual", "Prompts", "Validation", "Dify", "Operations", "Setup"]
+pytestmark = pytest.mark.xdist_group("install")  # one worker, and so one build
+
+# Each link of the navigation bar, and its page's heading.
+PAGES = {
+    "Compare": "Compare live",
+    "Manual": "User guide",
+    "Prompts": "Prompts",
+    "Validation": "Validation",
+    "Dify": "Take it to Dify",
+    "Operations": "Operations",
+    "Setup": "Setup",
+}
+UI_PARTS = ["app.py", "pages", "docs", "dify_workflows", ".streamlit"]
 
 
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+def run(*command):
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_every_part_is_there_and_works(origin, tmp_path, monkeypatch, start_app, visit):
-    uv = require(shutil.which("uv"), "uv on PATH")
-    if origin == "wheel":
-        run(uv, "build", "--wheel", "--out-dir", "dist", ROOT)
-        package = next((tmp_path / "dist").glob("*.whl"))
-    else:
-        package = f"git+{require((ROOT / '.git').exists(), 'a git checkout') and ROOT.as_uri()}"
-    # Only Footnote is installed afresh. Its dependencies come from the running environment.
-    target = tmp_path / "installed"
-    run(uv, "pip", "install", "--no-deps", "--python", sys.executable, "--target", target, package)
-    monkeypatch.setenv("PYTHONPATH", str(target))
-    footnote = [shutil.which("footnote", path=target / "bin")]
-    assert run(sys.executable, "-c", "import services; print(services.__file__)").startswith(
-        str(target)
-    )
+def uv(*arguments):
+    run(require(shutil.which("uv"), "uv on PATH"), *arguments, "--python", sys.executable)
 
-    answer = json.loads(
-        run(*footnote, "ask", "What happens when a search provider fails?", "--json")
-    )
-    assert "next provider" in answer["answer"]
-    run(*footnote, "dify", "export", "--out", "flows")
-    shipped, exported = target / "services/_ui/dify_workflows", tmp_path / "flows"
-    assert {f.name for f in shipped.iterdir()} == {f.name for f in exported.iterdir()} != set()
 
-    app = start_app(command=footnote)
+def install(package, target):
+    """Only Footnote is installed afresh. Its dependencies come from the running environment."""
+    uv("pip", "install", "--no-deps", "--target", target, package)
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The folder that the wheel is installed in."""
+    dist, target = tmp_path_factory.mktemp("dist"), tmp_path_factory.mktemp("installed")
+    uv("build", "--wheel", "--out-dir", dist, ROOT)
+    install(next(dist.glob("*.whl")), target)
+    return target
+
+
+@pytest.fixture
+def footnote(installed, env):
+    """The installed command, with the checkout out of its reach."""
+    env(PYTHONPATH=installed)
+    location = run(sys.executable, "-c", "import services; print(services.__file__)")
+    assert location.startswith(str(installed))
+    return shutil.which("footnote", path=installed / "bin")
+
+
+def test_the_wheel_answers_from_its_manual(footnote):
+    reply = run(footnote, "ask", "What happens when a search provider fails?", "--json")
+    assert "next provider" in json.loads(reply)["answer"]
+
+
+def test_the_wheel_exports_the_chatflows(footnote, tmp_path):
+    run(footnote, "dify", "export", "--out", "flows")
+    assert files_in(tmp_path / "flows") == files_in(ROOT / "dify_workflows")
+
+
+def test_the_wheel_serves_every_page(footnote, start_app, visit):
+    app = start_app(command=[footnote])
     page = visit(app.url)
     expect(page.locator(".hero")).to_be_visible()
-    for name in PAGES:
-        page.get_by_role("link", name=name).click()
-        expect(page.get_by_role("heading", level=1).first).to_contain_text(
-            "User guide" if name == "Manual" else name
-        )
-        expect(page.get_by_test_id("stApp")).to_have_attribute(
-            "data-test-script-state", "notRunning"
-        )
+    for link, heading in PAGES.items():
+        click(page, page.get_by_role("link", name=link).first)
+        expect(page.get_by_role("heading", level=1).first).to_contain_text(heading)
+        settle(page)
         expect(page.locator("[data-testid=stException], .notice.failure")).to_have_count(0)
     assert "Traceback" not in app.log
+
+
+def test_an_install_from_git_holds_every_committed_part(tmp_path):
+    require((ROOT / ".git").exists(), "a git checkout")
+    install(f"git+{ROOT.as_uri()}", tmp_path / "installed")
+
+    def committed(*paths):
+        return run("git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD", *paths).splitlines()
+
+    expected = {path.removeprefix("services/") for path in committed("services")}
+    expected |= {f"_ui/{path}" for path in committed(*UI_PARTS)}
+    assert files_in(tmp_path / "installed" / "services") == expected
 
 
 def test_streamlit_run_serves_the_app_behind_the_same_gate(start_app, visit):

@@ -1,34 +1,50 @@
-from tests.fakes.retrieval import Service
+"""The logic of the Operations page."""
+
+import pytest
+
+from services.records import SearchRequest
+from services.runtime import current_runtime
+from tests.fakes.page import Page
 from tests.fakes.server import Response, wait_until
 
 
-def test_the_page_shows_an_outage_in_both_languages(tavily, add_provider, start_app, visit):
-    from playwright.sync_api import expect
-
+@pytest.fixture
+def outage(tavily, add_provider):
+    """Five searches that Tavily refused and SerpApi served."""
     add_provider("serpapi")
-    tavily.quota = 1234
-    app = start_app()
-    page = visit(f"{app.url}/operations")
-    expect(page.get_by_text("There were no searches in this period.")).to_be_visible()
-    expect(page.get_by_text("No alerts.")).to_be_visible()
-
-    tavily.fault = Response({}, 401)
+    tavily.quota, tavily.fault = 1234, Response({}, 401)
+    runtime = current_runtime()
     for number in range(5):
-        reply = page.request.post(f"{app.url}/v1/search", data={"query": f"private {number}"})
-        assert reply.json()["origin"] == "fallback"
-    wait_until(lambda: Service().monitor.report(1).total.origins["fallback"] == 5)
-    page.get_by_text("Last hour").click()
-    for text in [
-        "5 searches went to a fallback in the last 5 minutes.",
-        "Skipped: breaker open",
-        "Tavily rejected the key; check TAVILY_API_KEY.",
-        "Quota left: 1,234",
-        "5 of today's 1,000 paid searches are used.",
-    ]:
-        expect(page.get_by_text(text)).to_be_visible()
-    expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(2)
-    expect(page.get_by_role("gridcell", name="pr… (9)", include_hidden=True)).to_have_count(5)
-    assert "private 1" not in page.content()
+        runtime.context("cli").search(SearchRequest(query=f"private {number}"))
+    wait_until(lambda: runtime.retrieval.monitor.report(1).total.origins["fallback"] == 5)
 
-    page = visit(f"{app.url}/operations", locale="zh-CN")
-    expect(page.get_by_text("最近 5 分钟内有 5 次搜索改用了备用服务。")).to_be_visible()
+
+def test_a_quiet_period_says_so():
+    page = Page("operations")
+    assert page.notices == ["No alerts."]
+    assert page.app.caption[-1].value == "There were no searches in this period."
+
+
+@pytest.mark.parametrize(
+    ("language", "alert"),
+    [
+        ("en", "5 searches went to a fallback in the last 5 minutes."),
+        ("zh", "最近 5 分钟内有 5 次搜索改用了备用服务。"),
+    ],
+)
+def test_an_outage_raises_an_alert(outage, language, alert):
+    assert alert in Page("operations", language=language).notices
+
+
+def test_a_skipped_provider_shows_its_fault_and_its_quota(outage):
+    wait_until(lambda: current_runtime().retrieval.monitor.report(1).providers[0].quota_left)
+    page = Page("operations", period=1)
+    badges = " ".join(page.app.markdown.values)
+    assert "Skipped: breaker open" in badges
+    assert "Quota left: 1,234" in badges
+    assert "Tavily rejected the key; check TAVILY_API_KEY." in page.notices
+
+
+def test_paid_searches_are_counted_against_the_cap(outage):
+    captions = " ".join(Page("operations").app.caption.values)
+    assert "5 of today's 1,000 paid searches are used." in captions

@@ -1,135 +1,110 @@
-"""The Prompts and Dify pages, in Chromium."""
+"""The logic of the Prompts page."""
 
 import re
 
-from playwright.sync_api import expect
-
 from services.prompts import DEFAULTS
-from tests.fakes.dify import FakeDify, ending, message
+from services.prompts.exchange import export_prompts
+from services.runtime import current_runtime
+from tests.fakes.page import Page
 
 QUESTION = "How long is the Strait Bridge?"
 PIRATE = 'Talk like a pirate. {{today}} {"cost": "$8"} <b>海盗</b>'
+BRIEF = "Be brief. {{today}}"
 
 
-def press(page, name):
-    page.get_by_role("button", name=name).last.click()
+def publish(text, note=""):
+    page = Page("prompts")
+    page.fill("Draft", text)
+    page.fill("What changed", note)
+    page.click("Publish")
+    return page
 
 
-def open_page(page, name):
-    page.get_by_role("link", name=name).first.click()
+def live_prompt():
+    return current_runtime().prompts.live()["answer"]
 
 
-def write_draft(page, text):
-    page.get_by_role("textbox", name="Draft").fill(text)
-
-
-def ask(page, expected):
-    page.get_by_placeholder("Ask anything").fill(QUESTION)
-    page.keyboard.press("Enter")
-    expect(page.locator(".answer.done .prose").last).to_contain_text(expected)
-
-
-def test_edit_compare_publish_ask_restore_and_restart(model, tavily, start_app, visit, tmp_path):
-    model.reply = lambda body: "Arr, 41 km [1]." if "pirate" in str(body) else "It is 41 km [1]."
-    app = start_app()
-    page = visit(app.url, viewport={"width": 1280, "height": 720})
-    ask(page, "It is 41 km")
-
-    press(page, "Open in Prompts")
-    expect(page.get_by_role("textbox", name="Question")).to_have_value(QUESTION)
-    write_draft(page, "Talk like a {{pirate}}.")
-    press(page, "Publish")
-    expect(page.get_by_text("has no variable {{pirate}}")).to_be_visible()
-    write_draft(page, PIRATE)
-    press(page, "Compare with live")
-    expect(page.locator(".answer.done .prose")).to_have_text(
-        ["It is 41 km [1].", "Arr, 41 km [1]."]
-    )
-    expect(page.locator(".answer.done").last).to_be_in_viewport(ratio=1)
-
-    other = visit(f"{app.url}/prompts")  # sees nothing of the draft, and begins its own
-    expect(other.get_by_role("textbox", name="Draft")).to_have_value(DEFAULTS["answer"].text)
-    write_draft(other, "Be brief. {{today}}")
-
-    page.get_by_role("textbox", name="What changed").fill("For the demo")
-    press(page, "Publish")
-    expect(page.get_by_text("The next question uses it")).to_be_in_viewport()
-    open_page(page, "Chat")
-    ask(page, "Arr")
+def test_the_next_question_uses_a_published_prompt(model, tavily):
+    assert publish(PIRATE).notices == ["Published. The next question uses it."]
+    Page("chat").ask(QUESTION)
     assert model.writes[-1]["messages"][0]["content"].endswith('{"cost": "$8"} <b>海盗</b>')
 
-    press(other, "Publish")
-    expect(other.get_by_text("Someone else published version 1")).to_be_visible()
-    expect(other.get_by_role("textbox", name="Draft")).to_have_value("Be brief. {{today}}")
-    press(other, "keep my draft")
-    expect(other.get_by_role("button", name="keep my draft")).to_have_count(0)
-    press(other, "Publish")
-    expect(other.get_by_text("The next question uses it")).to_be_visible()
-    other.get_by_role("tab", name="History").click()
-    press(other, "Restore version 1")
-    expect(other.get_by_text("Version 3 (live)")).to_be_visible()
 
-    app.kill()
-    app.start()
-    page.goto(f"{app.url}/prompts")
-    expect(page.get_by_role("textbox", name="Draft")).to_have_value(PIRATE)
-    page.get_by_role("tab", name="History").click()
-    history = [
-        r"3 \(live\) · 20.* · Restored version 1",
-        "2 · 20.* · No note",
-        "1 · 20.* · For the demo",
+def test_an_unchanged_draft_is_not_published():
+    assert publish(DEFAULTS["answer"].text).notices == ["The draft is the same as the live prompt."]
+    assert live_prompt().version == "default"
+
+
+def test_a_draft_with_an_unknown_variable_is_not_published():
+    assert "has no variable {{pirate}}" in publish("Talk like a {{pirate}}.").notices[0]
+    assert live_prompt().version == "default"
+
+
+def test_another_editor_sees_nothing_of_a_draft():
+    Page("prompts").choose("Draft", PIRATE)
+    assert Page("prompts").widget("Draft").value == DEFAULTS["answer"].text
+
+
+def test_an_untouched_draft_follows_the_live_prompt():
+    page = Page("prompts")
+    publish(PIRATE)
+    page.run()
+    assert page.widget("Draft").value == PIRATE
+
+
+def test_an_overtaken_draft_is_kept_and_published_only_once_the_change_is_seen():
+    page = Page("prompts")
+    page.choose("Draft", BRIEF)
+    publish(PIRATE)
+    page.click("Publish")
+    assert "Someone else published version 1" in page.notices[0]
+    assert live_prompt().text == PIRATE
+    page.click("I have seen it: keep my draft")
+    page.click("Publish")
+    assert live_prompt().text == BRIEF
+
+
+def test_a_restore_is_a_new_version_in_the_history():
+    publish(PIRATE, "For the demo")
+    publish(BRIEF).click("Restore version 1")
+    page = Page("prompts")
+    assert page.widget("Draft").value == PIRATE
+    assert [re.sub(r" · 20.* · ", ": ", row) for row in page.texts("<b>Version")] == [
+        "Version 3 (live): Restored version 1",
+        "Version 2: No note",
+        "Version 1: For the demo",
     ]
-    expect(page.get_by_test_id("stHtml").filter(has_text=re.compile(r"^Version \d"))).to_have_text(
-        list(map(re.compile, history))
-    )
-    expect(page.locator(".diff del").first).to_contain_text("Be brief")
-
-    page.get_by_role("tab", name="Export and import").click()
-    with page.expect_download() as download:
-        press(page, "Export all prompts")
-    download.value.save_as(tmp_path / "saved.yml")
-    page.get_by_role("tab", name="History").click()
-    press(page, "Reset to the default")
-    expect(page.get_by_text("Version 4 (live)")).to_be_visible()
-    page.get_by_role("tab", name="Export and import").click()
-    page.locator("input[type=file]").set_input_files(tmp_path / "saved.yml")
-    press(page, "Publish these changes")
-    expect(page.get_by_text("The live prompts match this file")).to_be_visible()
-
-    open_page(page, "Dify")
-    expect(page.get_by_test_id("stMainBlockContainer")).to_have_css("max-width", "1280px")
-    expect(page.locator("svg").get_by_text("Ask Tavily")).to_be_visible()
-    with page.expect_download() as download:
-        press(page, "Download with the live prompts")
-    assert "Talk like a pirate." in download.value.path().read_text(encoding="utf-8")
-    press(page, "Save and test")
-    expect(page.get_by_text("needs a published Dify app")).to_be_visible()
 
 
-def test_without_a_model_prompts_are_filled_in_and_dify_answers(cleanup, tavily, start_app, visit):
-    dify = cleanup(FakeDify())
-    dify.reply = [message("Dify says 41 km."), *ending()]
-    page = visit(f"{start_app().url}/prompts")
-    write_draft(page, PIRATE)
-    page.get_by_role("textbox", name="Question").fill(QUESTION)
-    press(page, "Compare with live")
-    expect(page.locator(".passage").nth(2)).to_have_text(
-        re.compile(r"pirate\. \w+day, 20.*<b>海盗")
-    )
-    expect(page.locator(".passage").nth(3)).to_contain_text("41 km long")
+def test_the_history_shows_the_words_that_changed():
+    publish(BRIEF)
+    [diff] = publish("Be <kind>. {{today}}").html("passage diff")
+    assert re.findall(r"<(del|ins) .*?>(.*?)</", diff)[0] == ("del", "brief")
+    assert "<kind>" not in diff
 
-    open_page(page, "Dify")
-    page.get_by_role("textbox", name="API server").fill(dify.url)
-    page.get_by_role("textbox", name="API key").fill(dify.env["DIFY_API_KEY"])
-    press(page, "Save and test")
-    expect(page.get_by_text("Connected to “Bridge facts”")).to_be_visible()
-    open_page(page, "Prompts")
-    expect(page.get_by_role("textbox", name="Draft")).to_have_value(PIRATE)
-    for language, prompt in [("中文", "根据来源"), ("English", "Writes the cited")]:
-        page.get_by_text(language, exact=True).click()
-        expect(page.get_by_role("combobox")).to_have_value(re.compile(prompt))
 
-    open_page(page, "Chat")
-    page.locator(".st-key-mode_dify button:visible").click()
-    expect(page.locator(".st-key-mode_dify button:visible")).to_have_attribute("kind", "primary")
-    ask(page, "Dify says 41 km.")
+def test_a_reset_brings_the_default_back_as_a_new_version():
+    publish(PIRATE).click("Reset to the default")
+    assert live_prompt().text == DEFAULTS["answer"].text
+    assert live_prompt().version == "2"
+
+
+def test_an_imported_file_is_published_on_request():
+    page = publish(PIRATE)
+    saved = export_prompts(current_runtime().prompts.live()).encode()
+    page.click("Reset to the default")
+    page.choose("prompts_file", ("saved.yml", saved, "application/yaml"))
+    assert live_prompt().text == DEFAULTS["answer"].text
+    page.click("Publish these changes")
+    assert live_prompt().text == PIRATE
+    assert "The live prompts match this file." in page.notices
+
+
+def test_without_a_model_a_trial_shows_the_prompt_filled_in(tavily):
+    page = Page("prompts")
+    page.fill("Draft", PIRATE)
+    page.fill("Question", QUESTION)
+    page.click("Compare with live")
+    *_, system, user = page.texts('class="passage"')
+    assert re.search(r"pirate\. \w+day, 20.*<b>海盗", system)
+    assert "41 km long" in user

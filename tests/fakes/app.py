@@ -1,15 +1,19 @@
 """The real app in a process of its own, with the settings of the current environment."""
 
+import os
 import subprocess
 import sys
 import tempfile
 
+import dotenv
 import psutil
 import requests
 
+from services.settings import Settings, env_name
 from tests.fakes.server import free_port, wait_until
 
 FOOTNOTE = [sys.executable, "-m", "services.cli"]
+SETTINGS = [env_name(field) for field in Settings.model_fields]
 
 
 class App:
@@ -23,7 +27,7 @@ class App:
             str(port),
         ]
         self._env, self._cwd = env, cwd
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.start()
 
     def start(self):
@@ -59,3 +63,27 @@ class App:
     def __exit__(self, *_):
         self.kill()
         self._log.close()
+
+
+class SharedApp(App):
+    """An app that serves one test after another. It reads its `.env` anew for each request."""
+
+    def __init__(self, folder):
+        self.env_file = folder / ".env"
+        self._write_settings()
+        others = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+        super().__init__(env=others, cwd=folder)
+
+    def take_settings(self):
+        """Switch to the current environment's settings, and so to the test's data and fakes."""
+        self._write_settings()
+        if self.process.poll() is not None:  # a test failed between kill and start
+            self.start()
+        return self
+
+    def _write_settings(self):
+        draft = self.env_file.with_name("next.env")  # the app must never read half of them
+        for name in SETTINGS:
+            if name in os.environ:
+                dotenv.set_key(draft, name, os.environ[name], encoding="utf-8")
+        draft.replace(self.env_file)

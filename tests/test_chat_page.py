@@ -1,0 +1,136 @@
+"""The logic of the chat and the manual."""
+
+import json
+
+import pytest
+
+from services.prompts import DEFAULTS
+from tests.fakes.model import call_tools, plan
+from tests.fakes.page import Page
+from tests.fakes.server import Response
+
+QUESTION = "How long is the Strait Bridge?"
+
+
+def scripted_reply(body):
+    """Plays the agent, the research planner and the verifier, and writes one false sentence."""
+    system = body["messages"][0]["content"]
+    if "tools" in body and body["messages"][-1]["role"] == "user":
+        return call_tools(("web_search", {"query": "strait bridge length"}))
+    if system.startswith(DEFAULTS["research_plan"].text[:20]):
+        return json.dumps({"parts": [{"topic": "Its length", "searches": ["strait bridge"]}]})
+    if system.startswith(DEFAULTS["verify"].text[:20]):
+        verdicts = [
+            {"claim": 1, "verdict": "supported", "quotation": "The Strait Bridge is 41 km long"},
+            {"claim": 2, "verdict": "supported", "quotation": "It opened in 1987"},
+        ]
+        return json.dumps({"verdicts": verdicts})
+    return "The Strait Bridge is 41 km long [1]. It opened in 1987 [1]."
+
+
+@pytest.fixture
+def serpapi(tavily, add_provider):
+    return add_provider("serpapi")
+
+
+@pytest.fixture
+def chat(model, serpapi):
+    """The chat after one answer."""
+    model.reply = scripted_reply
+    page = Page("chat")
+    page.ask(QUESTION)
+    return page
+
+
+def last_answer(page):
+    return page.texts("answer done")[-1]
+
+
+def test_a_repeated_question_is_labelled_cached(tavily, chat):
+    assert "Tavily · primary" in last_answer(chat)
+    chat.ask(QUESTION)
+    assert "Tavily · cached" in last_answer(chat)
+    assert len(tavily.queries) == 1
+
+
+def test_the_drill_turns_the_label_to_fallback_and_then_to_stale(chat):
+    for name, label in [("Tavily", "SerpApi · fallback"), ("SerpApi", "Tavily · stale")]:
+        chat.choose(f"Switch off {name}", True)
+        chat.click("Regenerate")
+        chat.finish()
+        [answer] = chat.texts("answer done")
+        assert label in answer
+        assert "outage drill" in answer
+
+
+def test_a_follow_up_in_an_outage_is_rewritten_for_the_fallback(model, tavily, serpapi, chat):
+    tavily.fault, model.plan = Response({}, 500), plan("strait bridge opening date")
+    chat.ask("when did it open?")
+    assert QUESTION in model.plans[-1]["messages"][-1]["content"]
+    assert serpapi.queries == ["strait bridge opening date"]
+    assert "SerpApi · fallback" in last_answer(chat)
+
+
+def test_typed_sites_reach_the_provider(model, tavily):
+    page = Page("chat")
+    page.fill("Only these sites", "bridges.example， tolls.example")
+    page.ask(QUESTION)
+    [search] = [request.json for request in tavily.requests if request.path == "/search"]
+    assert search["include_domains"] == ["bridges.example", "tolls.example"]
+
+
+def test_a_new_conversation_starts_empty(chat):
+    chat.click("New conversation")
+    assert chat.html("answer done") == []
+
+
+def test_a_stranger_with_the_address_sees_nothing_of_a_conversation(chat):
+    stranger = Page("chat", conversation=chat.app.session_state["conversation"])
+    assert stranger.html("Strait") == []
+    assert stranger.widgets(QUESTION) == []
+
+
+def test_a_comment_is_there_on_the_next_visit(chat):
+    chat.choose("turn_1_rating", 1)
+    chat.choose("turn_1_comment", "Clear")
+    state = chat.app.session_state
+    later = Page("chat", token=state["token"], conversation=state["conversation"])
+    assert later.widget("turn_1_comment").value == "Clear"
+
+
+def test_evidence_names_a_missing_figure_and_claims_no_check(chat):
+    chat.choose("Details", "evidence")
+    [evidence] = chat.texts('class="evidence"')
+    assert "Not in the source: 1987" in evidence
+    assert "Checked:" not in evidence
+
+
+def test_a_check_supports_only_the_sentence_whose_quotation_is_real(chat):
+    chat.choose("Details", "evidence")
+    chat.click("Check this answer")
+    _, true, false = chat.html('class="evidence"')[0].split('class="evidence"')
+    assert "Checked: supported" in true
+    assert "Checked: unclear" in false
+
+
+def test_the_chosen_mode_answers(chat):
+    chat.click("mode_agent")
+    chat.ask("And how many lanes has it?")
+    assert "mode: Agent" in last_answer(chat)
+
+
+def test_a_report_shows_its_plan_and_marks_what_is_unconfirmed(chat):
+    chat.click("mode_research")
+    chat.ask("Write a report on the Strait Bridge")
+    assert "1/1 Its length" in last_answer(chat)
+    assert "1987 [1] (⚠ could not be confirmed)" in last_answer(chat)
+
+
+def test_without_a_model_the_agent_is_greyed_out():
+    assert Page("chat").widget("mode_agent").disabled
+
+
+def test_the_manual_links_its_pages_to_each_other():
+    page = Page("document")
+    page.choose("Manual", "two-week-plan.md")
+    assert 'href="document?path=validation.md"' in page.html("prose document")[0]
