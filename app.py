@@ -52,9 +52,9 @@ def main() -> None:
 
 
 def make_page(name: str, title: Phrase, icon: str) -> st.Page:
-    role = current_visitor().role
+    visitor = current_visitor()
     is_for_editors = name in (row[0] for row in EDITOR_PAGES)
-    is_locked = role == "stranger" or (is_for_editors and role != "editor")
+    is_locked = not visitor.may_open(is_for_editors=is_for_editors)
 
     def show() -> None:
         if is_locked:
@@ -62,7 +62,7 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
         else:  # imported here, so that the chat loads none of the other pages' libraries
             importlib.import_module(f"pages.{name}").show()
 
-    is_door = role == "visitor" and name == "setup"  # one way in, in place of five locks
+    is_door = visitor.role == "visitor" and name == "setup"  # one way in, in place of five locks
     return st.Page(
         show,
         title=t("For editors") if is_door else say(title),
@@ -76,7 +76,7 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
 def show_sign_in() -> None:
     visitor = current_visitor()
     st.title(t("Sign in"))
-    if visitor.role == "visitor" and not current_runtime().settings.admin_password:
+    if not visitor.can_gain_access:
         st.info(
             t("This page is for editors. It stays locked until FOOTNOTE_ADMIN_PASSWORD is set.")
         )

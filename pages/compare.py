@@ -4,11 +4,11 @@ import streamlit as st
 
 from pages.widgets import current_visitor, reporting_errors, say, t
 from pages.widgets.answer_view import show_live, show_question, show_side
-from pages.widgets.controls import mode_label, usable_modes
+from pages.widgets.controls import mode_label
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.comparing import last_comparison, start_comparison
-from services.onboarding import policy_for
+from services.onboarding import policy_for, usable_modes
 from services.runtime import current_runtime
 
 

@@ -7,12 +7,12 @@ from services.answering.modes.dify import check_connection
 from services.dify import export_workflows
 from services.dify.drawing import draw_chatflow
 from services.dify.export import BACKED, STANDALONE, default_model_provider, exported_providers
-from services.errors import UsageError
 from services.llm.endpoints import find_endpoint
 from services.locales import (
     joined,
     phrase,
 )
+from services.onboarding import dify_changes
 from services.retrieval import provider_label
 from services.runtime import current_runtime
 from services.settings import Settings, load_settings, save_settings
@@ -117,9 +117,7 @@ def _show_connection(settings: Settings) -> None:
         is_asked = st.form_submit_button(t("Save and test the connection"), icon=":material/cable:")
     if is_asked:
         with reporting_errors():
-            if key.strip():
-                save_settings({"DIFY_BASE_URL": url, "DIFY_API_KEY": key})
-            elif url.strip().rstrip("/") != settings.dify_base_url:  # a key is for one server
-                raise UsageError(phrase("Enter the key for this server."))
+            if changes := dify_changes(settings, url, key):
+                save_settings(changes)
             app = check_connection(load_settings())
             show_message(t("Connected to “{app}”.", app=app), "success")

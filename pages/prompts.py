@@ -1,7 +1,5 @@
 """Edit a prompt, try it beside the live one, publish it, and look back over its versions."""
 
-import difflib
-import re
 from collections.abc import Mapping
 from html import escape
 
@@ -12,6 +10,7 @@ from pages.widgets.prompt_trial import ask_for_trial, show_trial
 from services.errors import FootnoteError
 from services.locales import Phrase, phrase
 from services.prompts import DEFAULTS, Prompt, Prompts, draft
+from services.prompts.editing import changed_words, draft_base, prompt_for_mode
 from services.prompts.exchange import export_prompts, read_changes
 from services.runtime import current_runtime
 
@@ -20,8 +19,11 @@ _VARIABLES = {
     "count": phrase("how many passages fit"),
     "max_chars": phrase("the length limit"),
 }
-_REMOVED = '<del style="background:#e5484d38">{}</del>'
-_ADDED = '<ins style="background:#30a46c38">{}</ins>'
+_MARKUP = {
+    "kept": "{}",
+    "removed": '<del style="background:#e5484d38">{}</del>',
+    "added": '<ins style="background:#30a46c38">{}</ins>',
+}
 
 
 def show() -> None:
@@ -46,11 +48,8 @@ def show() -> None:
 
 
 def _choose_prompt(live: Prompts) -> str:
-    if mode := st.session_state.get("trial_mode"):  # opened from an answer
-        fitting = (name for name in live if name.startswith(mode))
-        st.session_state["prompt_name"] = next(
-            fitting, "answer_without_search" if mode == "off" else "answer"
-        )
+    if opened := st.session_state.get("just_opened"):
+        st.session_state["prompt_name"] = prompt_for_mode(opened.mode)
     labels = {name: f"{name} · {say(p.purpose)}" for name, p in live.items()}
     st.session_state.setdefault("prompt_name", "answer")
     return select(t("Prompt"), labels, "prompt_name", persist_state="session")
@@ -60,11 +59,9 @@ def _show_editor(name: str, live: Prompts) -> None:
     # For each prompt, the version that the draft started from.
     bases: dict[str, Prompt] = st.session_state.setdefault("draft_bases", {})
     key, prompt = f"draft_{name}", live[name]
-    text = st.session_state.get(key)
-    if name not in bases or text in (None, bases[name].text, prompt.text):
-        bases[name] = prompt  # an untouched draft follows the live prompt
-        if text != prompt.text:
-            st.session_state[key] = prompt.text
+    bases[name], text = draft_base(st.session_state.get(key), bases.get(name), prompt)
+    if text != st.session_state.get(key):
+        st.session_state[key] = text
     writing, actions = st.columns([5, 3], gap="medium")
     with writing:
         text = st.text_area(t("Draft"), key=key, height=280, persist_state="session")
@@ -190,12 +187,5 @@ def _version_label(version: str) -> str:
 
 
 def _show_diff(old: str, new: str) -> None:
-    before, after = (re.findall(r"\w+ *|\W *", text) for text in (old, new))
-    parts = []
-    for change, i, j, k, m in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        gone, come = escape("".join(before[i:j])), escape("".join(after[k:m]))
-        if change == "equal":
-            parts.append(come)
-        else:
-            parts += [_REMOVED.format(gone) * bool(gone), _ADDED.format(come) * bool(come)]
+    parts = [_MARKUP[change].format(escape(text)) for change, text in changed_words(old, new)]
     st.html(f'<div class="passage diff" style="max-height:none">{"".join(parts)}</div>')

@@ -15,7 +15,17 @@ from pages.widgets import (
 )
 from services.doctor import check_model, model_names
 from services.llm.endpoints import PRESETS, find_endpoint
-from services.onboarding import describe_setup, model_changes, password_changes, provider_changes
+from services.onboarding import (
+    describe_setup,
+    model_changes,
+    order_changes,
+    order_with_fallback,
+    orderable_providers,
+    password_changes,
+    provider_changes,
+    saved_preset,
+    try_changes,
+)
 from services.retrieval import provider_label
 from services.runtime import Runtime, current_runtime
 from services.settings import PROVIDER_SETTINGS, Settings, load_settings, save_settings
@@ -36,7 +46,7 @@ def show() -> None:
 
 def _show_model(settings: Settings) -> None:
     saved = find_endpoint(settings)
-    current = next((n for n, p in PRESETS.items() if p.base_url == saved.base_url), "other")
+    current = saved_preset(settings) or "other"
     titles = {name: name for name in PRESETS} | {"other": t("Other")}
     name = st.pills(
         t("Service"),
@@ -107,13 +117,13 @@ def _show_order(settings: Settings) -> None:
     chain = settings.provider_chain
     order = st.multiselect(
         t("Queries go only to these, in this order"),
-        list(dict.fromkeys([*settings.connected_providers, "ddgs", "folder"])),
+        orderable_providers(settings),
         chain,
         format_func=provider_label,
     )
     if tuple(order) != chain and st.button(t("Save the order"), type="primary"):
-        _save({"FOOTNOTE_PROVIDERS": ",".join(order)})
-    if len(chain) == 1 and chain != ("ddgs",):
+        _save(order_changes(order))
+    if longer := order_with_fallback(settings):
         st.caption(
             t(
                 "With one provider there is nothing to fall back on. The keyless search can stand "
@@ -121,7 +131,7 @@ def _show_order(settings: Settings) -> None:
             )
         )
         if st.button(t("Add the keyless search as a fallback")):
-            _save({"FOOTNOTE_PROVIDERS": f"{chain[0]},ddgs"})
+            _save(order_changes(longer))
 
 
 def _show_sharing(settings: Settings) -> None:
@@ -177,7 +187,7 @@ def _test_or_save(changes: Callable[[], dict[str, str]], test: Callable[[Runtime
     with reporting_errors():
         if wants_test:
             with st.spinner(t("Testing…")):
-                test(Runtime(load_settings(changes())))
+                try_changes(changes(), test)
             show_message(t("It works."), "success")
         elif wants_save:
             _save(changes())

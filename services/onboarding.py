@@ -1,12 +1,15 @@
 """What the first screen suggests, and the changes that the Setup page makes."""
 
+from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlsplit
 
+from services.answering.modes import MODES
 from services.errors import UsageError
-from services.llm.endpoints import find_endpoint
+from services.llm.endpoints import PRESETS, find_endpoint
 from services.locales import Phrase, joined, phrase, sentences
 from services.retrieval import Policy, provider_label
-from services.settings import PROVIDER_SETTINGS, Settings, env_name
+from services.runtime import Runtime
+from services.settings import PROVIDER_SETTINGS, Settings, env_name, load_settings
 
 MANUAL_EXAMPLES = [
     phrase("What happens when a search provider fails?"),
@@ -50,12 +53,27 @@ def describe_setup(settings: Settings, *, with_advice: bool = True) -> Phrase:
     return sentences(*parts)
 
 
+def usable_modes(settings: Settings) -> list[str]:
+    return [name for name, mode in MODES.items() if not mode.obstacle(settings)]
+
+
 def policy_for(question: str, settings: Settings, drill: frozenset[str] = frozenset()) -> Policy:
     """Send the examples about Footnote to its manual: the web would find another "Footnote"."""
     has_manual = "folder" in settings.provider_chain and not settings.folder
     if has_manual and not drill and any(question in example for example in MANUAL_EXAMPLES):
         return Policy(providers=("folder",))
     return Policy(drill=drill)
+
+
+def saved_preset(settings: Settings) -> str | None:
+    """Return the name of the preset whose endpoint is in force."""
+    base_url = find_endpoint(settings).base_url
+    return next((name for name, preset in PRESETS.items() if preset.base_url == base_url), None)
+
+
+def try_changes(changes: Mapping[str, str], check: Callable[[Runtime], None]) -> None:
+    """Run a check on the settings as they would be with these changes. Nothing is saved."""
+    check(Runtime(load_settings(changes)))
 
 
 def model_changes(
@@ -82,8 +100,32 @@ def provider_changes(settings: Settings, name: str, value: str) -> dict[str, str
         others = [listed for listed in settings.providers if listed != name]
         is_listed = name in settings.providers
         order = (settings.providers if is_listed else [*others, name]) if value.strip() else others
-        changes["FOOTNOTE_PROVIDERS"] = ",".join(order)
+        changes |= order_changes(order)
     return changes
+
+
+def orderable_providers(settings: Settings) -> list[str]:
+    """Return the providers that may stand in the failover order."""
+    return list(dict.fromkeys([*settings.connected_providers, "ddgs", "folder"]))
+
+
+def order_with_fallback(settings: Settings) -> list[str] | None:
+    """Return a lone provider followed by the keyless search, or None if that would not help."""
+    chain = settings.provider_chain
+    return [*chain, "ddgs"] if len(chain) == 1 and chain != ("ddgs",) else None
+
+
+def order_changes(order: Sequence[str]) -> dict[str, str]:
+    return {"FOOTNOTE_PROVIDERS": ",".join(order)}
+
+
+def dify_changes(settings: Settings, url: str, key: str) -> dict[str, str]:
+    """A blank key keeps the saved one, but only for the server that it was saved for."""
+    if key.strip():
+        return {"DIFY_BASE_URL": url, "DIFY_API_KEY": key}
+    if url.strip().rstrip("/") != settings.dify_base_url:
+        raise UsageError(phrase("Enter the key for this server."))
+    return {}
 
 
 def password_changes(settings: Settings, password: str, admin_password: str) -> dict[str, str]:

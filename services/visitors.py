@@ -50,6 +50,18 @@ class Visitor:
     def is_signed_in(self) -> bool:
         return self._is_right(self._proof or "")
 
+    @property
+    def can_gain_access(self) -> bool:
+        """False for a visitor while no editor's password exists: there is nothing to type."""
+        return self.role != "visitor" or bool(self._settings.admin_password)
+
+    def may_open(self, *, is_for_editors: bool) -> bool:
+        return self.role == "editor" if is_for_editors else self.role != "stranger"
+
+    def language_for(self, browser_locale: str | None) -> str:
+        """Return the language that the visitor chose, or else the browser's."""
+        return self.language or ("zh" if str(browser_locale).startswith("zh") else "en")
+
     def sign_in(self, password: str, address: str) -> None:
         """Remember a right password, until it is changed in the settings."""
         if not _attempts.test(_WRONG_PASSWORDS, address):

@@ -16,7 +16,7 @@ from services.settings import load_settings
 from services.validation.records import QuestionSet
 from services.validation.running import ANSWERS_AT_ONCE
 from services.validation.store import Store
-from tests.fakes.browser import click, download
+from tests.fakes.browser import choose, click, download
 from tests.fakes.model import Say, question_in
 from tests.fakes.page import Page
 from tests.fakes.server import Response, wait_until
@@ -85,6 +85,7 @@ def test_the_downloaded_report_agrees_with_its_data(model, tavily, env, shared_a
     model.reply = reply_with_mistakes
     Trial(bridge_questions(24), "off,fast").finish()
     page = visit(f"{shared_app().url}/validation")
+    choose(page, "3 Run")
     click(page, "Open the report")
     report = download(page, "Download the report")
     click(page, page.get_by_role("button", name="Data"))

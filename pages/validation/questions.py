@@ -9,9 +9,11 @@ import streamlit as st
 from pages.widgets import reporting_errors, select, show_message, show_outcome, t
 from pages.widgets.answer_view import show_answer
 from services.runtime import Runtime
+from services.validation.entering import save_edited_set, uploaded_set
 from services.validation.feedback import rated_turns
-from services.validation.questions import check_questions, load_set, read_list, read_questions
+from services.validation.questions import load_set, read_list
 from services.validation.records import Question, QuestionSet
+from services.validation.setup import count_expected
 from services.validation.store import Store
 
 _ENCODINGS = {
@@ -58,8 +60,7 @@ def _ask_file() -> QuestionSet | None:
     titles = {"": t("Automatic"), **_ENCODINGS}
     label = t("Encoding, if the preview is garbled")
     encoding = select(label, titles, "encoding", width=300)
-    questions = read_questions(file.getvalue(), file.name, encoding)
-    return QuestionSet(name=Path(file.name).stem, questions=tuple(questions))
+    return uploaded_set(file.getvalue(), file.name, encoding)
 
 
 def _ask_list() -> QuestionSet | None:
@@ -80,7 +81,7 @@ def _ask_starter() -> QuestionSet:
 
 
 def _show_editor(store: Store, chosen: QuestionSet, *, is_new: bool) -> None:
-    count, expected = len(chosen.questions), sum(bool(q.expected) for q in chosen.questions)
+    count, expected = len(chosen.questions), count_expected(chosen)
     st.caption(
         t(
             "Questions: {count:,}. With an expected answer: {expected:,}. Separate alternatives "
@@ -102,9 +103,8 @@ def _show_editor(store: Store, chosen: QuestionSet, *, is_new: bool) -> None:
         )
         name = st.text_input(t("Name"), chosen.name, max_chars=80, width=300).strip()
         if st.form_submit_button(t("Save the set"), type="primary"):
-            questions = tuple(check_questions(table.fillna("").to_numpy().tolist()))
-            edited = chosen.replace(name=name, questions=questions)
-            store.save_set(edited, is_new=is_new or name != chosen.name)
+            rows = table.fillna("").to_numpy().tolist()
+            save_edited_set(store, chosen, name, rows, is_new=is_new)
             saved = t("Saved “{name}”. It is ready to run.", name=name)
             st.session_state.update(
                 saved_set=(saved, "success"), set_saves=st.session_state.get("set_saves", 0) + 1

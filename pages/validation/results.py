@@ -1,22 +1,18 @@
 """A run's results: overruling scores, voting blind, and the report."""
 
-import io
-import random
-from collections.abc import Callable
 from functools import partial
-from typing import IO
 
 import streamlit as st
 
 from pages.validation.runs import run_title
-from pages.widgets import language, say, select, show_message, t
+from pages.widgets import current_visitor, language, say, select, show_message, t
 from pages.widgets.answer_view import show_answer, show_question
 from services.chat.rendering import to_html
-from services.checks.citations import check_citations
 from services.runtime import Runtime
-from services.validation.findings import Findings, find
+from services.validation.findings import find
 from services.validation.records import MONTHLY_VOLUME, OUTCOMES, SCORERS, Question, Result, Run
 from services.validation.report import render_report, write_jsonl, write_xlsx
+from services.validation.reviewing import data_file, next_vote, numbers_with_outcome
 from services.validation.store import Store
 
 
@@ -34,11 +30,6 @@ def show_report(runtime: Runtime, store: Store) -> None:
         if not (run := _choose_run(store)):
             return
     findings = find(runtime.db, run.id)
-
-    def export(write: Callable[[Runtime, Findings, IO[bytes]], None]) -> bytes:
-        write(runtime, findings, file := io.BytesIO())
-        return file.getvalue()
-
     with row:
         label = t("Questions a month")
         volume = st.number_input(label, 1, value=MONTHLY_VOLUME, step=1000, key="volume", width=130)
@@ -46,8 +37,12 @@ def show_report(runtime: Runtime, store: Store) -> None:
         download = partial(st.download_button, icon=":material/download:", on_click="ignore")
         download(t("Download the report"), report, "report.html", type="primary")
         with st.popover(t("Data")):
-            download("results.xlsx", partial(export, write_xlsx), "results.xlsx")
-            download("results.jsonl", partial(export, write_jsonl), "results.jsonl")
+            download(
+                "results.xlsx", partial(data_file, write_xlsx, runtime, findings), "results.xlsx"
+            )
+            download(
+                "results.jsonl", partial(data_file, write_jsonl, runtime, findings), "results.jsonl"
+            )
     st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts
 
 
@@ -80,7 +75,7 @@ def _show_scores(store: Store, run: Run) -> None:
     kinds = {"": t("All")} | {name: say(titles) for name, titles in OUTCOMES.items()}
     with row:
         kind = select(t("Show"), kinds, "outcome", width=180)
-    numbers = sorted({result.number for result in results if kind in ("", result.outcome)})
+    numbers = numbers_with_outcome(results, kind)
     if not numbers:
         show_message(t("There is no such answer."), "quiet")
         return
@@ -139,24 +134,20 @@ def _show_ballot(store: Store, run: Run) -> None:
     if len(pair) < 2:
         show_message(t("A vote needs two variants."), "quiet")
         return
-    results, voted = store.results(run.id), store.votes(run.id, pair)
-    first, second = ({r.number for r in results if r.variant == variant} for variant in pair)
-    waiting = sorted((first & second) - voted.keys())
-    st.caption(t("Votes: {voted:,}. Left: {left:,}.", voted=len(voted), left=len(waiting)))
-    if not waiting:
+    voting = next_vote(store, run.id, pair, current_visitor().id)
+    st.caption(t("Votes: {voted:,}. Left: {left:,}.", voted=voting.voted, left=voting.left))
+    if not (ballot := voting.ballot):
         return
-    dice = random.Random(f"{st.session_state['token']} {run.id} {len(voted)}")  # steady over reruns
-    number, sides = dice.choice(waiting), dice.sample(pair, 2)
+    number = ballot.number
     _show_heading(store.questions(run.id)[number])
 
     def show_vote(label: str, winner: int | None) -> None:
         arguments = (run.id, number, pair, winner)
         st.button(label, key=f"vote_{label}_{number}", on_click=store.vote, args=arguments)
 
-    for column, letter, variant in zip(st.columns(2), "AB", sides, strict=True):
+    for column, letter, variant in zip(st.columns(2), "AB", ballot.texts, strict=True):
         with column, st.container(border=True):
             show_vote(t("{letter} is better", letter=letter), variant)
-            # Citations and sources would give away which answer searched.
-            text = check_citations(store.answer(run.id, number, variant).answer, ())
+            text = ballot.texts[variant]
             st.html(f'<div class="prose">{to_html(text or t("(No answer)"))}</div>')
     show_vote(t("A tie"), None)

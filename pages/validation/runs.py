@@ -5,20 +5,24 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets import reporting_errors, say, show_message, t
-from pages.widgets.controls import mode_label, usable_modes
+from pages.widgets.controls import mode_label
 from services.locales import listed
-from services.prompts import DEFAULTS
+from services.onboarding import usable_modes
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.money import chosen_currency
+from services.validation.entering import in_dollars
 from services.validation.records import STATES, Run
 from services.validation.running import start_run
 from services.validation.setup import (
     available_providers,
+    count_expected,
     estimate,
     known_models,
+    known_prompt_versions,
     set_up,
+    suggested_modes,
 )
 from services.validation.store import Store
 
@@ -89,7 +93,7 @@ def _ask_caps(settings: Settings, cap_usd: float, calls: int, key: str) -> tuple
         f"{label} ({sign})", 0.0, value=cap_usd * rate, step=1.0, format="%g", key=key, width=180
     )
     label = t("Stop at this many calls")
-    return cap / rate, st.number_input(
+    return in_dollars(cap, settings), st.number_input(
         label, 1, value=calls, step=100, key=f"calls_{key}", width=180
     )
 
@@ -107,7 +111,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         usable_modes(settings),
         format_func=mode_label,
         selection_mode="multi",
-        default=["off" if settings.has_model else "box", "fast"],
+        default=suggested_modes(settings),
         key="new_modes",
     )
     with st.expander(t("Providers, models, prompts and a judge")):
@@ -122,12 +126,6 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         )
         if not settings.has_model:
             right.caption(t("The rest needs a model: see Setup."))
-        versions = [
-            (name, version)
-            for name in DEFAULTS
-            if (published := [each.version for each in runtime.prompts.versions(name)])
-            for version in (*published, "default")
-        ]
         choices: Any = settings.has_model and {
             "models": right.multiselect(
                 t("Models"),
@@ -138,7 +136,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
             ),
             "prompts": left.multiselect(
                 t("Prompt versions"),
-                versions,
+                known_prompt_versions(runtime),
                 format_func=":".join,
                 key="new_prompts",
                 placeholder=usual,
@@ -162,7 +160,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
     variants = listed(*(variant.label for variant in setup.variants))
     head = t("{count:,} questions × ({variants}): ", count=count, variants=variants)
     show_message(head + say(cost.describe(settings)), "quiet")
-    if not setup.judge and (unscored := sum(not q.expected for q in questions.questions)):
+    if not setup.judge and (unscored := count - count_expected(questions)):
         text = t(
             "Without an expected answer: {unscored:,}. A judge or a person must score those.",
             unscored=unscored,

@@ -26,8 +26,7 @@ def identify_visitor() -> None:
     token = st.session_state.setdefault("token", cookie if isinstance(cookie, str) else new_token())
     runtime = current_runtime()
     visitor = st.session_state["visitor"] = Visitor(token, runtime.settings, runtime.db)
-    browser_language = "zh" if str(st.context.locale).startswith("zh") else "en"
-    st.session_state.setdefault("language", visitor.language or browser_language)
+    st.session_state.setdefault("language", visitor.language_for(st.context.locale))
 
 
 def current_visitor() -> Visitor:

@@ -1,6 +1,5 @@
 """What a reader can do with a finished answer: rate it, check it, copy it, see what was sent."""
 
-import json
 from collections.abc import Callable
 from html import escape
 
@@ -8,19 +7,14 @@ import streamlit as st
 
 from pages.widgets import current_visitor, go_to, language, reporting_errors, scroll_to, t
 from pages.widgets.answer_view import labels_html, passage_html
-from services.chat.labels import Label
+from services.chat.drafts import OpenedQuestion
+from services.chat.excerpts import find_verdict, supporting_passage, transcript
+from services.chat.labels import evidence_labels
 from services.chat.rendering import to_html, to_html_file, to_markdown
 from services.chat.session import Chat
 from services.checks.evidence import Evidence, find_evidence
-from services.locales import phrase
 from services.records import Answer, Turn
 from services.runtime import current_runtime
-
-_VERDICTS = {
-    "supported": Label(phrase("Checked: supported"), "supported"),
-    "not_supported": Label(phrase("Checked: not supported"), "not_supported"),
-    "unclear": Label(phrase("Checked: unclear"), "unclear"),
-}
 
 
 def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) -> None:
@@ -61,9 +55,7 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
             type="tertiary",
         ):
             history = chat.store.history(current_visitor().id, chat.id, before=turn.id)
-            st.session_state.update(
-                trial_question=answer.question, trial_mode=answer.mode, trial_history=history
-            )
+            st.session_state["just_opened"] = OpenedQuestion(answer.question, answer.mode, history)
             go_to("prompts")
     if turn.rating is not None:
         st.text_input(
@@ -114,13 +106,8 @@ def _show_evidence(chat: Chat, turn: Turn) -> None:
 
 
 def _evidence_html(evidence: Evidence, answer: Answer) -> str:
-    verdict = next((v for v in answer.verdicts if v.sentence == evidence.sentence), None)
-    labels = [_VERDICTS[verdict.verdict]] if verdict else []
-    if missing := ", ".join(evidence.missing):
-        labels.append(Label(phrase("Not in the source: {missing}", missing=missing), "unclear"))
-    passage = f"[{evidence.source_index}] {evidence.passage}"
-    if verdict and verdict.quotation:
-        passage = f"[{verdict.source_index}] “{verdict.quotation}”"
+    verdict = find_verdict(evidence, answer)
+    labels, passage = evidence_labels(evidence, verdict), supporting_passage(evidence, verdict)
     row = evidence.sentence.strip("| ").replace(" | ", " · ")  # it may be one row of a table
     sentence = to_html(row, answer.sources)
     return (
@@ -133,16 +120,8 @@ def _show_calls(answer: Answer) -> None:
     versions = ", ".join(f"{name}: {version}" for name, version in answer.prompt_versions.items())
     st.text(f"{t('Prompt versions')} · {versions}")
     for number, call in enumerate(answer.calls, 1):
-        parts = [
-            f"── {message['role']} ──\n{message.get('content') or ''}"
-            + "".join(
-                f"\n{json.dumps(c, ensure_ascii=False)}" for c in message.get("tool_calls", ())
-            )
-            for message in call.messages
-        ]
-        parts += [f"── tool ──\n{json.dumps(tool, ensure_ascii=False)}" for tool in call.tools]
         st.html(f"<b>{number}. {escape(call.job)} · {escape(call.model)}</b>")
-        st.code("\n\n".join(parts), language=None, wrap_lines=True, height=260)
+        st.code(transcript(call), language=None, wrap_lines=True, height=260)
 
 
 def _show_copy(answer: Answer, key: str) -> None:

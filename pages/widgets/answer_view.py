@@ -1,27 +1,24 @@
 """Draws an answer, live or stored. Every value from outside is escaped here."""
 
-import re
 from collections.abc import Iterable
 from html import escape
 
 import streamlit as st
 
 from pages.widgets import message_html, say, t
-from services.chat.labels import Label, answer_labels, search_labels
+from services.chat.excerpts import source_openings, split_sources, without_unfinished_table
+from services.chat.labels import (
+    Label,
+    answer_labels,
+    is_mended_in_setup,
+    notice_tone,
+    search_labels,
+)
 from services.chat.live import LiveAnswer
 from services.chat.rendering import anchor, site_of, to_html
 from services.checks.masking import mask_personal_data
 from services.records import Answer, Notice, Source
 from services.runtime import current_runtime
-from services.text import split_sentences
-from services.text.words import words
-
-_CARDS_IN_VIEW = 3
-_QUIET_NOTICES = {"quoted", "stopped", "masked", "page_unread", "simplified"}
-_MENDED_IN_SETUP = {
-    *("model_key", "model_quota", "model_name", "model_url", "model_region", "model_refused"),
-    *("model_unreachable", "model_timeout", "model_empty", "unavailable"),
-}
 
 
 def show_question(question: str) -> None:
@@ -66,7 +63,7 @@ def passage_html(text: str) -> str:
 def _answer_html(answer: Answer, *, is_done: bool) -> str:
     labels = answer_labels(answer, current_runtime().settings) if is_done else search_labels(answer)
     notices = [_notice_html(notice, answer) for notice in answer.notices if notice.code != "drill"]
-    text = answer.answer if is_done else _without_unfinished_table(answer.answer)
+    text = answer.answer if is_done else without_unfinished_table(answer.answer)
     return (
         f'<div class="answer {"done" if is_done else "live"}">'
         f"{_steps_html(answer, is_running=not (is_done or answer.answer))}"
@@ -75,20 +72,11 @@ def _answer_html(answer: Answer, *, is_done: bool) -> str:
     )
 
 
-def _without_unfinished_table(text: str) -> str:
-    """A table shows as bare pipes until its second line is whole."""
-    before, _, last = text.rpartition("\n\n")
-    return before if last.startswith("|") and last.count("\n") < 2 else text
-
-
 def _notice_html(notice: Notice, answer: Answer) -> str:
-    if notice.code in _QUIET_NOTICES:
-        return message_html(say(notice), "quiet")
-    is_cause = answer.status == "failed" and notice == answer.notices[-1]
     text = say(notice)
-    if notice.code in _MENDED_IN_SETUP:
+    if is_mended_in_setup(notice):
         text += t(" An editor can test and change the connection on the Setup page.")
-    return message_html(text, "failure" if is_cause else "warning")
+    return message_html(text, notice_tone(notice, answer))
 
 
 def _steps_html(answer: Answer, *, is_running: bool) -> str:
@@ -105,11 +93,11 @@ def _steps_html(answer: Answer, *, is_running: bool) -> str:
 
 def _cards_html(answer: Answer) -> str:
     """The cited sources, and folded away the others that the model was given."""
-    said = set(words(f"{answer.question} {answer.answer}"))
-    cards = {source.index: _card_html(source, said) for source in answer.sources}
-    cited = [source.index for source in answer.sources if source.cited]
-    in_view = [cards.pop(index) for index in cited or list(cards)[:_CARDS_IN_VIEW]]
-    others = list(cards.values())
+    openings = source_openings(answer)
+    in_view, others = (
+        [_card_html(source, openings[source.index]) for source in sources]
+        for sources in split_sources(answer)
+    )
     html = f'<div class="cards">{"".join(in_view)}</div>' * bool(in_view)
     if others:
         summary = t("{count} more, read but not cited", count=len(others))
@@ -120,12 +108,8 @@ def _cards_html(answer: Answer) -> str:
     return html
 
 
-def _card_html(source: Source, said: set[str]) -> str:
-    """Closed, a card starts at the sentence that has most in common with the answer."""
+def _card_html(source: Source, opening: str) -> str:
     facts = " · ".join(filter(None, [site_of(source), (source.date or "")[:10], source.author]))
-    sentences = split_sentences(re.sub(r"(?m)^#+ .*|[*`]", "", source.content))
-    shared = [len(said.intersection(words(sentence))) for sentence in sentences] or [0]
-    opening = mask_personal_data("".join(sentences[shared.index(max(shared)) :][:3]))[:240]
     title = anchor(source, f"[{source.index}] {mask_personal_data(source.title)}", "title")
     return (
         f'<div class="card">{title}<small>{escape(facts[:120])}</small><details>'

@@ -6,8 +6,10 @@ import streamlit as st
 
 from pages.widgets import current_visitor, reporting_errors, say, select, t
 from services.answering.modes import MODES
+from services.chat.filters import read_filters
 from services.chat.session import Chat
 from services.locales import phrase
+from services.onboarding import usable_modes
 from services.records import Filters
 from services.retrieval import provider_label
 from services.settings import Settings
@@ -37,10 +39,6 @@ _REGIONS = {
 
 def mode_label(name: str) -> str:
     return say(MODES[name].label)
-
-
-def usable_modes(settings: Settings) -> list[str]:
-    return [name for name, mode in MODES.items() if not mode.obstacle(settings)]
 
 
 def choose_mode(settings: Settings) -> str:
@@ -84,15 +82,7 @@ def choose_filters() -> Filters:
             persist_state="session",
         )
         never = st.text_input(t("Leave out these sites"), key="never", persist_state="session")
-    include, exclude = (re.findall(r"[^\s,，;；、]+", sites) for sites in (only, never))
-    return Filters.model_validate(
-        {
-            "time_range": time_range or None,
-            "region": region or None,
-            "include_domains": include,
-            "exclude_domains": exclude,
-        }
-    )
+    return read_filters(time_range, region, only, never)
 
 
 def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:

@@ -1,10 +1,12 @@
-"""The labels under an answer: provider, origin, model, time, tokens and cost."""
+"""The labels of an answer (provider, origin, model, time, cost), its evidence and its notices."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from services.answering.modes import MODES
+from services.checks.evidence import Evidence
 from services.locales import Phrase, describe_age, phrase
-from services.records import Answer, Search
+from services.records import Answer, Notice, Search, Verdict
 from services.retrieval import provider_label
 from services.retrieval.labels import ORIGINS
 from services.settings import Settings
@@ -15,6 +17,18 @@ from services.spending.money import format_cost
 class Label:
     words: Phrase
     kind: str = "plain"  # or an origin, or "drill"
+
+
+_VERDICTS = {
+    "supported": Label(phrase("Checked: supported"), "supported"),
+    "not_supported": Label(phrase("Checked: not supported"), "not_supported"),
+    "unclear": Label(phrase("Checked: unclear"), "unclear"),
+}
+_QUIET_NOTICES = {"quoted", "stopped", "masked", "page_unread", "simplified"}
+_MENDED_IN_SETUP = {
+    *("model_key", "model_quota", "model_name", "model_url", "model_region", "model_refused"),
+    *("model_unreachable", "model_timeout", "model_empty", "unavailable"),
+}
 
 
 def answer_labels(answer: Answer, settings: Settings) -> list[Label]:
@@ -41,6 +55,24 @@ def search_labels(answer: Answer) -> list[Label]:
     if any(search.drill for search in answer.searches):
         labels.append(Label(phrase("outage drill"), "drill"))
     return labels
+
+
+def evidence_labels(evidence: Evidence, verdict: Verdict | None) -> list[Label]:
+    labels = [_VERDICTS[verdict.verdict]] if verdict else []
+    if missing := ", ".join(evidence.missing):
+        labels.append(Label(phrase("Not in the source: {missing}", missing=missing), "unclear"))
+    return labels
+
+
+def notice_tone(notice: Notice, answer: Answer) -> Literal["quiet", "warning", "failure"]:
+    """The last notice of a failed answer is the cause of its failure."""
+    if notice.code in _QUIET_NOTICES:
+        return "quiet"
+    return "failure" if answer.status == "failed" and notice == answer.notices[-1] else "warning"
+
+
+def is_mended_in_setup(notice: Notice) -> bool:
+    return notice.code in _MENDED_IN_SETUP
 
 
 def _label_search(search: Search, answer: Answer) -> Label:

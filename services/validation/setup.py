@@ -9,6 +9,7 @@ from services.answering.modes import find_mode
 from services.errors import UsageError
 from services.llm.endpoints import price_call
 from services.locales import Phrase, listed, phrase, sentences
+from services.prompts import DEFAULTS
 from services.retrieval.providers import PROVIDERS
 from services.runtime import Runtime
 from services.settings import Settings
@@ -65,6 +66,25 @@ def known_models(runtime: Runtime) -> list[str]:
     settings = runtime.settings
     names = [runtime.client.endpoint.model, settings.small_model, *settings.model_prices]
     return list(dict.fromkeys(filter(None, names))) if settings.has_model else []
+
+
+def known_prompt_versions(runtime: Runtime) -> list[tuple[str, str]]:
+    """Return the name and version of each prompt that has more than its default."""
+    choices = []
+    for name in DEFAULTS:
+        if published := [each.version for each in runtime.prompts.versions(name)]:
+            choices += [(name, version) for version in (*published, "default")]
+    return choices
+
+
+def suggested_modes(settings: Settings) -> list[str]:
+    """Return a baseline that these settings can run, and the mode to measure against it."""
+    return ["off" if settings.has_model else "box", "fast"]
+
+
+def count_expected(questions: QuestionSet) -> int:
+    """Return how many questions can be scored without a judge or a person."""
+    return sum(bool(question.expected) for question in questions.questions)
 
 
 def set_up(

@@ -11,6 +11,7 @@ It has no navigation, sign-in or style. For those, see `browser.py`.
 import html
 import re
 
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.element_tree import Widget
 
@@ -29,6 +30,8 @@ class Page:
 
     def __init__(self, name, **state):
         self.app = AppTest.from_string(_SCRIPT.format(name=name), default_timeout=60)
+        # Or each AppTest would spend a second searching every installed package for components.
+        self.app._bidi_component_manager = BidiComponentManager()
         for key, value in state.items():
             self.app.session_state[key] = value
         self.run()
