@@ -1,8 +1,22 @@
+"""The Chinese cases, like the English ones, are model-labelled."""
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from services.validation.matching import holds_answer
+from services.validation.matching import gives_answer, holds_answer, is_long_reference
+
+QUESTION = "What is the capital? 首都是哪里？"
 
 
+def scores(answer, expected):
+    return gives_answer(answer, expected, QUESTION)
+
+
+both_matchers = pytest.mark.parametrize("matches", [holds_answer, scores])
+
+
+@both_matchers
 @pytest.mark.parametrize(
     ("expected", "text"),
     [
@@ -45,12 +59,52 @@ from services.validation.matching import holds_answer
         ("否", "不是。"),
         ("不可以", "不可以带宠物"),
         ("Canberra", "It is Canberra, not Sydney."),
+        ("Canberra", "The capital isn't Sydney, it is Canberra"),
+        ("Canberra", "No, Canberra."),
+        ("Canberra", "Not only Canberra is inland."),
+        ("Canberra", "Canberra is not the largest city, but it is the capital."),
+        ("堪培拉", "首都不是悉尼而是堪培拉。"),
+        *(("US", text) for text in ["The U.S. did.", "the USA", "the United States"]),
+        ("May", "It opens in May."),
+        ("may", "on 5 May 2020"),
+        ("Theresa May", "Theresa May resigned"),
+        ("PARIS", "Paris"),
+        ("GONE WITH THE WIND", "Gone with the Wind"),
+        ("Once Upon A Time", "once upon a time"),
+        ("The Who", "It was the Who."),
+        ("Vitamin A", "It is vitamin A."),
+        ("solids", "in a solid"),
+        ("Mercury (planet)", "Mercury"),
+        ("Henry VIII", "Henry the Eighth"),
+        ("Sir Ernest Rutherford", "Ernest Rutherford"),
+        ("Joseph Nye Welch", "Joseph N. Welch"),
+        ("41 km", "全长41公里"),
+        ("41 km", "41 kilometres"),
+        ("41 km", "It is 41."),
+        ("1500 metres", "the 1500m race"),
+        ("7 million", "7m people"),
+        ("20°C", "20 degrees Celsius"),
+        ("55千米", "五十五公里"),
+        ("100美元", "$100"),
+        ("12人", "十二名"),
+        ("第3", "排名第三"),
+        ("臺灣", "台湾"),
+        ("诺贝尔文学奖", "諾貝爾文學獎"),
+        ("对", "對，已經開放。"),
+        ("乔·拜登", "美国总统拜登"),
+        ("约瑟夫·罗比内特·拜登", "约瑟夫·拜登"),
+        ("深圳市", "总部在深圳。"),
+        ("腾讯控股有限公司", "腾讯控股"),
+        ("张三", "是张三。"),
+        ("三星", "第一是三星电子"),
+        ("https://a.example/x", "See https://a.example/x"),
     ],
 )
-def test_an_answer_matches_in_any_format(expected, text):
-    assert holds_answer(text, expected)
+def test_an_answer_matches_in_any_format(matches, expected, text):
+    assert matches(text, expected)
 
 
+@both_matchers
 @pytest.mark.parametrize(
     ("expected", "text"),
     [
@@ -77,7 +131,147 @@ def test_an_answer_matches_in_any_format(expected, text):
         ("有", "没有"),
         ("Sydney", "It is Canberra, not Sydney."),
         ("悉尼", "是堪培拉，不是悉尼。"),
+        *(
+            ("Sydney", text)
+            for text in [
+                "The capital isn't Sydney, it is Canberra",
+                "The capital isn’t **Sydney**.",
+                "It was never Sydney.",
+                "It is not located in Sydney.",
+                "It is no longer Sydney.",
+                "It is neither Perth nor Sydney.",
+                "It is Canberra rather than Sydney.",
+                "They chose Canberra instead of Sydney.",
+            ]
+        ),
+        *(
+            ("悉尼", text)
+            for text in ["首都并非悉尼", "首都不在悉尼", "是堪培拉而非悉尼", "並非悉尼"]
+        ),
+        ("true", "That isn't true."),
+        *(("US", text) for text in ["Let us see.", "Us and them"]),
+        ("U.S.", "let us see"),
+        *(("May", text) for text in ["it may open", "May I ask?", "Only 5 may enter"]),
+        ("March", "They march on."),
+        ("WHO", "Who knows?"),
+        ("IT", "It is not known."),
+        ("LED", "She led the team."),
+        ("Will", "It will open."),
+        ("The Who", "the man who sang"),
+        ("Vitamin A", "Vitamin C is a vitamin."),
+        ("1", "It first opened then."),
+        ("3", "是三星"),
+        ("41 km", "41 miles"),
+        ("41 km", "41 people"),
+        ("41 km", "41 m"),
+        ("41 km", "14 km"),
+        ("$5 million", "€5 million"),
+        ("20°C", "20°F"),
+        ("12 people", "12 days"),
+        ("55公里", "55米"),
+        ("100美元", "100元"),
+        ("12人", "12天"),
+        ("Apollo 11", "Apollo 13"),
+        ("Henry VIII", "Henry VII"),
+        ("World War I", "World War II"),
+        ("between 1881 and 1885", "between 1881 and 1886"),
+        ("Serena Williams", "Venus Williams won."),
+        ("Michael Jackson", "Jackson Pollock"),
+        ("Bill Gates", "They paid the bill."),
+        ("South Korea", "North Korea"),
+        ("West Virginia", "Virginia, in the west"),
+        ("carbon dioxide", "carbon monoxide"),
+        ("red, green and blue", "red, yellow and blue"),
+        ("北京大学", "南京大学"),
+        ("北京大学", "北京师范大学"),
+        ("乔·拜登", "亨特·拜登"),
+        ("吉林省", "吉林市"),
+        ("王小明", "王小红"),
+        ("北京和张家口", "北京和上海"),
     ],
 )
-def test_a_near_miss_does_not_match(expected, text):
-    assert not holds_answer(text, expected)
+def test_a_near_miss_does_not_match(matches, expected, text):
+    assert not matches(text, expected)
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer"),
+    [
+        ("Anthony Albanese", "Albanese leads it."),
+        ("Cyndi Grecco", "Cindy Grecco"),
+        ("a royal residence", "It was a residence for kings."),
+        ("between 1881 and 1885", "It began in 1881 and ended in 1885."),
+        ("Red, Green and Blue", "blue, red and green"),
+        ("北京和张家口", "张家口与北京"),
+        ("广东省深圳市", "位于广东的深圳"),
+    ],
+)
+def test_an_answer_may_be_reworded_where_a_source_may_not(expected, answer):
+    assert scores(answer, expected)
+    assert not holds_answer(answer, expected)
+
+
+@pytest.mark.parametrize(
+    ("expected", "page"),
+    [
+        ("New York Times", "New rules reach York. Times are hard in New York."),
+        ("Peter Andrew Beardsley", "Peter Smith met Andrew Jones and Aubrey Beardsley."),
+        ("solar power plant", "Solar wind has no power over this plant."),
+        ("诺贝尔文学奖", "诺贝尔生于瑞典。文学是他的爱好，他得过奖。"),
+    ],
+)
+def test_scattered_words_are_not_the_answer_in_a_source(expected, page):
+    assert not holds_answer(page, expected)
+
+
+def test_words_of_the_question_earn_nothing():
+    assert not gives_answer("That ocean is large.", "Pacific Ocean", "Which ocean is largest?")
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer"),
+    [
+        ("Sydney", "Sydney is not the capital; Canberra is."),
+        ("Sydney", "Many say Sydney. But it isn't Sydney."),
+        ("悉尼", "悉尼不是首都，堪培拉才是。"),
+    ],
+)
+def test_an_answer_that_rules_the_expected_one_out_is_not_right(expected, answer):
+    assert not scores(answer, expected)
+
+
+def test_a_question_may_ask_for_a_denial():
+    assert gives_answer("Pluto is not a planet.", "Pluto", "Which of them is not a planet?")
+
+
+LONG = "The bridge was built to shorten the trip between the two cities, and to ease the ferries."
+
+
+@pytest.mark.parametrize(
+    "expected", [LONG, "修建大桥是为了缩短两座城市之间的通行时间，同时缓解轮渡在节假日的压力。"]
+)
+def test_a_sentence_or_more_is_a_long_reference(expected):
+    assert is_long_reference(expected)
+
+
+@pytest.mark.parametrize(
+    "expected",
+    ["", "41 km", "中华人民共和国香港特别行政区", f"{LONG}|speed", "https://a.example" + "/b" * 20],
+)
+def test_a_short_alternative_is_no_long_reference(expected):
+    assert not is_long_reference(expected)
+
+
+def test_half_of_a_long_reference_confirms_nothing():
+    assert not scores("The bridge was built to tax the trip between the two cities.", LONG)
+
+
+PIECES = ["not ", "the ", "US", "Sir ", "and ", "May", "II", "km", "second", "2019", "百分之"]
+TEXT = st.lists(st.sampled_from([*PIECES, *"A15m .,:-·()|$%年三十万的和市不個"]), max_size=8)
+
+
+@settings(derandomize=True, max_examples=200)
+@given(TEXT.map("".join))
+def test_any_text_neither_hides_an_answer_nor_stands_for_one(text):
+    assert scores(f"Canberra. {text}", f"{text}|Canberra")
+    assert not scores(text, "Canberra")
