@@ -96,6 +96,7 @@ both_matchers = pytest.mark.parametrize("matches", [holds_answer, scores])
         ("深圳市", "总部在深圳。"),
         ("腾讯控股有限公司", "腾讯控股"),
         ("张三", "是张三。"),
+        ("悉尼", "大家都在问会不会在悉尼举行"),
         ("三星", "第一是三星电子"),
         ("https://a.example/x", "See https://a.example/x"),
     ],

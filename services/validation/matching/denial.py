@@ -15,6 +15,7 @@ _DENIAL_AFTER = re.compile(
     r"|并?不再?是|并非|并?没有|并?未)(?P<denied>.*)"
 )
 _NEGATION = re.compile(r"\b(?:not|no|never|except)\b|[不没未]")
+_WHETHER = re.compile(r"(?<![但可])(\w)[不没]\1")  # 会不会 and 有没有 ask, and deny nothing
 _OF_AN_ANSWER = re.compile(r"right|correct|answer|one|[正确答案]")
 
 
@@ -55,7 +56,7 @@ def _clause_after(prose: list[Token], stop: int) -> list[Token]:
 def _spell(tokens: list[Token]) -> str:
     """Write tokens in lower case, with spaces around English words only."""
     spaced = (f" {token.folded} " if token.text.isascii() else token.text for token in tokens)
-    return " ".join("".join(spaced).split())
+    return _WHETHER.sub(r"\1", " ".join("".join(spaced).split()))
 
 
 def _pieces(spelled: str) -> list[str]:
