@@ -170,16 +170,18 @@ def _fill_budget(
     chosen: dict[int, set[Passage]] = {}
     used: Counter[int] = Counter()
     seen: set[str] = set()
+    cut: set[int] = set()
 
     def take(candidate: _Candidate, source_chars: int, *, must: bool) -> None:
         rank, passage = candidate.rank, candidate.passage
         room = min(budget_chars - used.total(), source_chars - used[rank])
         new = {passage, *passage.above} - chosen.get(rank, set())
         cost = sum(len(part.text) + len(GAP) for part in new)
-        if cost > room:
+        if cost > room or rank in cut:
             if must and room > 0:  # a tiny budget still gets the start of the best passage
                 chosen[rank] = {Passage(passage.start, passage.text.strip()[:room])}
                 used[rank] += room
+                cut.add(rank)
             return
         # Syndicated copies add nothing, but a short line may mean something else on each page.
         text = fold(passage.in_context)
