@@ -1,4 +1,4 @@
-"""Parses PDFs and all but tiny pages in processes that can be killed.
+"""Parses PDFs, Office files and all but tiny pages in processes that can be killed.
 
 These are plain subprocesses. multiprocessing, and the pools built on it such as pebble, would run
 the main module again in each, which under Streamlit is the app itself.
@@ -15,46 +15,28 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from pathlib import Path
 from typing import Any
 
-from services.reading.parsing import Document, check_size, parse
+from services.reading.parsing import Document, parse
 from services.reading.problems import ReadError
 from services.records import Page
 from services.threads import Stop
 from services.threads.pools import CHORES
 
-FILE_TIMEOUT_S = 60
 MAX_WORKERS = 4
+_START_TIMEOUT_S = 60
 _POLL_S = 0.05
 _SPARE_S = 20
 _LAST_CHANCE_S = 1
 _TINY_BYTES = 20_000
 _BLOATING_BYTES = 2_000_000  # a worker would keep the memory that such a document took
-_FILE_TYPES = dict.fromkeys((".html", ".htm"), "text/html")
-_FILE_TYPES |= dict.fromkeys((".md", ".markdown"), "text/markdown")
 _SAMPLE = Document("", "", "text/html", b"<html><body><p>Footnote</p></body></html>")
 _workers: set[Any] = set()
 _idle: queue.Queue[Any] = queue.Queue()
 _first_in_line = threading.Lock()  # pages are parsed in the order in which they came
 _starting = threading.Lock()
-
-
-def read_file(path: Path) -> Page:
-    """Return the text of a Markdown, text, HTML or PDF file."""
-    try:
-        with path.open("rb") as file:
-            check_size(path.stat().st_size, start := file.read(1024), path.name)
-            body = start + file.read()
-        content_type = _FILE_TYPES.get(path.suffix.lower(), "text/plain")
-        document = Document(path.absolute().as_uri(), path.name, content_type, body)
-        page = parse_within(document, Stop(timeout_s=FILE_TIMEOUT_S))
-    except TimeoutError:
-        raise ReadError.because("slow", path.name) from None
-    except OSError as error:
-        raise ReadError.because("file", path.name, error.strerror) from None
-    return page.replace(title=page.title or path.stem)
 
 
 def parse_within(document: Document, stop: Stop) -> Page:
@@ -65,6 +47,11 @@ def parse_within(document: Document, stop: Stop) -> Page:
     )
     if not document.is_pdf and (is_tiny or not document.is_html):
         return parse(document)
+    return parse_in_worker(parse, document, stop)
+
+
+def parse_in_worker(parser: Callable[[Document], Page], document: Document, stop: Stop) -> Page:
+    """Run a module's function in a worker, which is killed if the stop comes first."""
     worker = _take_worker(stop)
     parsed, killers = Stop(), list[Future[None]]()
 
@@ -75,7 +62,7 @@ def parse_within(document: Document, stop: Stop) -> Page:
 
     try:
         with stop.interrupting(lambda: killers.append(CHORES.submit(kill_if_stuck))):
-            pickle.dump((document, stop.check() + _LAST_CHANCE_S), worker.stdin)
+            pickle.dump((parser, document, stop.check() + _LAST_CHANCE_S), worker.stdin)
             worker.stdin.flush()
             outcome = pickle.load(worker.stdout)
     except TimeoutError:  # given up before the worker was asked
@@ -107,7 +94,7 @@ def warm_up() -> None:
     prepare()
     parse(_SAMPLE)
     with contextlib.suppress(TimeoutError):
-        _idle.put(_take_worker(Stop(timeout_s=FILE_TIMEOUT_S)))
+        _idle.put(_take_worker(Stop(timeout_s=_START_TIMEOUT_S)))
 
 
 def close(keep: int = 0) -> None:
@@ -181,11 +168,11 @@ def serve() -> None:
     replies.write(b".")
     while True:
         replies.flush()
-        document, timeout_s = pickle.load(sys.stdin.buffer)
+        parser, document, timeout_s = pickle.load(sys.stdin.buffer)
         # Ends this process at the deadline, even inside C code or with the app killed.
         faulthandler.dump_traceback_later(timeout_s, exit=True)
         try:
-            pickle.dump(parse(document), replies)
+            pickle.dump(parser(document), replies)
         except ReadError as error:
             pickle.dump(error, replies)
         faulthandler.cancel_dump_traceback_later()

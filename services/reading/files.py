@@ -1,0 +1,121 @@
+"""From a file that a user brings to its text."""
+
+import io
+import zipfile
+from pathlib import Path, PurePath
+from urllib.parse import quote
+
+from services.reading import office, sheets
+from services.reading.file_problems import refusal
+from services.reading.parsing import Document, check_size
+from services.reading.problems import ReadError
+from services.reading.workers import parse_in_worker, parse_within
+from services.records import Page
+from services.threads import Stop
+
+FILE_TIMEOUT_S = 60
+OFFICE_MB = 50
+_UNPACKED_MB, _UNPACKED_XML_MB = 200, 50
+_CONTENT_TYPES = {
+    ".md": "text/markdown",
+    ".markdown": "text/markdown",
+    ".txt": "text/plain",
+    ".html": "text/html",
+    ".htm": "text/html",
+    ".pdf": "text/plain",  # a real PDF is known by its first bytes
+}
+_OFFICE_READERS = {".docx": office.word_text, ".xlsx": sheets.workbook_text}
+_OFFICE_READERS |= {".pptx": office.slides_text}
+_OWN_READERS = _OFFICE_READERS | dict.fromkeys((".csv", ".tsv"), sheets.csv_text)
+DOCUMENT_SUFFIXES = (*_CONTENT_TYPES, *_OWN_READERS)
+_SAVE_AS = dict.fromkeys((".doc", ".docm", ".rtf", ".odt", ".wps", ".pages"), "docx")
+_SAVE_AS |= dict.fromkeys((".xls", ".xlsm", ".xlsb", ".ods", ".et", ".numbers"), "xlsx")
+_SAVE_AS |= dict.fromkeys((".ppt", ".pptm", ".ppsx", ".odp", ".dps", ".key"), "pptx")
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # both old Office files and encrypted new ones
+
+
+def is_clutter(name: str) -> bool:
+    """Tell whether a file or folder is hidden, or was left by Office or the system."""
+    leftovers = ("thumbs.db", "desktop.ini", "__macosx")
+    return name.startswith((".", "~$")) or name.lower() in leftovers
+
+
+def check_document_type(name: str) -> None:
+    """Refuse a file whose name shows that it cannot be read."""
+    suffix = PurePath(name).suffix.lower()
+    if suffix in _SAVE_AS:
+        raise refusal("other_format", name, _SAVE_AS[suffix])
+    if suffix not in DOCUMENT_SUFFIXES or PurePath(name).name.startswith("~$"):
+        raise refusal("unsupported", name)
+
+
+def read_file(path: Path) -> Page:
+    """Return the text of a document on disk, or raise a ReadError with the cause."""
+    check_document_type(path.name)
+    try:
+        with path.open("rb") as file:
+            start = file.read(1024)
+            _check_size(path.name, path.stat().st_size, start)
+            body = start + file.read()
+    except OSError as error:
+        raise ReadError.because("file", path.name, error.strerror) from None
+    return read_document(path.name, body).replace(url=path.absolute().as_uri())
+
+
+def read_document(name: str, body: bytes) -> Page:
+    """Return the text of a file of this name, or raise a ReadError with the cause."""
+    check_document_type(name)
+    _check_size(name, len(body), body)
+    path = PurePath(name)
+    content_type = _CONTENT_TYPES.get(path.suffix.lower(), "")
+    document = Document(f"file:{quote(name, errors='replace')}", name, content_type, body)
+    stop = Stop(timeout_s=FILE_TIMEOUT_S)
+    try:
+        if content_type:
+            page = parse_within(document, stop)
+        else:
+            page = parse_in_worker(_parse_own_format, document, stop)
+    except TimeoutError:
+        raise ReadError.because("slow", name) from None
+    except ReadError as error:
+        if error.code in ("damaged", "scanned", "empty", "binary") and content_type:
+            raise refusal(error.code, name) from None  # unlike a web page, a file can be mended
+        raise
+    return page.replace(title=page.title or path.stem)
+
+
+def _check_size(name: str, size: int, start: bytes) -> None:
+    if PurePath(name).suffix.lower() not in _OFFICE_READERS:
+        check_size(size, start, name)
+    elif size > OFFICE_MB * 2**20:
+        raise ReadError.because("too_large", name, OFFICE_MB)
+
+
+def _parse_own_format(document: Document) -> Page:
+    """Runs in a worker. The title inside an Office file is mostly its template's, so is unused."""
+    suffix = PurePath(document.name).suffix.lower()
+    if not document.body:
+        raise refusal("empty", document.name)
+    if document.body.startswith(_COMPOUND_FILE):
+        raise refusal("locked", document.name, suffix[1:])
+    try:
+        if suffix in _OFFICE_READERS:
+            _check_unpacked_size(document)
+        text = _OWN_READERS[suffix](document).strip()
+    except ReadError:
+        raise
+    except Exception as error:  # parsers fail in every way on broken files
+        raise refusal("damaged", document.name) from error
+    if not text:
+        raise refusal("empty", document.name)
+    return Page(url=document.url, text=text)
+
+
+def _check_unpacked_size(document: Document) -> None:
+    """zipfile never unpacks more than a part's stated size, so these sums can be trusted."""
+    with zipfile.ZipFile(io.BytesIO(document.body)) as archive:
+        parts = archive.infolist()
+    xml_parts = [part for part in parts if part.filename.endswith((".xml", ".rels"))]
+    for counted, limit_mb in (xml_parts, _UNPACKED_XML_MB), (parts, _UNPACKED_MB):
+        if sum(part.file_size for part in counted) > limit_mb * 2**20:
+            raise refusal("unpacked", document.name, limit_mb)
