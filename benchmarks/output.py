@@ -3,7 +3,7 @@
     python -m benchmarks.output [--against CHECKOUT]
 
 With `--against`, the filter of another checkout, such as an earlier release, is timed in the same
-run. Each figure is the least CPU time of five rounds. The answers are made up.
+run. Each figure is the least CPU time of eight rounds, taken in turns. The answers are made up.
 """
 
 import argparse
@@ -15,7 +15,8 @@ from pathlib import Path
 
 CHARS = 20_000
 CHUNK_CHARS = 4
-ROUNDS = 5
+ROUNDS = 2
+TURNS = 4
 ENGLISH = (
     "The Oslo Opera House opened in 2008, and its roof slopes down to the water [1]. It cost "
     "about 4.4 billion kroner (less than was planned), and holds 1,364 people [2, 3]. "
@@ -56,6 +57,10 @@ def time_apart(checkout):
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def least(timings):
+    return {name: min(timing[name] for timing in timings) for name in SAMPLES}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, help="another checkout to time")
@@ -64,8 +69,10 @@ def main():
     if arguments.only:
         print(json.dumps(time_filter(arguments.only)))
         return
-    ours = time_apart(Path(__file__).parent.parent)
-    theirs = time_apart(arguments.against) if arguments.against else {}
+    checkouts = list(filter(None, [Path(__file__).parent.parent, arguments.against]))
+    turns = [[time_apart(checkout) for checkout in checkouts] for _ in range(TURNS)]
+    ours = least([turn[0] for turn in turns])
+    theirs = least([turn[1] for turn in turns]) if arguments.against else {}
     for name, seconds in ours.items():
         row = f"{name:<18} {seconds * 1000:6.1f} ms"
         if theirs:

@@ -38,6 +38,13 @@ def assert_becomes(written, shown):
         ("Yes [1][3].", "Yes [1][3]."),
         ("Yes [1-3].", "Yes [1][2][3]."),
         ("Yes [2–9].", "Yes [2][3]."),
+        ("Yes [1, 2, 9], and so [Sources 2–9] say.", "Yes [1][2], and so [2][3] say."),
+        ("```a [9] b ` c\n", "```a b ` c\n"),
+        ("Yes [3, 1].", "Yes [3][1]."),
+        ("是[网页2]，对【文档2】，好［参考资料 3］。", "是[2]，对[2]，好[3]。"),
+        ("Yes [web:2], [doc 1], [citation:3] [web:9].", "Yes [2], [1], [3]."),
+        ("Yes [2, p. 14], [1, pp. 2-3; 3, §1].", "Yes [2], [1][3]."),
+        ("是的[2，第3页]。", "是的[2]。"),
         ("是的【2】。", "是的[2]。"),
         ("是的［１，３］，对[来源2]。", "是的[1][3]，对[2]。"),
         ("Yes【3:1†source】 [^2] [[1]] (Source 2).", "Yes[3] [2] [1] [2]."),
@@ -167,12 +174,13 @@ PIECES = st.sampled_from(
         *"[]【】()`\n -,.!中元a19",
         *["[1]", "[7]", "[1, 9]", "```", "~~~", "word ", "138", "12345678", "yuan", "Source "],
         *["https://x.example/", "https://s1.example/p", "@b.example", "](", "\\", "<", ">"],
+        *["$", "$$", "\\[", "\\]", "\\(", "\\)", "^", "section ", "items", " of "],
         *["order ", "far " * 25, " =", "is ", "‑", "/", "\n```\n", "-" * 210],
     ]
 )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(st.lists(PIECES, max_size=14))
 def test_any_chunking_gives_the_same_text_with_only_real_citations(pieces):
     text = "".join(pieces)

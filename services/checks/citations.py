@@ -4,7 +4,9 @@ Only the standard library is used here, because the Dify workflows embed this fi
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+
+from services.checks.brackets import NOT_A_CITATION, NOT_A_CITATION_AT_BRACKET
 
 CODE = re.compile(
     r"^[ \t>]*(?:[-*+] +|\d+\. +)?(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})"
@@ -12,31 +14,36 @@ CODE = re.compile(
     r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)",
     re.MULTILINE,
 )
-# Brackets that index a variable are code even without backticks: a[1], my_list[2], row[0][1].
-_INDEXING = (
-    r"(?<![A-Za-z0-9_'’./%#&?-])"  # not the end of a longer word, or of an address
-    r"(?:(?<!\d )[a-z]|arr|nums|dp|\\sqrt|[A-Za-z]+_[A-Za-z0-9_]*"  # but "41 m[1]" cites
-    r"|[A-Za-z]+(?=\[0\]|\[\d+\] ?=))(?:\[\d+\])+"
-)
-# A list or an interval, told by the words before it or by a number that no source has.
-_VALUES = (
-    r"(?:(?:[=∈]|\\in|\b(?:is|equals|returns|interval|the range|lies? in)"
-    r"|区间|数组|向量|(?:范围|结果|列表|输出)[为是]) ?\[(?=\d+ ?[,，])"
-    r"|(?<![ \t])[ \t]*\[(?=\d+ ?[-–,，])(?=[-–,， \d]{0,60}\d{3}))[-–,， \d]+\]"
-)
-CITATION = re.compile(rf"{_INDEXING}|\[(?P<index>[1-9]\d{{0,2}})\]")
+# A match without an index is a bracket that belongs to its sentence.
+CITATION = re.compile(rf"{NOT_A_CITATION}|\[(?P<index>[1-9]\d{{0,2}})\]")
 
-_WORD = r"(?i:sources?|refs?\.?|citations?|cite|来源|资料|引用|参考)[ :：#]{0,2}"
-_NUMBER = rf"(?:{_WORD}|[\^#Ss])?\d{{1,3}}"
-_NUMBERS = rf" ?{_NUMBER}(?: ?(?:[-–—~,;，；、&]|,? ?and|和) ?{_NUMBER})* ?"
-_ANY_FORM = re.compile(
-    rf"{_INDEXING}|{_VALUES}|(?P<space>(?<![ \t])[ \t]+)?(?P<group>(?:(?:"
-    rf"\[\[{_NUMBERS}\]\]|\\\[(?! ){_NUMBERS}\\\]|[(（](?={_WORD}){_NUMBERS}[)）]"
-    rf"|[\[【［〔](?!0 ?,){_NUMBERS}(?:(?::\d+)?†[^\[\]【】\n]{{0,40}})?[\]】］〕]"
-    r")(?:\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\))?)+)"
+_SOURCE_WORD = r"(?i:sources?|refs?\.?|citations?|cite|来源|资料|引用|参考)[ :：#_]{0,2}"
+# In round brackets these would be ordinary words: "(document 2)".
+_PAGE_WORD = (
+    r"(?i:web(?: ?page)?|doc(?:ument)?s?|(?:search )?results?|references?"
+    r"|网页|網頁|文档|文檔|來源|資料|搜索结果|参考资料|(?:参考)?文献)[ :：#_]{0,2}"
 )
-_NOT_A_NUMBER = re.compile(r"\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\)|(?::\d+)?†[^\]】］〕]*")
+_PLACE_IN_SOURCE = (
+    r"[,，:：;]? ?(?:(?i:pp?\.?|pages?|sec\.|section|para\.?|ch\.|§) ?\d+(?:[-–.]\d+)?"
+    r"|第 ?\d+(?:[-–]\d+)? ?[页章节段条])"
+)
+_NUMBER = rf"(?:{_SOURCE_WORD}|{_PAGE_WORD}|[\^#Ss])?\d{{1,3}}(?:{_PLACE_IN_SOURCE})?"
+_NUMBERS = rf" ?{_NUMBER}(?: ?(?:[-–—~,;，；、&]|,? ?and|和) ?{_NUMBER})* ?"
+_TARGET = r"\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\)"
+_MARK = re.compile(
+    rf"(?:\[\[{_NUMBERS}\]\]|\\\[(?! ){_NUMBERS}\\\]|[(（](?={_SOURCE_WORD}){_NUMBERS}[)）]"
+    rf"|[\[【［〔]{_NUMBERS}(?:(?::\d+)?†[^\[\]【】\n]{{0,40}})?[\]】］〕])(?:{_TARGET})?"
+)
+_ANY_FORM = re.compile(
+    rf"{NOT_A_CITATION}|(?P<space>(?<![ \t])[ \t]+)?(?!{NOT_A_CITATION_AT_BRACKET})"
+    rf"(?P<marks>(?:{_MARK.pattern})+)"
+)
+_NOT_A_NUMBER = re.compile(rf"{_TARGET}|(?::\d+)?†[^\]】］〕]*|{_PLACE_IN_SOURCE}")
 _RANGE = re.compile(r"(\d+)(?: ?[-–—~] ?\D{0,12}?(\d+))?")
+_BARE_LIST = re.compile(r"[^\w^#]+\d+(?:[^\w^#]+\d+)+\W+")
+_ENDS_CLAUSE = re.compile(r"\** ?(?:[.,;!?|。，；！？\r\n]|\Z)")
+_MAX_OVERSHOOT = 10  # how far past the last source an invented number is taken to lie
+_JOINS_WORDS = re.compile(r"[^\s.,;:!?)\]*。，；：！？）]")
 
 
 def outside_code(text: str, change: Callable[[str], str]) -> str:
@@ -53,25 +60,64 @@ def outside_code(text: str, change: Callable[[str], str]) -> str:
     )
 
 
-def check_citations(text: str, valid: Collection[int]) -> str:
-    """Rewrite citations as `[1][3]`, without the numbers that are not in `valid`."""
+def check_citations(text: str, valid: Collection[int], *, before: str = "") -> str:
+    """Rewrite citations as `[1][3]`, without the numbers that are not in `valid`.
+
+    `before` is what led up to the text on its line, if that is part of a stream.
+    """
+    # The ellipsis keeps the middle of a line from passing for the start of a code block.
+    lead = before and "…" + before.rpartition("`")[2]
 
     def rewrite(match: re.Match[str]) -> str:
-        if not match["group"]:
+        is_in_lead = match.start() < len(lead) and match.string.startswith(lead)
+        if is_in_lead or not match["marks"]:
             return match[0]
-        ranges = _RANGE.findall(_NOT_A_NUMBER.sub("", match["group"]))
-        numbers = [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
-        kept = "".join(f"[{number}]" for number in dict.fromkeys(numbers) if number in valid)
-        joins_words = re.match(r"[^\s.,;:!?)\]*。，；：！？）]", match.string[match.end() :][:1])
-        return (match["space"] or "") + kept if kept or joins_words else ""
+        ends_clause = bool(_ENDS_CLAUSE.match(match.string, match.end()))
+        kept = _rewrite_marks(match["marks"], valid, ends_clause)
+        keeps_space = kept or _JOINS_WORDS.match(match.string, match.end())
+        return (match["space"] or "") + kept if keeps_space else ""
 
+    text = lead + text
     # Dropping the inner citation of "[[9]7]" leaves a new one, so go on until nothing changes.
     while (checked := outside_code(text, lambda prose: _ANY_FORM.sub(rewrite, prose))) != text:
         text = checked
-    return text
+    return text[len(lead) :]
+
+
+def _rewrite_marks(marks: str, valid: Collection[int], ends_clause: bool) -> str:
+    kept: list[str] = []
+    for mark in _MARK.findall(marks):
+        ranges = _RANGE.findall(_NOT_A_NUMBER.sub("", mark))
+        numbers = [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
+        cited = [number for number in dict.fromkeys(numbers) if number in valid]
+        # [2, 7, 9] may be data, so a list must look like nothing but sources.
+        is_sure = not _BARE_LIST.fullmatch(mark) or (numbers and cited == numbers)
+        if is_sure or (ends_clause and _only_overshoots(mark, valid)):
+            kept += [f"[{number}]" for number in cited if f"[{number}]" not in kept]
+        else:
+            kept.append(mark)
+    return "".join(kept)
+
+
+def _only_overshoots(mark: str, valid: Collection[int]) -> bool:
+    """Tell whether a list such as `[1, 9]` is of sources, but for one invented at its end."""
+    *others, last = map(int, re.findall(r"\d+", mark))
+    are_sources = all(number in valid or number == 1 for number in others)
+    is_rising = others == sorted(set(others)) and others[-1] < last
+    return are_sources and is_rising and last <= max(valid, default=0) + _MAX_OVERSHOOT
+
+
+def drop_footnote_marks(text: str) -> str:
+    """Remove a page's own marks, `[4, 7]` among them, which would pass for our citations."""
+    return check_citations(check_citations(text, range(1, 100)), ())
+
+
+def find_citations(text: str) -> Iterator[re.Match[str]]:
+    """Yield each citation of a checked text. Its number is the group `index`."""
+    prose = CODE.sub(lambda code: "`" * len(code[0]), text)
+    return (match for match in CITATION.finditer(prose) if match["index"])
 
 
 def cited_indexes(text: str) -> list[int]:
     """Return the sources that a checked text cites, in order of first use."""
-    matches = CITATION.finditer(CODE.sub(" ", text))
-    return list(dict.fromkeys(int(match["index"]) for match in matches if match["index"]))
+    return list(dict.fromkeys(int(match["index"]) for match in find_citations(text)))

@@ -13,10 +13,9 @@ from services.checks.pieces import Cutter, Piece
 from services.records import Source
 
 # Most pieces hold nothing to check, and a glance is much quicker than the check.
-_MAY_CITE = re.compile(r"[\[(【［〔（]")
+_MAY_CITE = re.compile(r"\d.{0,60}[\])】］〕）]")
 _MAY_LINK = re.compile(r"!\[|\]\(|://|www\.")
 _MAY_BE_PERSONAL = re.compile(r"@|\d{3}")
-_MARKUP = re.compile(r"[\[\]【】［］〔〕(（`~$]")
 _BROKEN_CITATION = re.compile(r" ?[\[【][\d, -]{0,8}\Z")
 
 
@@ -54,10 +53,8 @@ class OutputFilter:
         return text
 
     def _check_citations(self, text: str) -> str:
-        # The words before tell a list from a citation. Without their markup, they cannot change.
-        lead = _MARKUP.sub("…", self._before)
         valid = {source.index for source in self.sources}
-        return check_citations(lead + text, valid)[len(lead) :]
+        return check_citations(text, valid, before=self._before)
 
     def _check_links(self, text: str) -> str:
         lead = "…" if self._before else ""  # so that " ~~~" in mid-line opens no code block

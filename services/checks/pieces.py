@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from services.checks.citations import CODE
+from services.checks.formulas import FORMULA, UNFINISHED_FORMULA
 from services.checks.masking import DASHES, LOOKAHEAD_CHARS
 
 _LONG_WAIT_CHARS = 200
@@ -16,12 +17,14 @@ _CLOSERS = frozenset(_CLOSER_OF.values())
 _MAY_BE_FENCE = re.compile(r"[ \t>]*(?:[-*+] *|\d+\.? *)?(?:```|~~~|[`~]{0,2}\Z)")
 # Words that no check changes, so it does not matter how many of them make one piece.
 _PLAIN_WORDS = re.compile(r"(?: *[A-Za-z]+[,.;:]?(?= )|[\u4e00-\u9fff，。、；：]+)+")
+_UNFINISHED_WORD = re.compile(r" *[A-Za-z]*")
 _TOKEN = re.compile(
     r" *[A-Za-z]+"
     rf"|(?P<long_number>\d(?:[ \xa0\u202f.{DASHES}-]?\d){{6,}})"
     r"|(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)"
-    r"|(?P<unfinished>`[^\n]*\Z)"
-    r"|`+|[\s\S]"
+    rf"|{FORMULA}"
+    rf"|(?P<unfinished>`[^\n]*\Z|{UNFINISHED_FORMULA})"
+    r"| +|`+|[\s\S]"
 )
 
 
@@ -53,7 +56,7 @@ class Cutter:
     def _cut(self) -> list[Piece]:
         text = self._last_char + "".join(self._waiting)
         pieces, start = [], 1
-        while start < len(text) and (piece := self._next_piece(text, start)):
+        while piece := self._next_piece(text, start):
             pieces.append(piece)
             start += len(piece.text)
         self._last_char, rest = text[start - 1], text[start:]
@@ -63,12 +66,13 @@ class Cutter:
         return pieces
 
     def _next_piece(self, text: str, start: int) -> Piece | None:
+        if _UNFINISHED_WORD.fullmatch(text, start):
+            return None
         if self._fence or (text[start - 1] == "\n" and _MAY_BE_FENCE.match(text, start)):
             line = text[start : text.find("\n", start) + 1]
             if not line:
                 return None
-            if self._follow_fence(line):
-                return Piece(line, is_code=True)
+            return Piece(line, is_code=self._follow_fence(line))
         if words := _PLAIN_WORDS.match(text, start):
             return Piece(words[0])
         end = _end_of_prose(text, start)

@@ -1,0 +1,79 @@
+"""The numbers in brackets that belong to a sentence, and so cite nothing.
+
+They are told by the words around them alone. So the filter, the page and every later reader of a
+stored answer agree on them, and the text needs no hidden mark.
+
+Only the standard library is used here, because the Dify workflows embed this file.
+"""
+
+from services.checks.formulas import FORMULA
+
+_ONE = r"\[\d+\]"
+_SEVERAL = r"\[\d+(?: ?[-–,，] ?\d+)+\]"
+_WORD_START = r"(?<![A-Za-z0-9_'’./%#&?-])"  # not the end of a longer word, or of an address
+
+# a[1], my_list[2], row[0][1], sys.argv[1]. But "41 m[1]" cites.
+_VARIABLE = (
+    r"(?:(?<!\d )[a-z]|arr|nums|dp|(?:sys\.)?argv|args|\\sqrt|[A-Za-z]+_[A-Za-z0-9_]*"
+    r"|(?!mac)[a-z]{2,}[A-Z][a-z]+|[A-Za-z]+(?=\[0\]|\[\d+\](?: ?=| [+*/] |\.[a-z]+\()))"
+    rf"(?:{_ONE})+"
+)
+# "Use items[5] next". A word's citation comes at the end of its clause.
+_INDEXED_IN_MID_CLAUSE = (
+    rf"(?<!\d )[a-z]+(?:{_ONE})+"
+    r"(?=(?!http|www)[a-z]| ?[\u4e00-\u9fff]"
+    r"| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+)
+_COLLECTION = r"(?:items|list|array|values|rows?|cols?|matrix|buffer|stack|queue|parts|tokens)"
+_INDEXED_COLLECTION = (
+    rf"(?i:use|return|print|access|read|set|is|at|=) {_COLLECTION}(?:{_ONE})+"
+    rf"|(?P<collection>{_COLLECTION}){_ONE}(?:(?:,| and| or| to) (?P=collection){_ONE})+"
+)
+
+_PLURAL = r"(?:s(?= \[\d+(?:\](?:,| and| or| to) \[|\]?[-–,])))?"  # but "Steps [1]:" cites
+_LEGAL_PART = (
+    rf"(?:(?:sub)?section|paragraph|para\.?|clause|chapter|equation|footnote|step){_PLURAL}"
+)
+_PART = (
+    rf"(?:{_LEGAL_PART}|(?:article|rule|appendix|exhibit|figure|table|item|line|page|row|column"
+    rf"|option|note|slot|element|position){_PLURAL}|index|number|fig\.|eq\.)"
+)
+_NUMBERED = rf" ?(?:{_ONE}|{_SEVERAL})(?:(?:, | and | or | to |[-–]){_ONE})*"
+# "See section [12]" and "amends section [12] of". But "in the new section [2]." cites.
+_NUMBERED_PART = (
+    rf"(?i:(?:see|in|under|at|to|on|by) {_PART}|(?<![\w*] )(?<!\*){_PART}){_NUMBERED}"
+    rf"|[Pp]ress {_ONE}(?= to| for)"
+    rf"|(?i:{_PART}){_NUMBERED}(?= of\b)"
+    rf"|(?<![Tt]he )(?<![Tt]his )(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
+)
+_NUMBERED_PART_IN_SIGNS = (
+    rf"(?:[第§]|(?<![\u4e00-\u9fff])[图表]|[见如][图表式]) ?(?:{_ONE}|{_SEVERAL}|【\d+】)"
+)
+
+# "The answer is [42]" and "it returns [5]". But "how big it is [1]" and "high returns [1]" cite.
+_VALUE = (
+    r"(?:(?<![a-z] it )is|equals|becomes|the"
+    rf"|(?:(?:[Ii]t|which|function) |(?<![\w%*] ))(?:returns|prints|outputs)) \**{_ONE}(?![\[:])"
+)
+_VALUES = (
+    r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
+    r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
+    rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
+)
+_VALUES_IN_SIGNS = (
+    rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL})"
+    rf"|(?:答案|结果|输出|值)[为是]) ?(?:{_ONE}|{_SEVERAL})"
+    rf"|(?:区间|数组|向量|列表|范围|形状|维度)[:：]? ?{_SEVERAL}"
+    rf"|(?<!\w)[\"“]{_ONE}[\"”]"
+)
+
+# A matrix, or a list that a unit or a citation of its own follows.
+NOT_A_CITATION_AT_BRACKET = (
+    rf"\[{_SEVERAL}(?:, ?{_SEVERAL})+\]"
+    rf"|{_SEVERAL}(?= {_ONE}| ?(?:%|°|(?:[mk]?[gm]|cm|ml|hours|days|weeks|months|years)\b))"
+)
+NOT_A_CITATION = (
+    rf"{FORMULA}|{_WORD_START}(?=[A-Za-z=\\])(?:{_INDEXED_COLLECTION}|{_VARIABLE}"
+    rf"|{_INDEXED_IN_MID_CLAUSE}|{_NUMBERED_PART}|{_VALUE}|{_VALUES})"
+    rf"|{_NUMBERED_PART_IN_SIGNS}|{_VALUES_IN_SIGNS}|{NOT_A_CITATION_AT_BRACKET}"
+)
