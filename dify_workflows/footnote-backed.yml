@@ -1066,43 +1066,222 @@ workflow:
               return re.sub(rf"(?i)!(?=\[)|<(?=(?:{loaders})\b)", "\\g<0>\u2060", text)
 
 
-          # Brackets that index a variable are code even without backticks: a[1], my_list[2], row[0][1].
-          _INDEXING = (
-              r"(?<![A-Za-z0-9_'’./%#&?-])"  # not the end of a longer word, or of an address
-              r"(?:(?<!\d )[a-z]|arr|nums|dp|\\sqrt|[A-Za-z]+_[A-Za-z0-9_]*"  # but "41 m[1]" cites
-              r"|[A-Za-z]+(?=\[0\]|\[\d+\] ?=))(?:\[\d+\])+"
+          _COMMAND = r"\\text[a-z]*\{[^{}\n`]*\}|\\(?!text[a-z]*\{)[A-Za-z]+(?![A-Za-z])|\\[^A-Za-z\n`]"
+
+
+          # What shows that the text after a dollar sign is a sentence.
+          _PROSE = r"[a-z]{2} [a-z]{3}| (?:or|to|and|vs|per) |[\w%)] \[\d+\]|\*\*|[，。；、]|[a-z]{3}[.,] "
+
+
+          _SYMBOL = rf"(?!{_PROSE})[^$\\`\n]"
+
+
+          _BETWEEN_DOLLARS = rf"(?:{_COMMAND}|{_SYMBOL}){{1,300}}"
+
+
+          _DOLLAR = r"(?<![A-Za-z0-9\\$])\$"
+
+
+          _LINES = r"(?:(?!\n[ \t>]*(?:\r?\n|~~~)|(?<!\\)\\[(\[])[^`$]){1,2000}?"  # within one paragraph
+
+
+          _SPACED = rf"(?= [^$\n]{{0,300}}[\\^_=]){_BETWEEN_DOLLARS}(?<= )"
+
+
+          # After "$5", a word, a citation or the next cell of a table says that it was a price.
+          _PRICE = r"[\d.][^$\\\n]{0,300}?(?:[A-Za-z]{3}|[A-Z]{2}\$|[|\[\u4e00-\u9fff])"
+
+
+          _TIGHT = rf"(?![\s,)\]])(?!(?![^$\n]{{0,300}}[=^\\]){_PRICE}){_BETWEEN_DOLLARS}(?<![\s(/:,])"
+
+
+          FORMULA = (
+              rf"{_DOLLAR}(?:{_TIGHT}|{_SPACED})\$(?![A-Za-z0-9${{(])"
+              # "$$" also rates restaurants.
+              rf"|(?<![\\$])\$\$(?![,)\]|/])(?:(?=[^$]{{0,2000}}[\\^_=]){_LINES}"
+              rf"|\s*{_BETWEEN_DOLLARS}(?<![(|/-])(?:\n[ \t>]*)?)\$\$(?!\$)"
+              rf"|(?<!\\)\\\({_LINES}\\\)"
+              rf"|(?<!\\)\\\[(?=\s|[^\]\n]{{0,300}}(?:[=^_+]|\\[A-Za-z]))(?!\^\d){_LINES}\\\]"
           )
 
 
-          _WORD = r"(?i:sources?|refs?\.?|citations?|cite|来源|资料|引用|参考)[ :：#]{0,2}"
+          _ONE = r"\[\d+\]"
 
 
-          _NUMBER = rf"(?:{_WORD}|[\^#Ss])?\d{{1,3}}"
+          _SEVERAL = r"\[\d+(?: ?[-–,，] ?\d+)+\]"
+
+
+          # A matrix, or a list that a unit or a citation of its own follows.
+          NOT_A_CITATION_AT_BRACKET = (
+              rf"\[{_SEVERAL}(?:, ?{_SEVERAL})+\]"
+              rf"|{_SEVERAL}(?= {_ONE}| ?(?:%|°|(?:[mk]?[gm]|cm|ml|hours|days|weeks|months|years)\b))"
+          )
+
+
+          _COLLECTION = r"(?:items|list|array|values|rows?|cols?|matrix|buffer|stack|queue|parts|tokens)"
+
+
+          _INDEXED_COLLECTION = (
+              rf"(?i:use|return|print|access|read|set|is|at|=) {_COLLECTION}(?:{_ONE})+"
+              rf"|(?P<collection>{_COLLECTION}){_ONE}(?:(?:,| and| or| to) (?P=collection){_ONE})+"
+          )
+
+
+          # "Use items[5] next". A word's citation comes at the end of its clause.
+          _INDEXED_IN_MID_CLAUSE = (
+              rf"(?<!\d )[a-z]+(?:{_ONE})+"
+              r"(?=(?!http|www)[a-z]| ?[\u4e00-\u9fff]"
+              r"| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+          )
+
+
+          _PLURAL = r"(?:s(?= \[\d+(?:\](?:,| and| or| to) \[|\]?[-–,])))?"  # but "Steps [1]:" cites
+
+
+          _LEGAL_PART = (
+              rf"(?:(?:sub)?section|paragraph|para\.?|clause|chapter|equation|footnote|step){_PLURAL}"
+          )
+
+
+          _NUMBERED = rf" ?(?:{_ONE}|{_SEVERAL})(?:(?:, | and | or | to |[-–]){_ONE})*"
+
+
+          _PART = (
+              rf"(?:{_LEGAL_PART}|(?:article|rule|appendix|exhibit|figure|table|item|line|page|row|column"
+              rf"|option|note|slot|element|position){_PLURAL}|index|number|fig\.|eq\.)"
+          )
+
+
+          # "See section [12]" and "amends section [12] of". But "in the new section [2]." cites.
+          _NUMBERED_PART = (
+              rf"(?i:(?:see|in|under|at|to|on|by) {_PART}|(?<![\w*] )(?<!\*){_PART}){_NUMBERED}"
+              rf"|[Pp]ress {_ONE}(?= to| for)"
+              rf"|(?i:{_PART}){_NUMBERED}(?= of\b)"
+              rf"|(?<![Tt]he )(?<![Tt]his )(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
+          )
+
+
+          _NUMBERED_PART_IN_SIGNS = (
+              rf"(?:[第§]|(?<![\u4e00-\u9fff])[图表]|[见如][图表式]) ?(?:{_ONE}|{_SEVERAL}|【\d+】)"
+          )
+
+
+          # "The answer is [42]" and "it returns [5]". But "how big it is [1]" and "high returns [1]" cite.
+          _VALUE = (
+              r"(?:(?<![a-z] it )is|equals|becomes|the"
+              rf"|(?:(?:[Ii]t|which|function) |(?<![\w%*] ))(?:returns|prints|outputs)) \**{_ONE}(?![\[:])"
+          )
+
+
+          _VALUES = (
+              r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
+              r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
+              rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
+          )
+
+
+          _VALUES_IN_SIGNS = (
+              rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL})"
+              rf"|(?:答案|结果|输出|值)[为是]) ?(?:{_ONE}|{_SEVERAL})"
+              rf"|(?:区间|数组|向量|列表|范围|形状|维度)[:：]? ?{_SEVERAL}"
+              rf"|(?<!\w)[\"“]{_ONE}[\"”]"
+          )
+
+
+          # a[1], my_list[2], row[0][1], sys.argv[1]. But "41 m[1]" cites.
+          _VARIABLE = (
+              r"(?:(?<!\d )[a-z]|arr|nums|dp|(?:sys\.)?argv|args|\\sqrt|[A-Za-z]+_[A-Za-z0-9_]*"
+              r"|(?!mac)[a-z]{2,}[A-Z][a-z]+|[A-Za-z]+(?=\[0\]|\[\d+\](?: ?=| [+*/] |\.[a-z]+\()))"
+              rf"(?:{_ONE})+"
+          )
+
+
+          _WORD_START = r"(?<![A-Za-z0-9_'’./%#&?-])"  # not the end of a longer word, or of an address
+
+
+          NOT_A_CITATION = (
+              rf"{FORMULA}|{_WORD_START}(?=[A-Za-z=\\])(?:{_INDEXED_COLLECTION}|{_VARIABLE}"
+              rf"|{_INDEXED_IN_MID_CLAUSE}|{_NUMBERED_PART}|{_VALUE}|{_VALUES})"
+              rf"|{_NUMBERED_PART_IN_SIGNS}|{_VALUES_IN_SIGNS}|{NOT_A_CITATION_AT_BRACKET}"
+          )
+
+
+          # In round brackets these would be ordinary words: "(document 2)".
+          _PAGE_WORD = (
+              r"(?i:web(?: ?page)?|doc(?:ument)?s?|(?:search )?results?|references?"
+              r"|网页|網頁|文档|文檔|來源|資料|搜索结果|参考资料|(?:参考)?文献)[ :：#_]{0,2}"
+          )
+
+
+          _PLACE_IN_SOURCE = (
+              r"[,，:：;]? ?(?:(?i:pp?\.?|pages?|sec\.|section|para\.?|ch\.|§) ?\d+(?:[-–.]\d+)?"
+              r"|第 ?\d+(?:[-–]\d+)? ?[页章节段条])"
+          )
+
+
+          _SOURCE_WORD = r"(?i:sources?|refs?\.?|citations?|cite|来源|资料|引用|参考)[ :：#_]{0,2}"
+
+
+          _NUMBER = rf"(?:{_SOURCE_WORD}|{_PAGE_WORD}|[\^#Ss])?\d{{1,3}}(?:{_PLACE_IN_SOURCE})?"
 
 
           _NUMBERS = rf" ?{_NUMBER}(?: ?(?:[-–—~,;，；、&]|,? ?and|和) ?{_NUMBER})* ?"
 
 
-          # A list or an interval, told by the words before it or by a number that no source has.
-          _VALUES = (
-              r"(?:(?:[=∈]|\\in|\b(?:is|equals|returns|interval|the range|lies? in)"
-              r"|区间|数组|向量|(?:范围|结果|列表|输出)[为是]) ?\[(?=\d+ ?[,，])"
-              r"|(?<![ \t])[ \t]*\[(?=\d+ ?[-–,，])(?=[-–,， \d]{0,60}\d{3}))[-–,， \d]+\]"
+          _TARGET = r"\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\)"
+
+
+          _MARK = re.compile(
+              rf"(?:\[\[{_NUMBERS}\]\]|\\\[(?! ){_NUMBERS}\\\]|[(（](?={_SOURCE_WORD}){_NUMBERS}[)）]"
+              rf"|[\[【［〔]{_NUMBERS}(?:(?::\d+)?†[^\[\]【】\n]{{0,40}})?[\]】］〕])(?:{_TARGET})?"
           )
 
 
           _ANY_FORM = re.compile(
-              rf"{_INDEXING}|{_VALUES}|(?P<space>(?<![ \t])[ \t]+)?(?P<group>(?:(?:"
-              rf"\[\[{_NUMBERS}\]\]|\\\[(?! ){_NUMBERS}\\\]|[(（](?={_WORD}){_NUMBERS}[)）]"
-              rf"|[\[【［〔](?!0 ?,){_NUMBERS}(?:(?::\d+)?†[^\[\]【】\n]{{0,40}})?[\]】］〕]"
-              r")(?:\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\))?)+)"
+              rf"{NOT_A_CITATION}|(?P<space>(?<![ \t])[ \t]+)?(?!{NOT_A_CITATION_AT_BRACKET})"
+              rf"(?P<marks>(?:{_MARK.pattern})+)"
           )
 
 
-          _NOT_A_NUMBER = re.compile(r"\((?:https?://|#)(?:[^\s()]|\([^\s()]*\))*\)|(?::\d+)?†[^\]】］〕]*")
+          _ENDS_CLAUSE = re.compile(r"\** ?(?:[.,;!?|。，；！？\r\n]|\Z)")
+
+
+          _JOINS_WORDS = re.compile(r"[^\s.,;:!?)\]*。，；：！？）]")
+
+
+          _BARE_LIST = re.compile(r"[^\w^#]+\d+(?:[^\w^#]+\d+)+\W+")
+
+
+          _NOT_A_NUMBER = re.compile(rf"{_TARGET}|(?::\d+)?†[^\]】］〕]*|{_PLACE_IN_SOURCE}")
 
 
           _RANGE = re.compile(r"(\d+)(?: ?[-–—~] ?\D{0,12}?(\d+))?")
+
+
+          _MAX_OVERSHOOT = 10  # how far past the last source an invented number is taken to lie
+
+
+          def _only_overshoots(mark: str, valid: Collection[int]) -> bool:
+              """Tell whether a list such as `[1, 9]` is of sources, but for one invented at its end."""
+              *others, last = map(int, re.findall(r"\d+", mark))
+              are_sources = all(number in valid or number == 1 for number in others)
+              is_rising = others == sorted(set(others)) and others[-1] < last
+              return are_sources and is_rising and last <= max(valid, default=0) + _MAX_OVERSHOOT
+
+
+          def _rewrite_marks(marks: str, valid: Collection[int], ends_clause: bool) -> str:
+              kept: list[str] = []
+              for mark in _MARK.findall(marks):
+                  ranges = _RANGE.findall(_NOT_A_NUMBER.sub("", mark))
+                  numbers = [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
+                  cited = [number for number in dict.fromkeys(numbers) if number in valid]
+                  # [2, 7, 9] may be data, so a list must look like nothing but sources.
+                  is_sure = not _BARE_LIST.fullmatch(mark) or (numbers and cited == numbers)
+                  if is_sure or (ends_clause and _only_overshoots(mark, valid)):
+                      kept += [f"[{number}]" for number in cited if f"[{number}]" not in kept]
+                  else:
+                      kept.append(mark)
+              return "".join(kept)
 
 
           CODE = re.compile(
@@ -1127,22 +1306,28 @@ workflow:
               )
 
 
-          def check_citations(text: str, valid: Collection[int]) -> str:
-              """Rewrite citations as `[1][3]`, without the numbers that are not in `valid`."""
+          def check_citations(text: str, valid: Collection[int], *, before: str = "") -> str:
+              """Rewrite citations as `[1][3]`, without the numbers that are not in `valid`.
+
+              `before` is what led up to the text on its line, if that is part of a stream.
+              """
+              # The ellipsis keeps the middle of a line from passing for the start of a code block.
+              lead = before and "…" + before.rpartition("`")[2]
 
               def rewrite(match: re.Match[str]) -> str:
-                  if not match["group"]:
+                  is_in_lead = match.start() < len(lead) and match.string.startswith(lead)
+                  if is_in_lead or not match["marks"]:
                       return match[0]
-                  ranges = _RANGE.findall(_NOT_A_NUMBER.sub("", match["group"]))
-                  numbers = [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
-                  kept = "".join(f"[{number}]" for number in dict.fromkeys(numbers) if number in valid)
-                  joins_words = re.match(r"[^\s.,;:!?)\]*。，；：！？）]", match.string[match.end() :][:1])
-                  return (match["space"] or "") + kept if kept or joins_words else ""
+                  ends_clause = bool(_ENDS_CLAUSE.match(match.string, match.end()))
+                  kept = _rewrite_marks(match["marks"], valid, ends_clause)
+                  keeps_space = kept or _JOINS_WORDS.match(match.string, match.end())
+                  return (match["space"] or "") + kept if keeps_space else ""
 
+              text = lead + text
               # Dropping the inner citation of "[[9]7]" leaves a new one, so go on until nothing changes.
               while (checked := outside_code(text, lambda prose: _ANY_FORM.sub(rewrite, prose))) != text:
                   text = checked
-              return text
+              return text[len(lead) :]
 
 
           _URL = r"(?:(?i:https?|ftp)://|www\.)(?:[!#-&*-;=?-Z\\^_a-~']|\([!-'*-~]*\))+(?<![.,;:!?'*_])"

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from html import escape
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from mdit_py_cjk_friendly import cjk_friendly
 
-from services.checks.citations import CITATION, outside_code
+from services.chat.tags import harmless_tags
+from services.chat.typesetting import formulas
+from services.checks.citations import find_citations, outside_code
 from services.checks.links import break_images, disarm_links
 from services.locales import in_language, phrase
 from services.records import Answer, Source
@@ -19,6 +23,8 @@ _DOCUMENT_STYLE = (
     "body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem}"
     "td,th{border:1px solid #ccc;padding:.3rem .6rem}table{border-collapse:collapse}"
     ".cite{font-size:.8em;text-decoration:none}"
+    "math[display=block]{margin:.7rem 0;padding:.2rem 0;overflow:auto hidden}"
+    "td ul,td ol{margin:0;padding-left:1.2rem}"
 )
 
 
@@ -48,29 +54,51 @@ def anchor(source: Source, text: str, css_class: str) -> str:
 
 
 def to_html(
-    text: str, sources: Sequence[Source] = (), *, breaks: bool = True, documents: Iterable[str] = ()
+    text: str,
+    sources: Sequence[Source] = (),
+    *,
+    breaks: bool = True,
+    documents: Iterable[str] = (),
+    is_file: bool = False,
 ) -> str:
-    """Render Markdown with no raw HTML and no image. It links only to sources and documents."""
+    """Render Markdown with formulas, a few harmless tags and no image.
+
+    It links only to sources and documents. `is_file` is for HTML that the app will not show.
+    """
     markdown = MarkdownIt("js-default", {"breaks": breaks}).use(cjk_friendly)
     markdown.disable(["image", "reference", "code", "replacements", "smartquotes"])
-    by_index = {str(source.index): source for source in sources}
+    markdown.use(harmless_tags).use(formulas, is_file=is_file).use(_citations, sources)
     links = [markdown.normalizeLink(link) for source in sources if (link := link_to(source))]
     allowed = {link: link for link in links} | {quote(n): _document_link(n) for n in documents}
     markdown.validateLink = allowed.__contains__  # type: ignore[assignment]
 
-    def cite(match: re.Match[str]) -> str:
-        source = by_index.get(match["index"])
-        return anchor(source, match[0], "cite") if source else match[0]
-
-    def render_text(_: Any, tokens: Any, at: int, *__: Any) -> str:
-        return CITATION.sub(cite, escape(tokens[at].content, quote=False))
-
     def render_link(_: Any, tokens: Any, at: int, *__: Any) -> str:
         return f'<a href="{escape(allowed[tokens[at].attrs["href"]])}" {_NEW_TAB}>'
 
-    markdown.add_render_rule("text", render_text)
     markdown.add_render_rule("link_open", render_link)
     return markdown.render(text)
+
+
+def _citations(markdown: MarkdownIt, sources: Sequence[Source]) -> None:
+    """Link citations. They are found in the Markdown itself, as the filter found them."""
+    by_index = {str(source.index): source for source in sources}
+
+    @cache
+    def by_position(text: str) -> dict[int, re.Match[str]]:
+        return {citation.start(): citation for citation in find_citations(text)}
+
+    def read_citation(state: StateInline, is_probe: bool) -> bool:
+        if is_probe or state.linkLevel or state.src[state.pos] != "[":
+            return False
+        citation = by_position(state.src).get(state.pos)
+        if not citation or citation["index"] not in by_index:
+            return False
+        link = anchor(by_index[citation["index"]], citation[0], "cite")
+        state.push("html_inline", "", 0).content = link
+        state.pos = citation.end()
+        return True
+
+    markdown.inline.ruler.after("link", "citation", read_citation)
 
 
 def to_markdown(answer: Answer, language: str = "en") -> str:
@@ -89,7 +117,7 @@ def to_markdown(answer: Answer, language: str = "en") -> str:
 
 
 def to_html_file(answer: Answer, language: str = "en") -> str:
-    body = to_html(to_markdown(answer, language), answer.sources)
+    body = to_html(to_markdown(answer, language), answer.sources, is_file=True)
     return (
         f'<!doctype html><html lang="{language}"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
