@@ -8,7 +8,7 @@ from services.errors import UsageError
 from services.onboarding import MANUAL_EXAMPLES, example_questions, policy_for
 from services.reading import ReadError, read_file
 from services.retrieval import Policy
-from services.retrieval.providers import folder as provider
+from services.retrieval.documents import library
 from services.retrieval.providers.folder import open_document
 from services.settings import Settings, load_settings
 from services.threads.pools import BACKGROUND
@@ -144,13 +144,13 @@ def test_a_folder_that_is_still_being_read_answers_in_part_and_says_so(folder, m
     (folder / "large.txt").write_text("The canteen opens at noon.", encoding="utf-8")
     reached, release = threading.Event(), threading.Event()
 
-    def slow_disk(path):
+    def slow_disk(path, name):
         if path.name == "large.txt":  # the smaller file has been read by now
             reached.set()
             release.wait(60)
         return read_file(path)
 
-    monkeypatch.setattr(provider, "read_file", slow_disk)
+    monkeypatch.setattr(library, "read_file", slow_disk)
     service = Service(FakeClock(), breaker_failures=1, slow_after_s=0.05)
     try:
         BACKGROUND.start(service.warm_up)
@@ -170,11 +170,11 @@ def test_a_folder_that_is_still_being_read_answers_in_part_and_says_so(folder, m
 def test_a_file_that_another_program_held_is_read_once_it_is_free(folder, monkeypatch):
     (folder / "parking.txt").write_text("Parking is free.", encoding="utf-8")
 
-    def locked(path):
+    def locked(path, name):
         raise ReadError.because("file", path.name, "Permission denied")
 
     with monkeypatch.context() as patch:
-        patch.setattr(provider, "read_file", locked)
+        patch.setattr(library, "read_file", locked)
         assert not Service().ask("parking").results
     assert Service().ask("parking").results
 

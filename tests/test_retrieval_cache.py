@@ -139,7 +139,7 @@ def test_the_folder_is_never_served_old_as_fresh(tavily, env, tmp_path):
         assert (record.origin, record.results[0].url) == ("fallback", "folder:bridge.md")
         assert length in record.results[0].content
     drill = Policy(drill=frozenset({"tavily", "folder"}))
-    assert service.ask(policy=drill, get_full_content=True).origin == "stale"
+    assert service.ask(policy=drill, get_full_content=True).origin == "unavailable"
 
     document.write_text("# Ferries\n\nThey run hourly.", "utf-8")
     record = service.ask(get_full_content=True)

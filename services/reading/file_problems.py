@@ -25,6 +25,8 @@ _REASONS = {
     "rows": phrase("it has more than {detail:,} rows (split it into smaller files)"),
     "cells": phrase("it has more than {detail:,} cells (split it into smaller files)"),
     "chars": phrase("it has more than {detail:,} characters (split it into smaller files)"),
+    "name": phrase("its name is not valid text (rename it)"),
+    "link": phrase("it is a link to another folder (copy the files here)"),
     "quote": phrase(
         "a double quote in or before line {detail} is out of place (mend it, or save it as xlsx)"
     ),

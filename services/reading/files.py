@@ -40,32 +40,29 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in leftovers
 
 
-def check_document_type(name: str) -> None:
-    """Refuse a file whose name shows that it cannot be read."""
-    suffix = PurePath(name).suffix.lower()
-    if suffix in _SAVE_AS:
-        raise refusal("other_format", name, _SAVE_AS[suffix])
-    if suffix not in DOCUMENT_SUFFIXES or PurePath(name).name.startswith("~$"):
-        raise refusal("unsupported", name)
+def type_refusal(name: str) -> ReadError:
+    """Return the error for a file whose type cannot be read."""
+    if better := _SAVE_AS.get(PurePath(name).suffix.lower()):
+        return refusal("other_format", name, better)
+    return refusal("unsupported", name)
 
 
-def read_file(path: Path) -> Page:
-    """Return the text of a document on disk, or raise a ReadError with the cause."""
-    check_document_type(path.name)
+def read_file(path: Path, name: str = "") -> Page:
+    """Return the text of a document on disk. Errors call it by `name`, if that is given."""
+    name = name or path.name
     try:
         with path.open("rb") as file:
             start = file.read(1024)
-            _check_size(path.name, path.stat().st_size, start)
+            _check_type_and_size(name, path.stat().st_size, start)
             body = start + file.read()
     except OSError as error:
-        raise ReadError.because("file", path.name, error.strerror) from None
-    return read_document(path.name, body).replace(url=path.absolute().as_uri())
+        raise ReadError.because("file", name, error.strerror) from None
+    return read_document(name, body).replace(url=path.absolute().as_uri())
 
 
 def read_document(name: str, body: bytes) -> Page:
     """Return the text of a file of this name, or raise a ReadError with the cause."""
-    check_document_type(name)
-    _check_size(name, len(body), body)
+    _check_type_and_size(name, len(body), body)
     path = PurePath(name)
     content_type = _CONTENT_TYPES.get(path.suffix.lower(), "")
     document = Document(f"file:{quote(name, errors='replace')}", name, content_type, body)
@@ -84,8 +81,11 @@ def read_document(name: str, body: bytes) -> Page:
     return page.replace(title=page.title or path.stem)
 
 
-def _check_size(name: str, size: int, start: bytes) -> None:
-    if PurePath(name).suffix.lower() not in _OFFICE_READERS:
+def _check_type_and_size(name: str, size: int, start: bytes) -> None:
+    path = PurePath(name)
+    if path.suffix.lower() not in DOCUMENT_SUFFIXES or path.name.startswith("~$"):
+        raise type_refusal(name)
+    if path.suffix.lower() not in _OFFICE_READERS:
         check_size(size, start, name)
     elif size > OFFICE_MB * 2**20:
         raise ReadError.because("too_large", name, OFFICE_MB)

@@ -21,6 +21,7 @@ ORIGINS: dict[Origin, Phrase] = {
     "stale": phrase("stale"),
     "unavailable": phrase("unavailable"),
 }
+_UNAVAILABLE = phrase("Search is unavailable.")
 _FILTERS = {
     "region": phrase("region"),
     "language": phrase("language"),
@@ -29,8 +30,11 @@ _FILTERS = {
 
 
 def relabel(record: SearchRecord, origin: Origin) -> SearchRecord:
-    label = {"origin": origin, "provider": record.provider, "retrieved_at": record.retrieved_at}
-    results = tuple(source.replace(**label) for source in record.results)
+    label = {"origin": origin, "retrieved_at": record.retrieved_at}
+    results = tuple(
+        source.replace(provider=source.provider or record.provider, **label)
+        for source in record.results
+    )
     return record.replace(origin=origin, results=results)
 
 
@@ -93,9 +97,16 @@ def last_resort(query: str, old: SearchRecord | None, faults: list[FootnoteError
     return SearchRecord(
         query=query,
         origin="unavailable",
-        notices=(_explain("unavailable", phrase("Search is unavailable."), faults),),
+        notices=(_explain("unavailable", _UNAVAILABLE, faults),),
         retry_after_s=min(waits) if waits and only_limits else None,
     )
+
+
+def cause_of(unavailable: SearchRecord) -> FootnoteError:
+    """Return why a search was unavailable, for a record in which another source makes up for it."""
+    notice = unavailable.notices[0]
+    text = notice.text.removeprefix(_UNAVAILABLE.text).strip()
+    return FootnoteError(text, notice.text_zh.removeprefix(_UNAVAILABLE.text_zh))
 
 
 def _explain(code: str, outcome: Phrase, faults: Iterable[FootnoteError]) -> Notice:

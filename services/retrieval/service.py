@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from services.errors import FootnoteError, RateLimitError, UsageError
 from services.locales import phrase
 from services.records import SearchRecord, SearchRequest, total
 from services.retrieval import labels
+from services.retrieval.blending import blend
 from services.retrieval.cache import Cache, RecentSearches
 from services.retrieval.failover import Failover
 from services.retrieval.faults import ProviderError
@@ -32,6 +33,7 @@ from services.threads.pools import PROVIDER_CALLS, SEARCHES
 
 _Ask = Callable[[Stop], SearchRecord]
 _LOCK_POLL_S = 0.02
+_COMMAND_PATIENCE_S = 30  # for a folder that is read for the first time, when the web can answer
 _ORDINARY = Policy()
 _OVER_LIMIT = FootnoteError(
     phrase("The limit of questions a minute is reached; try again shortly."), code="rate"
@@ -77,23 +79,15 @@ class Retrieval:
         """
         request = clean_request(request)
         chain = self._chain(policy)
-        if caller == "cli" and chain[0] == "folder":  # a command cannot try again later
-            self._read_folder()
+        has_both = bool(self._settings.folder) and "folder" in chain[1:]
+        if caller == "cli" and (has_both or chain[0] == "folder"):  # it cannot try again later
+            self._read_folder(_COMMAND_PATIENCE_S if has_both else math.inf)
         started = self._clock.monotonic()
-        key = self._cache.key(request, chain)
-        old = None if policy.is_validation else self._cache.get(key, request)
-        if old and not policy.drill and self._cache.is_fresh(old, request):
-            record = labels.relabel(old, "cached")
-        elif policy.cache_only:
-            record = labels.last_resort(request.query, old, [_OVER_LIMIT])
-        else:
-            ask = partial(self._ask_providers, request, caller, policy, key, old)
-            with Stop(stop, clock=self._clock) as asker:
-                if not (found := self._fly(key, request, ask, asker, may_share=policy.is_live)):
-                    return labels.last_resort(request.query, None, [_STOPPED]).replace(
-                        cost_usd=None
-                    )
-            record = found
+        search = self._search_web_and_folder if has_both else self._search_in_order
+        with Stop(stop, clock=self._clock) as asker:
+            record = search(request, caller, replace(policy, providers=chain), asker)
+        if not record:
+            return labels.last_resort(request.query, None, [_STOPPED]).replace(cost_usd=None)
         record = record.replace(query=request.query)
         if policy.drill:
             return record.replace(drill=True, notices=(labels.DRILL, *record.notices))
@@ -174,9 +168,9 @@ class Retrieval:
         if self._settings.folder:
             self._read_folder()
 
-    def _read_folder(self) -> None:
-        with suppress(FootnoteError, OSError):  # a search reports it
-            load("folder").load_documents(self._settings)
+    def _read_folder(self, patience_s: float = math.inf) -> None:
+        with suppress(FootnoteError):  # a search reports it
+            load("folder").read_all(self._settings, patience_s)
 
     def _chain(self, policy: Policy) -> tuple[str, ...]:
         for name in policy.providers:
@@ -188,6 +182,50 @@ class Retrieval:
                 variable = env_name(setting)
                 raise UsageError(phrase("{variable} is not set.", variable=variable))
         return tuple(dict.fromkeys(policy.providers)) or self._settings.provider_chain
+
+    def _search_in_order(
+        self, request: SearchRequest, caller: str, policy: Policy, asker: Stop
+    ) -> SearchRecord | None:
+        """Ask the cache, and then the policy's providers. Return None if the asker is stopped."""
+        key = self._cache.key(request, policy.providers)
+        old = None if policy.is_validation else self._cache.get(key, request)
+        if old and not policy.drill and self._cache.is_fresh(old, request):
+            return labels.relabel(old, "cached")
+        if policy.cache_only:
+            return labels.last_resort(request.query, old, [_OVER_LIMIT])
+        ask = partial(self._ask_providers, request, caller, policy, key, old)
+        return self._fly(key, request, ask, asker, may_share=policy.is_live)
+
+    def _search_web_and_folder(
+        self, request: SearchRequest, caller: str, policy: Policy, asker: Stop
+    ) -> SearchRecord | None:
+        """The folder is asked apart from the web, so its text never enters the cache."""
+        started = self._clock.monotonic()
+        looking = SEARCHES.submit(self._search_folder, request, caller, policy, asker)
+        # A run waits for unread documents before it pays, or it would measure half a folder.
+        if policy.is_validation and asker.wait_for([looking]) and looking.result().retry_after_s:
+            return looking.result()
+        on_the_web = tuple(name for name in policy.providers if name != "folder")
+        web = self._search_in_order(request, caller, replace(policy, providers=on_the_web), asker)
+        if not web:
+            return None
+        patience_s = started + self._settings.slow_after_s - self._clock.monotonic()
+        if asker.wait_for([looking], patience_s if web.results else math.inf):
+            documents = looking.result()
+        else:
+            documents = labels.last_resort(
+                request.query, None, [ProviderError("folder", "timeout")]
+            )
+        return blend(web, documents, request.num_results)
+
+    def _search_folder(
+        self, request: SearchRequest, caller: str, policy: Policy, asker: Stop
+    ) -> SearchRecord:
+        with Stop(asker, self._settings.search_timeout_s) as stop:
+            run = self._failover(request, caller, policy, stop)
+            if found := run.run([self._guards["folder"]]):
+                return labels.primary(found, request)
+        return labels.last_resort(request.query, None, list(run.faults.values()))
 
     def _fly(
         self, key: str, request: SearchRequest, ask: _Ask, asker: Stop, *, may_share: bool
@@ -236,10 +274,8 @@ class Retrieval:
         old: SearchRecord | None,
         stop: Stop,
     ) -> SearchRecord:
-        chain = self._chain(policy)
-        settings = self._settings.model_copy(update={"providers": chain})
-        send = partial(self._send, settings)
-        run = Failover(request, caller, policy, stop, self._clock, settings, self._journal, send)
+        chain = policy.providers
+        run = self._failover(request, caller, policy, stop)
         found = run.run([self._guards[name] for name in chain])
         faults = {name: run.faults[name] for name in chain if name in run.faults}
         if found:
@@ -256,6 +292,13 @@ class Retrieval:
             record = labels.last_resort(request.query, old, causes)
         fees = run.fees
         return record.replace(paid_calls=len(fees), cost_usd=total(fees))
+
+    def _failover(
+        self, request: SearchRequest, caller: str, policy: Policy, stop: Stop
+    ) -> Failover:
+        settings = self._settings.model_copy(update={"providers": policy.providers})
+        send = partial(self._send, settings)
+        return Failover(request, caller, policy, stop, self._clock, settings, self._journal, send)
 
     def _send(
         self, settings: Settings, provider: str, request: SearchRequest, timeout_s: float

@@ -1,0 +1,1 @@
+"""The documents that the provider `folder` searches: listed, indexed, matched and uploaded."""

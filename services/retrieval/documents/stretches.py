@@ -1,0 +1,40 @@
+"""Cuts a document into the stretches that a query is matched against."""
+
+import re
+from bisect import bisect_left
+from functools import cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from services.records import Page
+from services.text.passages import split_passages
+from services.text.words import words
+
+
+class Stretch(NamedTuple):
+    """Two passages in a row. Its words include those of the title and the headings above it."""
+
+    start: int
+    end: int
+    heading_words: str  # of the nearest heading, separated by spaces
+    is_code: bool
+    words: str
+
+
+def split_stretches(name: str, page: Page) -> list[Stretch]:
+    title_words = set(words(f"{page.title} {PurePath(name).stem.replace('_', ' ')}"))
+    passages = split_passages(page.text)
+    labels = {above for passage in passages for above in passage.above}
+    passages = [passage for passage in passages if passage not in labels]
+    fences = [fence.start() for fence in re.finditer("```", page.text)]
+    words_of = cache(words)
+    stretches = []
+    for first, second in zip(passages, [*passages[1:], None], strict=False):
+        pair = [first, second] if second and second.above == first.above else [first]
+        text = "".join(passage.text for passage in pair)
+        held = title_words.union(*(words_of(part.text) for part in (*first.above, *pair)))
+        heading = words_of(first.above[-1].text) if first.above else title_words
+        is_code = "```" in text or bisect_left(fences, first.start) % 2 == 1
+        end = first.start + len(text)
+        stretches.append(Stretch(first.start, end, " ".join(heading), is_code, " ".join(held)))
+    return stretches
