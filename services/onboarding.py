@@ -1,6 +1,7 @@
 """What the first screen suggests, and the changes that the Setup page makes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from services.answering.modes import MODES
@@ -73,7 +74,8 @@ def saved_preset(settings: Settings) -> str | None:
 
 def try_changes(changes: Mapping[str, str], check: Callable[[Runtime], None]) -> None:
     """Run a check on the settings as they would be with these changes. Nothing is saved."""
-    check(Runtime(load_settings(changes)))
+    with closing(Runtime(load_settings(changes))) as runtime:
+        check(runtime)
 
 
 def model_changes(

@@ -5,7 +5,8 @@
         expect(ask(page, "How long is the bridge?")).to_contain_text("Tavily")
 
 A click on a page that is still moving can miss, so each step first waits until the page is at
-rest. Follow a click with an `expect` of its effect, and never click a second time.
+rest. Follow a click with an `expect` of its effect, and never click a second time. `settle` is no
+substitute: just after a click, the page is still at rest because its rerun has not begun.
 """
 
 import re
