@@ -7,9 +7,11 @@ from importlib.util import find_spec
 
 from services.errors import FootnoteError, UsageError
 from services.llm.messages import build_messages
-from services.locales import phrase
+from services.locales import Bilingual, phrase
 from services.reading import check_address
 from services.retrieval import provider_label
+from services.retrieval.documents.library import take_inventory
+from services.retrieval.documents.uploads import describe_use
 from services.runtime import Runtime
 from services.settings import Settings, env_name
 from services.threads import Stop, relay
@@ -25,6 +27,7 @@ _EXTRAS = {
 class Checkup:
     part: str
     problem: FootnoteError | None = None
+    notes: tuple[Bilingual, ...] = ()  # worth knowing, though the part works
 
 
 def examine(runtime: Runtime) -> list[Checkup]:
@@ -55,8 +58,21 @@ def examine(runtime: Runtime) -> list[Checkup]:
         except FootnoteError as error:
             yield Checkup(part, error)
 
+    documents = [examine_documents(settings)] if settings.folder else []  # before it is searched
     findings = relay(STEPS, [partial(attempt, part) for part in checks], Stop())
-    return sorted(findings, key=lambda finding: list(checks).index(finding.part))
+    return sorted(findings, key=lambda finding: list(checks).index(finding.part)) + documents
+
+
+def examine_documents(settings: Settings) -> Checkup:
+    """Read the whole folder, and name each file that is not searched."""
+    try:
+        inventory = take_inventory(settings)
+    except FootnoteError as error:
+        return Checkup("Documents", error)
+    notes: list[Bilingual] = [describe_use(settings), inventory.summary]
+    notes += inventory.skipped.values()
+    problem = UsageError(phrase("FOOTNOTE_FOLDER holds no document that can be read."))
+    return Checkup("Documents", None if inventory.searched else problem, tuple(notes))
 
 
 def model_names(runtime: Runtime) -> list[str]:

@@ -35,6 +35,10 @@ class Inventory:
     skipped: dict[str, FootnoteError]  # by name; each error names its file and the reason
 
     @property
+    def is_reading(self) -> bool:
+        return any(reason.code == "unread" for reason in self.skipped.values())
+
+    @property
     def summary(self) -> Phrase:
         return phrase(
             "Documents searched: {searched:,}. Files skipped: {skipped:,}.",
