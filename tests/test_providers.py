@@ -120,6 +120,25 @@ def test_the_provider_receives_the_same_meaning(provider):
     assert expected.items() <= sent.items()
 
 
+@pytest.mark.parametrize(
+    ("query", "for_an_engine", "is_exact"),
+    [
+        ('27" vs 32" monitor', "27″ vs 32″ monitor", False),
+        ('27"显示器和32"显示器', "27″显示器和32″显示器", False),
+        ('27" monitor', '27" monitor', False),
+        ('"phone 16" review', '"phone 16" review', True),
+        ('27" "studio display" 32"', '27″ "studio display" 32″', True),
+    ],
+)
+def test_an_inch_mark_opens_no_phrase(tavily, add_provider, env, query, for_an_engine, is_exact):
+    serpapi = add_provider("serpapi")
+    for name in ("tavily", "serpapi"):
+        env(FOOTNOTE_PROVIDERS=name)
+        Service().ask(f"{query} {name}")
+    assert tavily.sent.get("exact_match", False) == is_exact
+    assert serpapi.queries == [f"{for_an_engine} serpapi"]
+
+
 @pytest.mark.parametrize("name", ["tavily", "brave", "searxng"])
 def test_a_region_that_the_provider_lacks_is_reported(add_provider, name):
     add_provider(name)

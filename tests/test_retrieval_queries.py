@@ -33,7 +33,7 @@ def test_any_text_cleans_to_one_sendable_line(text):
     sent = sites_as_operators(
         SearchRequest(query=query, include_domains=sites, exclude_domains=sites)
     )
-    assert sent.startswith(query)
+    assert sent.replace("″", '"').startswith(query.replace("″", '"'))
     assert len(sent) <= 400
 
 
@@ -138,6 +138,14 @@ def test_merging_interleaves_and_keeps_one_source_a_page():
     assert page_key("http://www.A.example/p/?b=2&a=1") == page_key("https://a.example/p?a=1&b=2")
     assert page_key("https://a.example/#/one") != page_key("https://a.example/#/two")
     assert page_key("http://a.example:81/") != page_key("http://a.example:82/")
+
+
+def test_a_snippet_is_kept_beside_the_text_that_another_query_brought():
+    bare = Source(title="T", url="https://a.example/p", snippet="It is 4127 m long.")
+    full = bare.replace(snippet="A bridge.", content="Sign in to read on.")
+    for pair in ([bare, full], [full, bare]):
+        [source] = merge([SearchRecord(query="q", origin="primary", results=(s,)) for s in pair])
+        assert (source.snippet, source.content) == ("A bridge. … It is 4127 m long.", full.content)
 
 
 def test_building_the_service_imports_no_client_and_starts_no_thread(tavily):

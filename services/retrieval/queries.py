@@ -19,6 +19,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITE = re.compile(
     r"(?<!\S)(?:OR )?\(?(-?)site:(?:www\.)?((?:[a-z\d-]+\.)+[a-z\d-]+)/?\)?(?!\S)", re.IGNORECASE
 )
+# A phrase, or else a mark that follows a number and so means inches or seconds.
+_QUOTES = re.compile(r'(?P<phrase>(?<![\d½¼¾])"[^"]+")|(?<=[\d½¼¾])"')
 _FILLER = re.compile(
     r"(?<!\S)(?:an?|the|of|in|on|at|to|for|and|OR|is|are|was|were|do|does|did|me|about|please"
     r"|[Tt]ell|[Ww](?:hat|ho|hen|here|hich|hy)|[Hh]ow)(?!\S)"
@@ -90,9 +92,16 @@ def follow_query(request: SearchRequest) -> SearchRequest:
     return request.replace(language=language, region=request.region or "cn")
 
 
+def has_phrase(query: str) -> bool:
+    """Tell whether the query asks for some words exactly, by putting them in quotes."""
+    return any(match["phrase"] for match in _QUOTES.finditer(query))
+
+
 def sites_as_operators(request: SearchRequest) -> str:
     """Return the query with as many of the site filters as fit. The rest apply afterwards."""
     query = request.query
+    if query.count('"') > 1:  # an engine would take what lies between two inch marks for a phrase
+        query = _QUOTES.sub(lambda match: match["phrase"] or "″", query)
     wanted = " OR ".join(f"site:{domain}" for domain in request.include_domains)
     operators = [f"({wanted})" if " " in wanted else wanted]
     for operator in operators + [f"-site:{domain}" for domain in request.exclude_domains]:

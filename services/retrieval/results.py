@@ -37,12 +37,14 @@ def tidy(hits: Iterable[Hit], request: SearchRequest, *, local: bool) -> list[So
         if not is_wanted(host, request):
             continue
         has_score = isinstance(hit.score, int | float) and math.isfinite(hit.score)
+        snippet = _plain(hit.snippet)
+        content = printable(hit.content) if request.get_full_content else ""
         sources.append(
             Source(
                 title=_plain(hit.title) or host or url,
                 url=re.sub(r"\s", "%20", url) if host else url,
-                snippet=_plain(hit.snippet),
-                content=printable(hit.content) if request.get_full_content else "",
+                snippet=snippet,
+                content=snippet if hit.is_whole else content,  # so that nobody fetches it
                 date=iso_date(printable(hit.date)[:60]),
                 author=_plain(hit.author) or None,
                 score=hit.score if has_score else None,
@@ -99,9 +101,12 @@ def _one_a_page(sources: Iterable[Source]) -> list[Source]:
     pages: dict[str, Source] = {}
     for source in sources:
         kept = pages.setdefault(key := page_key(source.url), source)
+        other = source
         if source.content and not kept.content:
-            pages[key] = source
-        elif not kept.content and source.origin != "stale" and source.snippet not in kept.snippet:
+            kept, other = source, kept
+            pages[key] = kept
+        is_direct_answer = kept.content and kept.content == kept.snippet
+        if other.origin != "stale" and other.snippet not in kept.snippet and not is_direct_answer:
             # Each query gets its own excerpt of a page, and either may hold the fact.
-            pages[key] = kept.replace(snippet=f"{kept.snippet} … {source.snippet}".lstrip(" …"))
+            pages[key] = kept.replace(snippet=f"{kept.snippet} … {other.snippet}".lstrip(" …"))
     return [source.replace(index=index) for index, source in enumerate(pages.values(), 1)]

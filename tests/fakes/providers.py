@@ -77,6 +77,7 @@ class FakeProvider(Server):
     `fault` is None, a Response that replaces every search reply, or a list of them (and None)
     used once each. `queries` lists the searches received, and `sent` holds all the parameters of
     the last one. `quota` is the searches left. `pages` is {url: text} for Tavily Extract.
+    `blocks` is added to each reply, as a service adds its direct answers.
     """
 
     def __init__(self, name, hits=BRIDGE, delay_s=0):
@@ -88,6 +89,7 @@ class FakeProvider(Server):
         self.sent = {}
         self.quota = 1_000_000
         self.pages = {}
+        self.blocks = {}
 
     @property
     def env(self):
@@ -136,12 +138,14 @@ class FakeProvider(Server):
 
     def _tavily(self, query, hits):
         results = _rename(hits, snippet="content", text="raw_content", date="published_date")
-        return Response({"query": query, "results": results, "usage": {"credits": 1}})
+        return Response(
+            {"query": query, "results": results, "usage": {"credits": 1}, **self.blocks}
+        )
 
     def _serpapi(self, _, hits):
         empty = {"error": "Google hasn't returned any results for this query."}
         found = {"organic_results": _rename(hits, url="link")} if hits else empty
-        return Response({"search_metadata": {"status": "Success"}, **found})
+        return Response({"search_metadata": {"status": "Success"}, **found, **self.blocks})
 
     def _bocha(self, _, hits):
         value = _rename(hits, title="name", date="datePublished")
@@ -149,13 +153,15 @@ class FakeProvider(Server):
 
     def _brave(self, query, hits):
         results = _rename(hits, snippet="description", date="page_age")
-        body = {"type": "search", "query": {"original": query}}
+        body = {"type": "search", "query": {"original": query}, **self.blocks}
         headers = {"X-RateLimit-Limit": "50, 2000000", "X-RateLimit-Remaining": f"49, {self.quota}"}
         return Response(body | ({"web": {"results": results}} if hits else {}), headers=headers)
 
     def _searxng(self, query, hits):
         results = _rename(hits, snippet="content", date="publishedDate")
-        return Response({"query": query, "results": results, "unresponsive_engines": []})
+        return Response(
+            {"query": query, "results": results, "unresponsive_engines": [], **self.blocks}
+        )
 
     def _ddgs(self, _, hits):
         block = '<div class="result__body"><h2>{}</h2><a href="{}">{}</a></div>'

@@ -29,6 +29,7 @@ class Hit:
     date: Any = None
     author: Any = None
     score: Any = None
+    is_whole: bool = False  # a direct answer with no page behind it: the snippet is all there is
 
 
 @dataclass(frozen=True)

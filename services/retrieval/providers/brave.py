@@ -1,11 +1,14 @@
 """Brave Search."""
 
 import re
+from typing import Any
+from urllib.parse import urlencode
 
 import requests
 
 from services.records import SearchRequest
 from services.retrieval.providers import Hit, Reply
+from services.retrieval.providers.answers import arrange, describe, entries, unlinked
 from services.retrieval.providers.http import connect
 from services.retrieval.queries import sites_as_operators
 from services.settings import Settings
@@ -20,6 +23,7 @@ _LANGUAGES = re.compile(
     "|lt|ms|ml|mr|nb|pl|pt-br|pa|ro|ru|sr|sk|sl|es|sv|ta|te|th|tr|uk|vi"
 )
 _SPELLINGS = {"zh-cn": "zh-hans", "zh-tw": "zh-hant", "ja": "jp", "no": "nb", "pt": "pt-br"}
+_INFOBOX = ("title", "description", "long_desc", "attributes", "question", "answer")
 _FAULTS = {
     "key": b"SUBSCRIPTION_TOKEN_INVALID",
     "quota": b"QUOTA_LIMITED|USAGE_LIMIT_EXCEEDED|CREDIT_EXHAUSTED",
@@ -47,14 +51,34 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
         body = response.json()
         if "web" not in body and body["type"] != "search":
             raise ValueError("not search results")
-        hits = [
-            Hit(hit.get("title"), hit.get("url"), hit.get("description"), date=hit.get("page_age"))
-            for hit in (body.get("web") or {}).get("results") or ()
-        ]
+        results = [_result(hit) for hit in (body.get("web") or {}).get("results") or ()]
+        stories = [_result(story) for story in _listed(body, "news")]
+        hits = arrange(_direct_answers(body, parameters["q"]), results, stories)
+        hits += [_faq(entry) for entry in _listed(body, "faq")]
     applied = {"region": parameters["country"], "language": parameters["search_lang"]}
     ignored = [name for name, value in applied.items() if not value]
     left = _monthly(response, "Remaining") if _monthly(response, "Limit") else None
     return Reply(hits, ignored, quota_left=left)
+
+
+def _listed(body: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    return [entry for block in entries(body.get(name)) for entry in entries(block.get("results"))]
+
+
+def _result(hit: dict[str, Any]) -> Hit:
+    return Hit(hit.get("title"), hit.get("url"), hit.get("description"), date=hit.get("page_age"))
+
+
+def _direct_answers(body: dict[str, Any], query: str | None) -> list[Hit]:
+    """Return the infobox. Brave's summarizer is a model, and no source."""
+    boxes = [{name: box.get(name) for name in _INFOBOX} for box in _listed(body, "infobox")]
+    url = f"https://search.brave.com/search?{urlencode({'q': query})}"
+    return unlinked(f"Brave: {query}", url, boxes)
+
+
+def _faq(entry: dict[str, Any]) -> Hit:
+    words = describe({name: entry.get(name) for name in ("question", "answer")})
+    return Hit(entry.get("title"), entry.get("url"), words)
 
 
 def _monthly(response: requests.Response, header: str) -> int | None:

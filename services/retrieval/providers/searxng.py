@@ -1,12 +1,15 @@
 """SearXNG: a metasearch engine that the user hosts."""
 
 import re
+from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 import requests
 
 from services.records import SearchRequest
 from services.retrieval.faults import ProviderError
 from services.retrieval.providers import Hit, Reply
+from services.retrieval.providers.answers import entries, unlinked
 from services.retrieval.providers.http import connect
 from services.retrieval.queries import sites_as_operators
 from services.settings import Settings
@@ -28,7 +31,8 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
     with connect("searxng", _classify) as session:
         url = f"{settings.searxng_base_url}/search"
         body = session.get(url, params=parameters, timeout=timeout_s).json()
-        if not body["results"] and body.get("unresponsive_engines"):
+        answers = _direct_answers(body, url, parameters["q"])
+        if not (body["results"] or answers) and body.get("unresponsive_engines"):
             raise ProviderError("searxng", "silent")
         hits = [
             Hit(
@@ -41,7 +45,23 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
             )
             for hit in body["results"]
         ]
-    return Reply(hits, ignored=() if language else ("region",))
+    return Reply(answers + hits, ignored=() if language else ("region",))
+
+
+def _direct_answers(body: dict[str, Any], search_url: str, query: str | None) -> list[Hit]:
+    """Return the answers and infoboxes. An older SearXNG sends an answer as plain text."""
+    hits, own = [], []
+    for answer in body.get("answers") or ():
+        if isinstance(answer, dict) and answer.get("url") and answer.get("answer"):
+            hits.append(Hit("", answer["url"], answer["answer"]))
+        else:
+            own.append(answer)
+    for box in entries(body.get("infoboxes")):
+        own.append({name: box.get(name) for name in ("infobox", "content", "attributes")})
+    address = urlsplit(search_url)
+    host = address.netloc.rpartition("@")[2]  # a login must not reach a citation
+    url = address._replace(netloc=host, query=urlencode({"q": query})).geturl()
+    return unlinked(f"SearXNG: {query}", url, own) + hits
 
 
 def _classify(response: requests.Response) -> str | None:

@@ -1,13 +1,21 @@
 """SerpApi: Google's results."""
 
+from typing import Any
+from urllib.parse import urlencode
+
 import requests
 
 from services.records import SearchRequest
 from services.retrieval.faults import ProviderError
 from services.retrieval.providers import Hit, Reply
+from services.retrieval.providers.answers import arrange, describe, entries, unlinked
 from services.retrieval.providers.http import connect
 from services.retrieval.queries import sites_as_operators
 from services.settings import Settings
+
+_GOOGLE = "https://www.google.com/search"
+_DIRECT_ANSWERS = ("answer_box", "answer_box_list", "sports_results", "knowledge_graph")
+_ABOUT = ("type", "title", "source", "date", "about_this_result")
 
 
 def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Reply:
@@ -25,18 +33,48 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
         # An empty search has an error field too, but with the status Success.
         if "organic_results" not in body and body["search_metadata"]["status"] != "Success":
             raise ProviderError("serpapi", "outage")
-        return Reply(
-            [
-                Hit(
-                    hit.get("title"),
-                    hit.get("link"),
-                    hit.get("snippet"),
-                    date=hit.get("date"),
-                    author=hit.get("author"),
-                )
-                for hit in body.get("organic_results") or ()
-            ]
-        )
+        results = [_result(hit) for hit in body.get("organic_results") or ()]
+        return Reply(arrange(_direct_answers(body, parameters), results, _stories(body)))
+
+
+def _result(hit: dict[str, Any]) -> Hit:
+    # A rich snippet holds such things as a price or a rating.
+    texts = [hit.get("snippet"), describe(hit.get("rich_snippet"))]
+    snippet = " … ".join(text for text in texts if text and isinstance(text, str))
+    return Hit(
+        hit.get("title"), hit.get("link"), snippet, date=hit.get("date"), author=hit.get("author")
+    )
+
+
+def _direct_answers(body: dict[str, Any], parameters: dict[str, Any]) -> list[Hit]:
+    """Return what Google shows above its results. Its AI overview is a model's, and no source."""
+    blocks = [block for name in _DIRECT_ANSWERS for block in entries(body.get(name))]
+    # Only a featured snippet quotes the page that it links to. The rest is Google's own data.
+    quotes = [block for block in blocks if block.get("link") and _is_featured(block)]
+    own = [block for block in blocks if block not in quotes]
+    search = {name: parameters[name] for name in ("q", "gl", "hl") if parameters[name]}
+    hits = unlinked(f"Google: {search['q']}", f"{_GOOGLE}?{urlencode(search)}", own)
+    for quote in quotes:
+        words = describe({name: value for name, value in quote.items() if name not in _ABOUT})
+        hits.append(Hit(quote.get("title"), quote["link"], words, date=quote.get("date")))
+    return hits
+
+
+def _is_featured(block: dict[str, Any]) -> bool:
+    return block.get("type", "organic_result") == "organic_result"
+
+
+def _stories(body: dict[str, Any]) -> list[Hit]:
+    stories = []
+    for block in entries(body.get("top_stories")) + entries(body.get("news_results")):
+        if "link" in block:
+            stories.append(block)
+        else:  # grouped under headings
+            stories += [story for group in block.values() for story in entries(group)]
+    return [
+        Hit(s.get("title"), s.get("link"), s.get("snippet") or s.get("title"), date=s.get("date"))
+        for s in stories
+    ]
 
 
 def read_quota(settings: Settings, timeout_s: float) -> float | None:

@@ -10,7 +10,7 @@ from services.records import SearchRequest
 from services.retrieval.faults import ProviderError
 from services.retrieval.providers import Hit, Reply
 from services.retrieval.providers.http import connect
-from services.retrieval.queries import sites_as_filters
+from services.retrieval.queries import has_phrase, sites_as_filters
 from services.settings import Settings
 
 _COUNTRIES = {
@@ -38,7 +38,7 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
             language=request.language,
             include_domains=request.include_domains or None,
             exclude_domains=request.exclude_domains or None,
-            exact_match=request.query.count('"') > 1 or None,
+            exact_match=has_phrase(request.query) or None,
             include_raw_content="markdown" if request.get_full_content else None,
             include_published_date=True,
             include_usage=True,
