@@ -1,9 +1,15 @@
 """How often the gold answer reaches the model, beside plain baselines.
 
-    python -m benchmarks.context DATA_DIR [--rerank MODEL]
+    python -m benchmarks.context DATA_DIR [--rerank MODEL] [--no-baselines]
 
-DATA_DIR holds web-qa-en.jsonl.gz and web-qa-zh.jsonl.gz. The ranking's weights were tuned on the
-first, third, fifth... question of each file, so the other half is the fair measure.
+DATA_DIR holds web-qa-en-later, web-qa-en and web-qa-zh, each as .jsonl.gz. The ranking's weights
+were tuned on the first, third, fifth... question of each file, so the other half is the fair
+measure. An answer counts wherever its words occur, also by accident.
+
+Where Footnote fetches, it is given only titles, dates and snippets, and chooses its own pages. Each
+arrives in time. It takes one page from a site at a time, and nearly all the results of a question
+in these files are on one site. So there are two rows: with the sites as recorded, and as if each
+result had a site of its own. The open web lies between them.
 """
 
 import argparse
@@ -20,11 +26,16 @@ from pathlib import Path
 from typing import Any
 
 from services.reading import Reader
+from services.reading.budget import default_budget_chars
+from services.reading.fetching import request_host
+from services.reading.reader import choose_pages
+from services.reading.visits import site_of
 from services.records import Source
 from services.settings import Settings
 from services.text import CJK, split_sentences
 
-BUDGETS = (1500, 3000, 6000)
+SETS = ("en-later", "en", "zh")
+BUDGETS = (3000, 6000, "default")
 HALVES = {"unseen": slice(1, None, 2), "tuning": slice(0, None, 2), "all": slice(None)}
 Question = dict[str, Any]
 Method = Callable[[Question, int], str]
@@ -73,18 +84,39 @@ def bm25(top: int, question: Question, budget: int) -> str:
 
 def footnote(reader: Reader, question: Question, budget: int) -> str:
     sources = [Source(**result, content=result["text"]) for result in question["results"]]
+    return select(reader, question, sources, budget)
+
+
+def fetching(reader: Reader, question: Question, budget: int, *, own_sites: bool) -> str:
+    sources, texts = [], {}
+    for place, result in enumerate(question["results"]):
+        url = f"https://site{place}.example/" if own_sites else result["url"]
+        sources.append(Source(**result | {"url": url}))
+        texts[url] = result["text"]
+    top, further = choose_pages(sources, question["question"], Settings.model_validate({}))
+    first_of_site: dict[str, str] = {}
+    for page in (*top, *further):
+        first_of_site.setdefault(site_of(request_host(page.url)), page.url)
+    read = set(first_of_site.values())
+    sources = [s.replace(content=texts[s.url]) if s.url in read else s for s in sources]
+    return select(reader, question, sources, budget)
+
+
+def select(reader: Reader, question: Question, sources: list[Source], budget: int) -> str:
     chosen = reader.select(question["question"], [], sources, budget)
     assert sum(len(source.content) for source in chosen) <= budget
     return "\n".join(source.content for source in chosen)
 
 
 def report(name: str, method: Method, questions: list[Question]) -> None:
-    found: dict[int, list[bool]] = {budget: [] for budget in BUDGETS}
+    found: dict[object, list[bool]] = {budget: [] for budget in BUDGETS}
     times_ms = []
     for question in questions:
+        default_chars = default_budget_chars([result["text"] for result in question["results"]])
         started = time.process_time()
         for budget in reversed(BUDGETS):
-            context = method(question, budget).casefold()
+            chars = budget if isinstance(budget, int) else default_chars
+            context = method(question, chars).casefold()
             if budget == BUDGETS[-1]:  # the later calls reuse the cross-encoder's scores
                 times_ms.append((time.process_time() - started) * 1000)
             found[budget].append(any(gold.casefold() in context for gold in question["answers"]))
@@ -99,13 +131,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--rerank", metavar="MODEL", help="also measure with this cross-encoder")
+    parser.add_argument("--no-baselines", action="store_true", help="measure only Footnote")
     arguments = parser.parse_args()
-    methods: dict[str, Method] = {
+    baselines: dict[str, Method] = {
         "Snippets only": snippets,
         "Equal heads, top 5": heads,
         "BM25, top 5": partial(bm25, 5),
         "BM25, all 10": partial(bm25, 10),
-        "Footnote": partial(footnote, Reader(Settings.model_validate({}))),
+    }
+    reader = Reader(Settings.model_validate({}))
+    methods: dict[str, Method] = {
+        **({} if arguments.no_baselines else baselines),
+        "Footnote, the provider gives page text": partial(footnote, reader),
+        "Footnote fetches, a site for each result": partial(fetching, reader, own_sites=True),
+        "Footnote fetches, sites as recorded": partial(fetching, reader, own_sites=False),
     }
     if arguments.rerank:
         reader = Reader(Settings.model_validate({"rerank_model": arguments.rerank}))
@@ -113,10 +152,10 @@ def main() -> None:
         if notices := reader.fill([], "").notices:
             raise SystemExit(notices[0].text)
         methods["Footnote, cross-encoder"] = partial(footnote, reader)
-    for language in ("en", "zh"):
-        questions = load(arguments.data_dir / f"web-qa-{language}.jsonl.gz")
+    for data_set in SETS:
+        questions = load(arguments.data_dir / f"web-qa-{data_set}.jsonl.gz")
         print(
-            f"\n{language}, {len(questions)} questions: % with the answer in {BUDGETS} characters\n"
+            f"\n{data_set}, {len(questions)} questions: % with the answer in {BUDGETS} characters\n"
         )
         print(f"| context | {' | '.join(HALVES)} | median CPU ms |\n|---|---|---|---|---|")
         for name, method in methods.items():

@@ -100,6 +100,24 @@ def test_lone_pinned_source_gets_the_whole_budget():
     assert len(chosen.content) > 15_000
 
 
+def test_snippet_stays_beside_a_page_that_lacks_it():
+    page = source(filler(900), snippet="瓦恩大桥全长4127米。")
+    [chosen] = select("Vaen Bridge", [], [page], 700)
+    assert chosen.content.startswith(f"瓦恩大桥全长4127米。{GAP}Gulls")
+
+
+def test_snippet_that_quotes_the_page_points_to_its_passage_and_is_not_repeated():
+    text = f"{filler(200)}Cars pay  40 kroner.\n\n{filler(200)}"
+    [chosen] = select("toll", [], [source(text, snippet="... Cars pay 40 kroner ...")], 2500)
+    assert chosen.content.count("40 kroner") == 1
+
+
+def test_new_names_win_over_a_story_that_is_told_again():
+    retold = [source(f"The toll {verb}, said Kari Berg.") for verb in ("rose", "grew", "jumped")]
+    news = source("The toll, said Ola Dahl of Vaen Roads.")
+    assert news in select("toll", [], [*retold, news], 80)
+
+
 def test_one_page_is_capped_and_stays_in_page_order():
     text = f"The toll rose.\n\n{filler(900)}The toll is now 40 kroner."
     [chosen] = select("toll kroner", [], [source(text)], 50_000)

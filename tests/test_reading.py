@@ -18,10 +18,12 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from services.errors import FootnoteError, UsageError
 from services.reading import Reader, ReadError, check_address, read_file, workers
+from services.reading.parsing import Document, parse
+from services.reading.ranking import GAP
 from services.records import Source
 from services.settings import load_settings
 from services.threads import Stop
-from services.threads.pools import BACKGROUND
+from services.threads.pools import BACKGROUND, VISITS
 from tests.conftest import require
 from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.server import HANG, RESET, Response, Server, wait_until
@@ -30,11 +32,18 @@ FACT = "The Harbour Bridge is 41 km long."
 QUESTION = "How long is the Harbour Bridge?"
 PROSE = "<p>Gulls circle over the quay while the ferries come and go through the morning.</p>"
 WALL = "Checking your browser before accessing the site. Verify you are human."
+STUB = "<p>正在跳转，请稍候……</p>"
+CONSENT = f"""<div role="dialog"><p>{"Vi og våre partnere lagrer informasjonskapsler. " * 20}</p>
+    <button>Godta alle</button></div>"""
 PUBLIC_IP = "93.184.215.14"  # never contacted: see `web`
 
 
 def article(text=FACT, head=""):
     return f"<html><head>{head}</head><body><article><p>{text}</p></article></body></html>"
+
+
+def refresh(url):
+    return f'<html><meta http-equiv="Refresh" content="0; URL={url}"><body>{STUB}</body></html>'
 
 
 def typed(body, content_type, **headers):
@@ -192,6 +201,12 @@ UNREADABLE = {
     "challenge by title": (Response(article("", "<title>Just a moment...</title>")), "turns"),
     "Chinese challenge": (Response(article("请完成安全验证后继续访问")), "turns"),
     "script only": (Response("<nav>Home</nav><noscript>Enable JavaScript.</noscript>"), "no text"),
+    "sign-in words": (Response(article("登录后查看全文。打开App，阅读体验更佳。")), "sign in"),
+    "sign-in form": (Response("<p>Bitte anmelden.</p><form><input type=password></form>"), "sign"),
+    "consent box": (Response(CONSENT), "accept cookies"),
+    "worked-out redirect": (Response(f"{STUB}<script>location = next()</script>"), "JavaScript"),
+    "redirect by a loaded script": (Response(f"{STUB}<script src=/go></script>"), "JavaScript"),
+    "stub that leads to a file": (Response(refresh("file:///notes.txt")), "not an http(s) address"),
     "500": (Response("Oops", 500), "HTTP 500"),
     "reset": (RESET, "connection failed"),
     "redirect loop": (redirect("/bad"), "redirects too many"),
@@ -213,9 +228,101 @@ def test_unreadable_page_leaves_its_snippet_and_a_notice(site, reader, kind):
     assert "摘要" in notice.text_zh
     assert reading.read == [f"{site.url}/good"]
     chosen = reader.select(QUESTION, [], reading.sources, 6000)
-    assert [source.content for source in chosen] == ["Snippet of /bad", FACT]
+    assert [source.content for source in chosen] == [
+        "Snippet of /bad",
+        f"Snippet of /good{GAP}{FACT}",
+    ]
     assert paths(site).count("/bad") == (9 if kind == "redirect loop" else 1)
     wait_for_quiet()
+
+
+@pytest.mark.parametrize(
+    "stub",
+    [
+        refresh("/real"),
+        """<meta http-equiv=refresh content="2;url='real'"><p>Un instant.</p>""",
+        f'{STUB}<script>window.location.href = "\\/real";</script>',
+        "<p>Einen Moment.</p><script>setTimeout(function () {location.replace('/real')})</script>",
+        f"""<html><body onload="location='/real'">{STUB}<!-- {"x" * 30_000} --></body></html>""",
+    ],
+    ids=["refresh", "quoted refresh", "assignment", "timer", "parsed by a worker"],
+)
+def test_redirect_inside_a_page_is_followed(site, reader, stub):
+    site.routes |= {"/": Response(stub), "/real": Response(article())}
+    page = reader.read(site.url)
+    assert (page.url, page.text) == (f"{site.url}/real", FACT)
+
+
+def test_redirect_inside_a_page_gets_the_address_check_and_cannot_loop(site, reader, cleanup):
+    private = cleanup(Server({"/": Response(article())}))
+    site.routes["/"] = Response(refresh(private.url.replace("127.0.0.1", "localhost")))
+    site.routes |= {"/a": Response(refresh("/b")), "/b": Response(refresh("/a"))}
+    with pytest.raises(ReadError, match="FOOTNOTE_ALLOW_HOSTS"):
+        reader.read(site.url)
+    with pytest.raises(ReadError, match="redirects too many"):
+        reader.read(f"{site.url}/a")
+    assert private.requests == []
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        '<meta http-equiv="refresh" content="300; url=/next">',
+        '<noscript><meta http-equiv="refresh" content="0; url=/plain"></noscript>',
+        "<script>if (isPhone) location.href = '/mobile'</script>",
+        "<script>var location = 'Oslo'</script>",
+        "<form><input type=password></form>",
+        CONSENT,
+    ],
+    ids=["slow refresh", "noscript", "condition", "variable", "form", "consent"],
+)
+def test_short_page_is_not_taken_for_a_stub_or_a_wall(site, reader, extra):
+    site.routes["/"] = Response(article().replace("<body>", f"<body>{extra}"))
+    assert reader.read(site.url).text == FACT
+
+
+@pytest.mark.parametrize("from_provider", [False, True])
+@pytest.mark.parametrize(
+    "wall", ["登录后查看全文。打开App，阅读体验更佳。", "Abonnez-vous pour lire la suite. " * 20]
+)
+def test_wall_in_any_language_leaves_the_snippet(site, reader, wall, from_provider):
+    site.routes["/"] = Response(article(wall))
+    snippet, content = "瓦恩大桥全长4127米。", wall if from_provider else ""
+    sources = [Source(title="大桥", url=site.url, snippet=snippet, content=content)]
+    reading = reader.fill(sources, "瓦恩大桥有多长？")
+    assert (reading.read, [notice.code for notice in reading.notices]) == ([], ["page_unread"])
+    assert reader.select("瓦恩大桥有多长？", [], reading.sources, 6000)[0].content == snippet
+
+
+def test_page_that_changed_since_its_snippet_is_still_read(site, reader):
+    site.routes["/"] = Response(article())
+    sources = [Source(title="News", url=site.url, snippet="Ferries stop running at nine tonight.")]
+    assert reader.fill(sources, QUESTION).sources[0].content == FACT
+
+
+@pytest.mark.parametrize("prose", [PROSE, PROSE * 9], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("html", "words"),
+    [
+        ("<table><tr><td>Opens</td><td><time>2 June 2030</time></td></tr></table>", "2 June 2030"),
+        ("<p>It opens on <time>2 June</time> at noon.</p>", "It opens on 2 June at noon."),
+        ("<ul><li><time>2 June</time></li><li>Noon</li></ul>", "2 June"),
+        ("<h3><button><span>Refunds</span></button></h3><p>Allow ten days.</p>", "Refunds"),
+        ("<div><button>Can I cycle?</button><p>Yes, for free.</p></div>", "Can I cycle?"),
+        ("<p>Tick <label>Remember</label>, then <button>Pay</button>.</p>", "Remember, then Pay."),
+        ("<p>So <math><msup><mn>10</mn><mn>2</mn></msup></math> cars fit.</p>", "So 10^2 cars"),
+        ("<p>So <math><mfrac><mn>1</mn><mi>ab</mi></mfrac></math> is left.</p>", "So 1/(ab) is"),
+        ("<p>So <math>x = 3</math> holds.</p>", "So x = 3 holds."),
+        ('<p>So <span style="display: none"><math alttext="x^2"></math></span> holds.</p>', "x^2"),
+    ],
+)
+def test_words_in_unusual_elements_stay_and_controls_go(html, words, prose):
+    controls = "<div><button>Share</button> <label>Email</label></div>"
+    body = f"<html><body><article>{prose}{html}{controls}{PROSE}</article></body></html>"
+    text = parse(Document("http://a.example/", "a.example", "text/html", body.encode())).text
+    assert words in text
+    assert "Share" not in text
+    assert "Email" not in text
 
 
 def test_article_about_bot_walls_is_read(site, reader):
@@ -283,6 +390,8 @@ def test_command_exits_with_a_page_hanging_and_its_main_module_runs_once(site, t
         f"""
 import sys
 from services.reading import Reader
+from services.reading.ranking import GAP
+from services.reading.parsing import Document, parse
 from services.records import Source
 from services.settings import load_settings
 print([name for name in ("trafilatura", "pypdf", "playwright", "numpy") if name in sys.modules])
@@ -297,14 +406,50 @@ print(page.text, reader.fill(sources, "").notices[0].code)
     assert (done.stdout, done.stderr) == (f"[]\n{FACT} page_unread\n", "")
 
 
-def test_only_top_pages_without_text_are_fetched(site, reader):
-    site.routes |= dict.fromkeys(["/1", "/2", "/3", "/4"], Response(article()))
-    sources = results(site.url, "/1", "/2", "/3", "/4")
+def test_eight_pages_have_text_and_a_matching_snippet_moves_one_up(site, reader):
+    names = [f"/{n}" for n in range(10)]
+    site.routes |= dict.fromkeys(names, Response(article()))
+    sources = [source.replace(title="News") for source in results(site.url, *names)]
     sources[1] = sources[1].replace(content="From the provider.")
+    sources[9] = sources[9].replace(snippet="A long Harbour Bridge")
     reading = reader.fill(sources, QUESTION)
-    assert [source.content for source in reading.sources] == [FACT, "From the provider.", FACT, ""]
-    assert reader.fill(reading.sources, QUESTION, ttl_s=0).sources == reading.sources
-    assert paths(site) == ["/1", "/3"]
+    assert reading.sources[1] == sources[1]
+    assert reader.fill(sources, QUESTION) == reading
+    assert paths(site) == ["/0", "/2", "/3", "/4", "/5", "/6", "/9"]
+
+
+def test_nothing_is_fetched_when_the_provider_gave_the_top_pages(site, reader):
+    sources = results(site.url, "/1", "/2", "/3", "/4")
+    sources[:3] = [source.replace(content=FACT) for source in sources[:3]]
+    assert (reader.fill(sources, QUESTION).sources, site.requests) == (sources, [])
+
+
+def test_documents_are_never_fetched_and_take_no_pages_place(site, reader):
+    site.routes["/a"] = Response(article())
+    documents = [Source(title="Bridge", url=f"folder:{n}.md", content=FACT) for n in range(8)]
+    sources = [*documents, Source(title="Bridge", url="file:a.md"), *results(site.url, "/a")]
+    reading = reader.fill(sources, QUESTION)
+    assert (reading.read, reading.notices) == ([f"{site.url}/a"], [])
+
+
+@pytest.mark.parametrize("patient", [False, True])
+def test_further_page_that_hangs_costs_a_moment_and_no_notice(site, reader, clock, patient):
+    site.routes |= {**dict.fromkeys(["/1", "/2", "/3"], Response(article())), "/4": HANG}
+    sources = results(site.url, "/1", "/2", "/3", "/4")
+    filling = BACKGROUND.submit(reader.fill, sources, QUESTION, patient=patient)
+    wait_until(lambda: len(site.requests) == 4 and VISITS.unfinished == 1)
+    wait_until(lambda: any(alarm < 1 for alarm in clock.alarms))
+    clock.advance(0.8)
+    reading = filling.result(20)
+    assert (len(reading.read), reading.notices) == (3, [])
+
+
+def test_further_pages_are_on_other_sites(web):
+    web.routes["/"] = Response(article())
+    hosts = [f"{name}.example/?{n}" for n, name in enumerate("abcabdde")]
+    reading = Reader(load_settings(), FakeClock()).fill(results("http://", *hosts), QUESTION)
+    assert [url[7] for url in reading.read] == list("abcde")
+    assert (len(web.requests), reading.notices) == (5, [])
 
 
 def test_pages_are_cached_for_their_lifetime_only(site, reader, clock):

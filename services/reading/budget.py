@@ -12,6 +12,12 @@ _SAMPLE_CHARS = 8000  # about what one page can give, so that a huge one does no
 def default_budget_chars(texts: Sequence[str]) -> int:
     """Return 16,000 for English texts, 6,000 for Chinese ones, and in proportion for a mix."""
     sample = "".join(text[:: len(text) // _SAMPLE_CHARS + 1] for text in texts)
-    dense_share = len(_DENSE.findall(sample)) / (len(sample) or 1)
-    tokens_a_char = dense_share / DENSE_CHARS_A_TOKEN + (1 - dense_share) / CHARS_A_TOKEN
-    return round(BUDGET_TOKENS / tokens_a_char)
+    if not sample:
+        return BUDGET_TOKENS * CHARS_A_TOKEN
+    return round(BUDGET_TOKENS * len(sample) / count_tokens(sample))
+
+
+def count_tokens(text: str) -> float:
+    """Return about how many tokens the text is: a measure of length that is fair to each script."""
+    dense = len(_DENSE.findall(text))
+    return dense / DENSE_CHARS_A_TOKEN + (len(text) - dense) / CHARS_A_TOKEN

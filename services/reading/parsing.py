@@ -8,30 +8,13 @@ from typing import Any
 
 import webencodings
 
-from services.reading.problems import ReadError
+from services.reading import markup, walls
+from services.reading.problems import ReadError, Stub
 from services.records import Page
 from services.text import decode
 
 PAGE_MB, PDF_MB = 10, 30
 MAX_TAGS = 500_000
-_WALL_CHARS = 1500  # a longer text is an article, even if it quotes a wall
-_WALL = re.compile(
-    r"^\W*(?:just a moment|access denied|attention required|403 forbidden|are you a robot"
-    r"|robot check|pardon our interruption|安全验证|人机验证|访问验证|环境异常)\W*(?:cloudflare)?$"
-    r"|(?:verify|verifying|confirm|prove|make sure|let us know) (?:that )?you(?: a|['’])re "
-    r"(?:a human|human|not a (?:ro)?bot)|checking (?:your browser before|if the site connection)"
-    r"|enable (?:javascript and cookies to continue|js and disable any ad)"
-    r"|unusual (?:traffic|activity) from your|complete the security check|incapsula incident"
-    r"|cloudflare ray id|you don['’]t have permission to access|access to this page has been denied"
-    r"|请(?:先)?完成(?:下方|下列|以下)?(?:安全|人机)?验证"
-    r"|拖动(?:下方)?滑块|完成验证后|您的访问(?:过于频繁|异常)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_NEEDS_SCRIPTS = re.compile(
-    r"(?:enable|requires?|without|turn on|启用|开启) ?javascript"
-    r"|javascript is (?:disabled|required)|^\W*(?:loading|加载中|正在加载)\W*$",
-    re.IGNORECASE,
-)
 # Code, or a Markdown escape outside it. The text is read and quoted, never rendered.
 _ESCAPE = re.compile(r"(?s)(```.*?```|`[^`\n]+`)|\\([*_\[\]<>~`#+.)-]|\\(?=\\[*_\[\]<~`]))")
 # Code, or a line of Markdown that was only broken for its length.
@@ -75,11 +58,6 @@ def check_size(size: int, start: bytes | bytearray, name: str) -> None:
     limit_mb = PDF_MB if _is_pdf(start) else PAGE_MB
     if size > limit_mb * 2**20:
         raise ReadError.because("too_large", name, limit_mb)
-
-
-def is_bot_wall(text: str) -> bool:
-    """Tell whether the text is a challenge or a refusal in the place of a page."""
-    return len(text) < _WALL_CHARS and bool(_WALL.search(text))
 
 
 def parse(document: Document) -> Page:
@@ -136,14 +114,34 @@ def _parse_html(document: Document, html: str) -> Page:
     about = trafilatura.extract_metadata(
         tree, date_config={"extensive_search": False, "original_date": True}
     )
+    had_consent_box = markup.drop_consent_boxes(tree)
+    markup.keep_words(tree)
     text = _main_text(tree)
-    if is_bot_wall(f"{about.title or ''}\n{text}") and not document.url.startswith("file:"):
-        raise ReadError.because("blocked", document.name)
-    if not text.strip() or (len(text) < 250 and _NEEDS_SCRIPTS.search(text)):
-        raise ReadError.because("empty", document.name)
+    if not document.url.startswith("file:"):
+        _refuse_stand_in(document, tree, about.title or "", text)
+    if not text.strip() or walls.needs_scripts(text):
+        is_walled = had_consent_box and not tree.xpath("//script[@src]")
+        raise ReadError.because("wall" if is_walled else "empty", document.name)
     return Page(
         url=document.url, title=about.title or "", date=about.date, author=about.author, text=text
     )
+
+
+def _refuse_stand_in(document: Document, tree: Any, title: str, text: str) -> None:
+    """Raise a ReadError if what came is a challenge, a redirect or a wall, and not the page."""
+    if walls.is_bot_wall(f"{title}\n{text}"):
+        raise ReadError.because("blocked", document.name)
+    if not walls.is_brief(text):
+        return
+    target = markup.redirect_target(tree, document.url)
+    if target:
+        stub = Stub.because("stub", document.name)
+        stub.target = target
+        raise stub
+    if target is not None:  # only running its script would tell where it leads
+        raise ReadError.because("empty", document.name)
+    if walls.asks_to_sign_in(text) or markup.is_sign_in_form(tree):
+        raise ReadError.because("wall", document.name)
 
 
 def _main_text(tree: Any) -> str:

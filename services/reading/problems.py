@@ -22,6 +22,9 @@ _REASONS = {
     "certificate": phrase("its secure connection could not be verified"),
     "redirects": phrase("it redirects too many times"),
     "blocked": phrase("the site turns automated readers away"),
+    "wall": phrase("it shows only a request to sign in or to accept cookies"),
+    "stub": phrase("it only leads on to another page"),
+    "unrelated": phrase("it showed something other than the search result, such as a sign-in page"),
     "missing": phrase("the site answered HTTP {detail}"),
     "site_error": phrase("the site answered HTTP {detail}"),
     "slow": phrase("it took too long"),
@@ -49,3 +52,9 @@ class ReadError(FootnoteError):
         why = _REASONS[reason].fill(detail=detail)
         code = "private_address" if reason == "fake_ip" else reason
         return cls(phrase("Could not read {name}: {why}.", name=name, why=why), code=code)
+
+
+class Stub(ReadError):
+    """A page that only sends the browser on to `target`."""
+
+    target = ""

@@ -4,13 +4,16 @@ All but `select` works on plain data, and needs nothing from outside but the ste
 """
 
 import contextlib
+import heapq
 import math
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from services.records import Source
@@ -26,7 +29,10 @@ RERANKED = 30
 PINNED_SHARE = 0.6  # of the budget, when there are other sources too
 K1, B, TITLE = 1.2, 0.5, 0.3
 # What each sign adds to a passage's match. Tuned with benchmarks/context.py.
-RANK, OPENING, FRESH, NEIGHBOUR, NUMBER, MODEL = -0.15, 0.5, 0.5, 0.2, 0.4, 0.1
+RANK, OPENING, FRESH, NEIGHBOUR, NUMBER, NEW_FACTS, MODEL = -0.1, 0.35, 0.3, 0.4, 0.3, 0.75, 0.1
+SNIPPET = 0.3  # not tuned, since the benchmark has no real snippets
+SNIPPET_RANK = -0.6  # a snippet says little, so the provider's order counts for more
+ENOUGH_FACTS = 4
 
 ASKS_FOR_NUMBER = re.compile(
     r"\b(?:how (?:many|much|old|long|far)|what (?:year|date|percent\w*)|when)\b"
@@ -35,6 +41,8 @@ ASKS_FOR_NUMBER = re.compile(
 )
 # Providers' Markdown is full of images and link targets, which would eat the budget.
 _LINK = re.compile(r"(!?)\[([^\[\]]{0,300})\]\((?:https?:|/)(?:[^()\n]|\([^()\n]*+\))*+\)")
+_NAME_OR_FIGURE = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\d[\d,.]*")
+_ELLIPSIS = re.compile(r"\.{3,}|…")
 Rerank = Callable[[str, tuple[str, ...]], list[float]]
 Fields = Mapping[str, Any]  # a source's title, snippet, content and date
 
@@ -43,6 +51,7 @@ Fields = Mapping[str, Any]  # a source's title, snippet, content and date
 class _Candidate:
     rank: int  # of its source
     passage: Passage
+    is_snippet: bool = False  # the provider showed these words for the query
     match: float = 0
     score: float = 0
     is_best_match: bool = False
@@ -77,15 +86,14 @@ def choose_texts(
     The first `pinned` sources always have a place, and equal parts of the budget.
     """
     pinned = min(pinned, len(sources))
-    candidates = [
-        _Candidate(rank, passage)
-        for rank, source in enumerate(sources)
-        for passage in _passages_of(source)
-    ]
+    candidates = [c for rank, source in enumerate(sources) for c in _candidates_of(rank, source)]
     if not candidates:
         return dict.fromkeys(range(pinned), "")
     _match(candidates, [question, *queries], sources)
     _add_priors(candidates, question, sources)
+    # A source that shares no word with the question is best read from its start.
+    matching = {c.rank for c in candidates if c.match and c.rank >= pinned}
+    _reward_new_facts([c for c in candidates if c.rank in matching])
     # No prior may bury the best match of a query, however deep in a page it lies.
     candidates.sort(key=lambda c: (not c.is_best_match, -c.score))
     if rerank:
@@ -98,9 +106,57 @@ def choose_texts(
     return {rank: join_passages(chosen[rank]) for rank in sorted(chosen)}
 
 
-def _passages_of(source: Fields) -> list[Passage]:
+def order_by_promise(question: str, sources: Sequence[Fields]) -> list[int]:
+    """Return the places of the sources, first those whose pages are most likely to answer."""
+    candidates = [
+        _Candidate(rank, Passage(0, source["snippet"])) for rank, source in enumerate(sources)
+    ]
+    if candidates:
+        _match(candidates, [question], sources)
+    for candidate, freshness in zip(candidates, _freshness(sources), strict=True):
+        prior = SNIPPET_RANK * math.log1p(candidate.rank) + FRESH * freshness
+        candidate.score = candidate.match + prior
+    return [candidate.rank for candidate in sorted(candidates, key=lambda c: -c.score)]
+
+
+def _candidates_of(rank: int, source: Fields) -> list[_Candidate]:
+    """Return the passages of a page, after whatever its snippet says and the page does not."""
+    page = [_Candidate(rank, passage) for passage in _passages_of(source["content"])]
+    missing = _mark_snippet(page, source["snippet"]) if page else source["snippet"].strip()
+    before = len(missing) + 1  # leaves a gap between the snippet and the page
+    snippet = [
+        _Candidate(rank, Passage(passage.start - before, passage.text), is_snippet=True)
+        for passage in split_passages(missing)
+    ]
+    return snippet + page
+
+
+def _mark_snippet(page: list[_Candidate], snippet: str) -> str:
+    """Mark the passages that the snippet quotes, and return the rest of the snippet."""
+    if not snippet:
+        return ""
+    texts = [_squeezed(candidate.passage.text) for candidate in page]
+    whole, ends = "".join(texts), list(accumulate(map(len, texts)))
+    missing = []
+    for piece in _ELLIPSIS.split(snippet):
+        quoted = _squeezed(piece)
+        start = whole.find(quoted)
+        if start < 0:
+            missing.append(piece.strip())
+        elif quoted:
+            first, last = bisect(ends, start), bisect(ends, start + len(quoted) - 1)
+            for candidate in page[first : last + 1]:
+                candidate.is_snippet = True
+    return " … ".join(missing)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.replace("*", "").lower().split())
+
+
+def _passages_of(text: str) -> list[Passage]:
     """Return what can be chosen. Headings and table headers come with the passages beneath them."""
-    text = source["content"].strip() or source["snippet"].strip()
+    text = text.strip()
     if "](" in text:  # far quicker than trying the pattern
         text = _LINK.sub(lambda link: "" if link[1] else link[2], text)
     passages = split_passages(re.sub(r"\n\s*\n", "\n\n", text))
@@ -146,11 +202,33 @@ def _add_priors(candidates: list[_Candidate], question: str, sources: Sequence[F
         candidate.score = (
             candidate.match
             + RANK * math.log1p(rank)
-            + OPENING / (1 + passage.start / 1500)
+            + OPENING / (1 + max(passage.start, 0) / 1500)
+            + SNIPPET * candidate.is_snippet
             + FRESH * freshness[rank]
             + NEIGHBOUR * max((c.match for c in beside if c.rank == rank), default=0)
             + NUMBER * bool(wants_number and re.search(r"\d", passage.text))
         )
+
+
+def _reward_new_facts(candidates: list[_Candidate]) -> None:
+    """Add to each passage's score for the names and figures that no better passage has.
+
+    Results repeat each other, and an answer is usually a name or a figure.
+    """
+    facts = [set(_NAME_OR_FIGURE.findall(candidate.passage.text)) for candidate in candidates]
+    known: set[str] = set()
+    # A reward only ever falls, and by whole steps, so a passage is queued again but a few times.
+    queue = [(-c.score - NEW_FACTS, i, ENOUGH_FACTS) for i, c in enumerate(candidates)]
+    heapq.heapify(queue)
+    while queue:
+        _, i, counted = heapq.heappop(queue)
+        new = min(len(facts[i] - known), ENOUGH_FACTS)
+        score = candidates[i].score + NEW_FACTS * new / ENOUGH_FACTS
+        if new < counted:
+            heapq.heappush(queue, (-score, i, new))
+        else:
+            candidates[i].score = score
+            known |= facts[i]
 
 
 def _freshness(sources: Sequence[Fields]) -> list[float]:

@@ -15,24 +15,26 @@ from cachetools import TLRUCache
 from services.errors import UsageError
 from services.locales import phrase, sentences
 from services.reading import ranking, workers
-from services.reading.fetching import request_host
-from services.reading.parsing import is_bot_wall
+from services.reading.fetching import is_allowed, request_host
 from services.reading.problems import ReadError
 from services.reading.reranking import load_reranker
-from services.reading.visits import VISIT_S, PageOrError, Visited, Visits
+from services.reading.visits import VISIT_S, PageOrError, Visited, Visits, site_of
+from services.reading.walls import asks_to_sign_in, is_another_page, is_bot_wall
 from services.records import Notice, Page, Source
 from services.settings import Settings
 from services.text.words import words
 from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import LANES
 
-TOP_PAGES = 3
+TOP_PAGES = 3  # waited for; the others are read if they come in time
+MAX_PAGES = 8
 PAGES_AT_ONCE = 5
 FAST_S, GRACE_S = 4.0, 0.8
 _LEAST_EXTRACT_S = 0.2
 CACHE_CHARS = 12_000_000
 # A site that refuses us is left alone, and Extract would do no better with a missing or huge page.
 _WORTH_EXTRACTING = ("unreachable", "proxy", "site_error", "empty", "browser")
+_NOT_IN_TIME = ("slow", "too_soon")  # no fault in a further page, which nobody waits for
 logger = logging.getLogger(__name__)
 Extract = Callable[[list[str], Stop], dict[str, str]]  # Tavily Extract: text by URL
 
@@ -100,22 +102,28 @@ class Reader:
         stop: Stop | None = None,
         extract: Extract | None = None,
     ) -> Reading:
-        """Return the same sources, with the text of the top pages that came without any."""
+        """Return the same sources, with the text of the most promising pages that had none."""
         stop = stop or Stop()
         sources = [_without_walls(source, question) for source in sources]
-        top = sources[:TOP_PAGES]
-        wanted = [s for s in top if not s.content and not s.url.startswith("folder:")]
+        sources = [_without_stand_in(source, question) for source in sources]
+        top, further = choose_pages(sources, question, self._settings)
+        wanted = {source.url: source for source in (*top, *further) if not source.content}
         with self._lock:
-            hits = {source.url: self._cache.get(source.url) for source in wanted}
+            hits = {url: self._cache.get(url) for url in wanted}
         outcomes = {
             url: hit.outcome
             for url, hit in hits.items()
             if hit and hit.serves(question, patient, self._clock.monotonic() - ttl_s)
         }
-        has_text = len(wanted) < len(top) or any(isinstance(o, Page) for o in outcomes.values())
-        missing = {s.url: _matches_well(s, question) for s in wanted if s.url not in outcomes}
-        if missing and not stop.is_set():
-            fetched = self._fetch(missing, stop, extract, patient=patient, has_text=has_text)
+        has_text = any(s.content or isinstance(outcomes.get(s.url), Page) for s in top)
+        missing = {
+            s.url: _matches_well(s, question) for s in top if not (s.content or s.url in outcomes)
+        }
+        extras = [source.url for source in further if source.url not in outcomes]
+        if (missing or extras) and not stop.is_set():
+            fetched = self._fetch(
+                missing, stop, extract, patient=patient, has_text=has_text, extras=extras
+            )
             if stop.is_set():
                 fetched = {url: page for url, page in fetched.items() if isinstance(page, Page)}
             outcomes |= fetched
@@ -125,9 +133,13 @@ class Reader:
                         self._cache[url] = _Cached(
                             outcome, self._clock.monotonic(), ttl_s, patient, question
                         )
-        ordered = {url: outcomes[url] for url in hits if url in outcomes}
-        pages = {url: page for url, page in ordered.items() if isinstance(page, Page)}
-        notices = [_unread(error) for error in ordered.values() if isinstance(error, ReadError)]
+        pages, notices = {}, []
+        for url in filter(outcomes.__contains__, wanted):
+            outcome = _checked(outcomes[url], wanted[url], question)
+            if isinstance(outcome, Page):
+                pages[url] = outcome
+            elif wanted[url] in top or outcome.code not in _NOT_IN_TIME:
+                notices.append(_unread(outcome))
         if self._settings.rerank_model:
             notices += load_reranker(self._settings.rerank_model).notices
         filled = [_with_page(source, pages.get(source.url)) for source in sources]
@@ -165,37 +177,74 @@ class Reader:
         *,
         patient: bool,
         has_text: bool = False,
+        extras: Sequence[str] = (),
     ) -> dict[str, PageOrError]:
-        """Visit the URLs side by side. `urls` says of each whether it is worth a browser."""
+        """Visit the URLs side by side. `urls` says of each whether it is worth a browser.
+
+        `extras` get the time that `urls` take and a moment more, but no browser and no Extract.
+        """
         with self._lock:
             slots = self._slots.setdefault(stop, threading.Semaphore(PAGES_AT_ONCE))
         started = self._clock.monotonic()
         extraction: Future[dict[str, Page]] | None = None
         with Stop(stop, VISIT_S if patient else FAST_S, self._clock) as reading:
-            visits = self.visits.start(urls, slots, reading, patient=patient)
+            everything = urls | dict.fromkeys(extras, False)
+            visits = self.visits.start(everything, slots, reading, patient=patient)
             waiting = reading
             while not waiting.is_over:
                 visited = _finished(visits)
+                read = {url for url, each in visited.items() if isinstance(each.outcome, Page)}
                 pending: list[Future[Any]] = [visits[url] for url in urls if url not in visited]
-                has_text |= any(isinstance(each.outcome, Page) for each in visited.values())
+                has_text |= not read.isdisjoint(urls)
                 if has_text and not patient and waiting is reading:
                     waiting = Stop(reading, GRACE_S)
                 # One call takes all the failures, but a page that hangs must leave it some time.
                 to_halfway_s = (waiting.left_s - (self._clock.monotonic() - started)) / 2
                 is_due = (not pending or to_halfway_s <= 0) and waiting.left_s > _LEAST_EXTRACT_S
-                failed = [url for url, each in visited.items() if _is_worth_extracting(each)]
+                failed = [u for u in urls if u in visited and _is_worth_extracting(visited[u])]
                 if extract and failed and is_due and not extraction:
                     extraction = LANES.submit(_extract_pages, extract, failed, waiting)
                 if extraction and not extraction.done():
                     pending.append(extraction)
+                if not pending and (has_text or read) and waiting is reading:
+                    waiting = Stop(reading, GRACE_S)
+                pending += [visits[url] for url in extras if url not in visited]
                 if not pending:
                     break
                 waiting.wait_for(pending, to_halfway_s if to_halfway_s > 0 else math.inf)
             outcomes = {url: each.outcome for url, each in _finished(visits).items()}
             outcomes |= extraction.result() if extraction and extraction.done() else {}
         return {
-            url: outcomes.get(url) or ReadError.because("slow", request_host(url)) for url in urls
+            url: outcomes.get(url) or ReadError.because("slow", request_host(url)) for url in visits
         }
+
+
+def choose_pages(
+    sources: Sequence[Source], question: str, settings: Settings
+) -> tuple[list[Source], list[Source]]:
+    """Return the most promising pages, and the further ones that are worth fetching beside them."""
+    pages = [source for source in sources if _is_web_page(source)]
+    order = ranking.order_by_promise(question, [dict(page) for page in pages])
+    ordered = [pages[place] for place in order]
+    top, rest = ordered[:TOP_PAGES], ordered[TOP_PAGES:]
+    if all(page.content for page in top):  # the provider's text is not kept waiting for extras
+        return top, []
+    further = []
+    sites = {site_of(request_host(page.url)) for page in top if not page.content}
+    for page in rest:
+        site = site_of(request_host(page.url))
+        # A site's second page would have to wait its turn, so another site gets the place.
+        if not page.content and (site not in sites or is_allowed(page.url, settings)):
+            further.append(page)
+            sites.add(site)
+    room = MAX_PAGES - TOP_PAGES - sum(bool(page.content) for page in rest)
+    return top, further[: max(room, 0)]
+
+
+def _is_web_page(source: Source) -> bool:
+    """Tell a page from a user's document, and from a direct answer, which is all in its snippet."""
+    is_direct_answer = source.content and source.content == source.snippet
+    return not (is_direct_answer or source.url.startswith(("folder:", "file:")))
 
 
 def _finished(visits: dict[str, Future[Visited]]) -> dict[str, Visited]:
@@ -228,9 +277,26 @@ def _without_walls(source: Source, question: str) -> Source:
     """Drop a bot wall's text, except for someone who asks about such a message."""
     texts = {"content": source.content, "snippet": source.snippet}
     walls = {name: "" for name, text in texts.items() if is_bot_wall(text) or text.isspace()}
-    if not walls or source.url.startswith("folder:") or is_bot_wall(question):
+    if not walls or source.url.startswith(("folder:", "file:")) or is_bot_wall(question):
         return source
     return source.replace(**walls)
+
+
+def _without_stand_in(source: Source, question: str) -> Source:
+    """Drop the provider's text if it is a wall's, so that the page itself can be tried."""
+    if source.content and _is_web_page(source) and _is_stand_in(source.content, source, question):
+        return source.replace(content="")
+    return source
+
+
+def _checked(outcome: PageOrError, source: Source, question: str) -> PageOrError:
+    if isinstance(outcome, Page) and _is_stand_in(outcome.text, source, question):
+        return ReadError.because("unrelated", request_host(source.url))
+    return outcome
+
+
+def _is_stand_in(text: str, source: Source, question: str) -> bool:
+    return asks_to_sign_in(text) or is_another_page(text, source.snippet, question)
 
 
 def _with_page(source: Source, page: Page | None) -> Source:

@@ -12,7 +12,8 @@ from cachetools import TLRUCache
 
 from services.reading.browser import render
 from services.reading.fetching import download, is_allowed, request_host
-from services.reading.problems import ReadError
+from services.reading.parsing import Document
+from services.reading.problems import ReadError, Stub
 from services.reading.workers import parse_within, prepare
 from services.records import Page
 from services.settings import Settings
@@ -21,6 +22,7 @@ from services.threads.pools import VISITS
 
 VISIT_S = 15
 SITE_PAUSE_S = 3
+MAX_STUBS = 3  # pages in a row that only redirect
 logger = logging.getLogger(__name__)
 PageOrError = Page | ReadError
 
@@ -56,7 +58,7 @@ class Visits:
         """Start or join a visit to each URL. `urls` says of each whether it is worth a browser."""
         futures, latest = {}, dict[str, _Visit]()
         for url, browse in urls.items():
-            site = _site_of(request_host(url))
+            site = site_of(request_host(url))
             ahead = None if is_allowed(url, self._settings) else latest.get(site)
             visit = _Visit(url, patient, browse, slots, ahead)
             futures[url], is_first = self.flights.join(
@@ -79,7 +81,7 @@ class Visits:
         except Exception as error:
             logger.warning("Reading a page failed: %s", type(error).__name__)
             outcome = ReadError.because("damaged", host)
-        return Visited(outcome, _site_of(host) in visit.public_sites)
+        return Visited(outcome, site_of(host) in visit.public_sites)
 
     def _read(self, visit: _Visit, stop: Stop) -> Page:
         prepare()
@@ -87,16 +89,26 @@ class Visits:
             visit.ahead.has_turn.wait(stop.check())
         with stop.holding(visit.slots):
             take_turn = partial(self._take_turn, visit, stop)
-            document = download(visit.url, self._settings, stop, take_turn)
-            try:
-                return parse_within(document, stop)
-            except ReadError as error:
-                if not (error.code == "empty" and visit.browse and self._settings.browser):
-                    raise
-            return parse_within(render(document, self._settings, stop), stop)
+            url, seen = visit.url, set[str]()
+            while url not in seen and len(seen) <= MAX_STUBS:
+                document = download(url, self._settings, stop, take_turn)
+                seen.add(url)
+                try:
+                    return self._parse(document, visit, stop)
+                except Stub as stub:
+                    url = stub.target
+            raise ReadError.because("redirects", document.name)
+
+    def _parse(self, document: Document, visit: _Visit, stop: Stop) -> Page:
+        try:
+            return parse_within(document, stop)
+        except ReadError as error:
+            if not (error.code == "empty" and visit.browse and self._settings.browser):
+                raise
+        return parse_within(render(document, self._settings, stop), stop)
 
     def _take_turn(self, visit: _Visit, stop: Stop, host: str) -> None:
-        site = _site_of(host)
+        site = site_of(host)
         if site in visit.public_sites:  # a redirect within the site is part of the same turn
             return
         with self._lock, visit.has_turn:
@@ -109,5 +121,5 @@ class Visits:
         stop.wait(wait_s)
 
 
-def _site_of(host: str) -> str:
+def site_of(host: str) -> str:
     return host.removeprefix("www.")

@@ -1,0 +1,144 @@
+"""What a page's HTML says beside its text: redirects, walls, and words in unusual elements."""
+
+import contextlib
+import re
+from typing import Any
+from urllib.parse import urldefrag, urljoin
+
+_REFRESH = re.compile(
+    r"""\s*(\d{0,9})[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE
+)
+_LONGEST_DELAY_S = 15  # a page that waits longer is meant to be read first
+_GOES_TO = re.compile(
+    r"(?<!var )(?<!let )(?<!const )\blocation(?:(?:\.href)?\s*=(?!=)|\.(?:replace|assign)\s*\()"
+    r"""\s*(?:(\\?["'])([^"'\n]+?)\1(?!\s*\+))?"""
+)
+_CONDITION = re.compile(r"\bif\s*\(|&&|\|\||click|submit|change|\bfunction\s+\w|\bcatch\b")
+_CONSENT_NAME = re.compile(
+    r"cookie[-_ ]?(?:banner|bar|notice|wall|law|modal|popup|dialog|box)|consent|gdpr"
+    r"|onetrust|cookiebot|didomi|usercentrics",
+    re.IGNORECASE,
+)
+_BOX_CHARS = 3000
+_HOLDS_WORDS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary", "td", "th")
+_INLINE = ("span", "a", "b", "strong", "i", "em", "u", "small", "time", "label", "button")
+_MATH_FORMS = {
+    "msup": "{}^{}",
+    "msub": "{}_{}",
+    "msubsup": "{}_{}^{}",
+    "munderover": "{}_{}^{}",
+    "mfrac": "{}/{}",
+    "mroot": "{}^(1/{})",
+}
+
+
+def redirect_target(tree: Any, url: str) -> str | None:
+    """Return where the page sends a browser: None for nowhere, "" if a script works it out."""
+    target = _refresh_target(tree) or _script_target(tree)
+    if not target:
+        return target
+    with contextlib.suppress(ValueError):
+        target = urljoin(url, target.strip())
+    return None if urldefrag(target).url == urldefrag(url).url else target
+
+
+def _refresh_target(tree: Any) -> str | None:
+    for meta in tree.xpath("//meta[@http-equiv][not(ancestor::noscript)]"):
+        refresh = _REFRESH.match(meta.get("content", ""))
+        is_soon = refresh and int(refresh[1] or 0) <= _LONGEST_DELAY_S
+        if refresh and is_soon and meta.get("http-equiv").lower() == "refresh":
+            return refresh[2]
+    return None
+
+
+def _script_target(tree: Any) -> str | None:
+    for script in tree.xpath("//script/text() | //body/@onload"):
+        goes_to = _GOES_TO.search(script)
+        if goes_to and not _CONDITION.search(script, 0, goes_to.start()):
+            return (goes_to[2] or "").replace("\\/", "/")
+    return None
+
+
+def drop_consent_boxes(tree: Any) -> bool:
+    """Remove dialogs and consent boxes, and tell whether there was one."""
+    controls = "//button | //input[@type='submit' or @type='button'] | //a[@role='button']"
+    holders = {holder for control in tree.xpath(controls) for holder in control.iterancestors()}
+    boxes = [holder for holder in holders if _is_consent_box(holder)]
+    for box in boxes:
+        box.drop_tree()
+    return bool(boxes)
+
+
+def _is_consent_box(element: Any) -> bool:
+    names = " ".join(element.get(name, "") for name in ("id", "class", "action"))
+    is_dialog = element.tag == "dialog" or element.get("role") in ("dialog", "alertdialog")
+    if element.tag in ("html", "body") or not (is_dialog or _CONSENT_NAME.search(names)):
+        return False
+    # Sites also put such names on what wraps the whole page.
+    is_wrapper = element.xpath("descendant-or-self::article | descendant-or-self::main")
+    return not is_wrapper and len(element.text_content()) < _BOX_CHARS
+
+
+def is_sign_in_form(tree: Any) -> bool:
+    """Tell whether the page asks for a password, with no article or table beside the form."""
+    field = (
+        "//input[@type='password'][not(ancestor::header or ancestor::aside or ancestor::footer)]"
+    )
+    return bool(tree.xpath(field)) and not tree.xpath("//article | //table[not(.//input)]")
+
+
+def keep_words(tree: Any) -> None:
+    """Make plain text of the elements that the extractor drops, where they are part of the text."""
+    for formula in list(tree.iter("math")):
+        _write_out(formula)
+    verdicts: dict[Any, bool] = {}  # by block, so that a long one is looked at once
+    for element in list(tree.iter("time", "label", "button")):
+        block = next((e for e in element.iterancestors() if e.tag not in _INLINE), tree)
+        if block not in verdicts:
+            verdicts[block] = block.tag in _HOLDS_WORDS or _has_own_words(block)
+        if verdicts[block] or (element.tag == "time" and block.tag in ("p", "li", "dd")):
+            _unwrap(element)
+        elif element.text_content().rstrip().endswith(("?", "？")):  # a question of an FAQ
+            element.tag = "p"
+            element.attrib.clear()
+
+
+def _has_own_words(block: Any) -> bool:
+    texts = block.xpath("text() | span/text() | b/text() | strong/text() | em/text()")
+    return any(character.isalnum() for text in texts for character in text)
+
+
+def _unwrap(element: Any) -> None:
+    for part in element.xpath(".//div | .//p"):  # a block inside a heading would be dropped
+        part.drop_tag()
+    element.drop_tag()
+
+
+def _write_out(formula: Any) -> None:
+    """Replace MathML with a line of text. The extractor itself keeps a formula that has its TeX."""
+    has_tex = formula.get("alttext") or formula.xpath(".//*[@encoding='application/x-tex']")
+    parent = formula.getparent()
+    if parent is not None and parent.tag == "span" and len(parent) == 1:
+        parent.attrib.clear()  # often hidden, behind a picture of the formula
+    if not has_tex and parent is not None:
+        formula.tail = _math_text(formula) + (formula.tail or "")
+        formula.drop_tree()
+
+
+def _math_text(element: Any) -> str:
+    if not isinstance(element.tag, str) or element.tag.startswith("annotation"):
+        return ""
+    parts = [_math_text(child) for child in element]
+    form = _MATH_FORMS.get(element.tag)
+    if form and form.count("{}") == len(parts):
+        return form.format(*map(_bracketed, parts))
+    tails = [(child.tail or "").strip() for child in element]
+    inner = "".join(part + tail for part, tail in zip(parts, tails, strict=True))
+    text = (element.text or "").strip() + inner
+    if element.tag in ("mtd", "mtr"):
+        return f"{text} "
+    return f"√{_bracketed(text)}" if element.tag == "msqrt" else text
+
+
+def _bracketed(text: str) -> str:
+    return text if re.fullmatch(r"[\d.]+|.", text) else f"({text})"
