@@ -271,10 +271,21 @@ def test_redirect_inside_a_page_gets_the_address_check_and_cannot_loop(site, rea
         '<noscript><meta http-equiv="refresh" content="0; url=/plain"></noscript>',
         "<script>if (isPhone) location.href = '/mobile'</script>",
         "<script>var location = 'Oslo'</script>",
+        "<script>shop.location = 'Oslo'</script>",
+        "<script>const leave = () => location.assign('/bye')</script>",
         "<form><input type=password></form>",
         CONSENT,
     ],
-    ids=["slow refresh", "noscript", "condition", "variable", "form", "consent"],
+    ids=[
+        "slow refresh",
+        "noscript",
+        "condition",
+        "variable",
+        "field",
+        "function",
+        "form",
+        "consent",
+    ],
 )
 def test_short_page_is_not_taken_for_a_stub_or_a_wall(site, reader, extra):
     site.routes["/"] = Response(article().replace("<body>", f"<body>{extra}"))
@@ -312,6 +323,7 @@ def test_page_that_changed_since_its_snippet_is_still_read(site, reader):
         ("<p>Tick <label>Remember</label>, then <button>Pay</button>.</p>", "Remember, then Pay."),
         ("<p>So <math><msup><mn>10</mn><mn>2</mn></msup></math> cars fit.</p>", "So 10^2 cars"),
         ("<p>So <math><mfrac><mn>1</mn><mi>ab</mi></mfrac></math> is left.</p>", "So 1/(ab) is"),
+        ("<div id=consent><p>Patients must agree.</p><button>Print</button></div>", "must agree."),
         ("<p>So <math>x = 3</math> holds.</p>", "So x = 3 holds."),
         ('<p>So <span style="display: none"><math alttext="x^2"></math></span> holds.</p>', "x^2"),
     ],

@@ -10,10 +10,14 @@ _REFRESH = re.compile(
 )
 _LONGEST_DELAY_S = 15  # a page that waits longer is meant to be read first
 _GOES_TO = re.compile(
-    r"(?<!var )(?<!let )(?<!const )\blocation(?:(?:\.href)?\s*=(?!=)|\.(?:replace|assign)\s*\()"
+    r"(?<!var )(?<!let )(?<!const )(?<![\w.$])(?:(?:window|document|top|self|parent)\.){0,2}"
+    r"location(?:(?:\.href)?\s*=(?!=)|\.(?:replace|assign)\s*\()"
     r"""\s*(?:(\\?["'])([^"'\n]+?)\1(?!\s*\+))?"""
 )
-_CONDITION = re.compile(r"\bif\s*\(|&&|\|\||click|submit|change|\bfunction\s+\w|\bcatch\b")
+_CONDITION = re.compile(
+    r"\bif\s*\(|&&|\|\||click|submit|change|\bcatch\b"
+    r"|\bfunction\s+\w|(?:var|let|const) \w+ ?= ?(?:function|\()"  # defined, and perhaps never run
+)
 _CONSENT_NAME = re.compile(
     r"cookie[-_ ]?(?:banner|bar|notice|wall|law|modal|popup|dialog|box)|consent|gdpr"
     r"|onetrust|cookiebot|didomi|usercentrics",
@@ -72,7 +76,9 @@ def drop_consent_boxes(tree: Any) -> bool:
 def _is_consent_box(element: Any) -> bool:
     names = " ".join(element.get(name, "") for name in ("id", "class", "action"))
     is_dialog = element.tag == "dialog" or element.get("role") in ("dialog", "alertdialog")
-    if element.tag in ("html", "body") or not (is_dialog or _CONSENT_NAME.search(names)):
+    # Inside the article, such a name marks a part that is about consent.
+    is_named = _CONSENT_NAME.search(names) and not element.xpath("ancestor::article")
+    if element.tag in ("html", "body") or not (is_dialog or is_named):
         return False
     # Sites also put such names on what wraps the whole page.
     is_wrapper = element.xpath("descendant-or-self::article | descendant-or-self::main")
