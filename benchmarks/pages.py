@@ -68,7 +68,8 @@ def main() -> None:
         extract = partial(trafilatura.extract, include_comments=False, **options)
         report(f"trafilatura, {name}", extract, pages)
     settings = Settings.model_validate({"allow_hosts": "127.0.0.1"})
-    with Server() as site, contextlib.closing(Reader(settings)) as reader:
+    reader = Reader(settings)
+    with Server() as site:
         reader.warm_up()
 
         def read(html: bytes) -> str:

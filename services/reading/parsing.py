@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import webencodings
@@ -15,6 +16,7 @@ from services.text import decode
 
 PAGE_MB, PDF_MB = 10, 30
 MAX_TAGS = 500_000
+_FEW_CHARS = 1000
 # Code, or a Markdown escape outside it. The text is read and quoted, never rendered.
 _ESCAPE = re.compile(r"(?s)(```.*?```|`[^`\n]+`)|\\([*_\[\]<>~`#+.)-]|\\(?=\\[*_\[\]<~`]))")
 # Code, or a line of Markdown that was only broken for its length.
@@ -153,17 +155,15 @@ def _main_text(tree: Any) -> str:
     for element in tree.xpath("//td//ul | //td//ol | //td//li"):  # trafilatura drops these
         element.tag, element.tail = "span", f" {element.tail or ''}"
 
-    precise, full = (
-        trafilatura.extract(
-            tree, output_format="markdown", include_comments=False, favor_precision=precision
-        )
-        or ""
-        for precision in (True, False)
-    )
-    # The precise setting is cleaner on articles, but loses much of other pages. Either setting may
-    # drop or flatten a table.
-    is_whole = (precise.count("\n|"), len(precise)) > (full.count("\n|"), 0.7 * len(full))
-    return _ESCAPE.sub(lambda match: match[1] or match[2], precise if is_whole else full)
+    extract = partial(trafilatura.extract, tree, output_format="markdown", include_comments=False)
+    text = extract() or ""
+    # A second pass doubles the work, so it is only for what the first may spoil: that can flatten a
+    # table, and takes all the words of a page that has few. The second loses much of some pages.
+    if len(text) < _FEW_CHARS or tree.find(".//table") is not None:
+        precise = extract(favor_precision=True) or ""
+        if (precise.count("\n|"), len(precise)) > (text.count("\n|"), 0.7 * len(text)):
+            text = precise
+    return _ESCAPE.sub(lambda match: match[1] or match[2], text)
 
 
 def _parse_pdf(document: Document) -> Page:
