@@ -9,6 +9,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from pages.widgets import current_visitor, identify_visitor, reporting_errors, say, t
+from pages.widgets.formulas import enable_formulas
 from services.api.gate import Gate
 from services.errors import UsageError
 from services.locales import Phrase, phrase
@@ -37,6 +38,7 @@ def main() -> None:
     # One layout for all: changing it races with the drawing. The style sheet narrows a page.
     st.set_page_config("Footnote", str(ASSETS / "icon.svg"), "wide", initial_sidebar_state=264)
     st.html(ASSETS / "style.css")
+    enable_formulas()
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     with reporting_errors():
         identify_visitor()

@@ -51,7 +51,7 @@ workflow:
     name: CONTEXT_CHARS
     description: Source text for one answer. 每个回答所用的来源字数。
     value_type: number
-    value: 6000
+    value: 16000
     selector:
     - env
     - CONTEXT_CHARS
@@ -143,7 +143,7 @@ workflow:
             Read the conversation and its last question. Reply with one JSON object and nothing else:
             {"search": true, "queries": ["..."], "time_range": null, "stable": false}
 
-            "search": false for a greeting, thanks, arithmetic, creative writing, or a request to reword, shorten or translate the last answer. For such a request, also add "reuse_sources": true. Any question of fact needs a search.
+            "search": false for a greeting, thanks, arithmetic, creative writing, or a request to reword, shorten or translate the last answer. For such a request, also add "reuse_sources": true. Links in the question and attached files are read for you, so it is also false when they alone can answer, as for a summary. Any other question of fact needs a search.
 
             "queries": one to three queries of 5 to 8 keywords. One is usually enough.
             - Each query stands alone: replace "it", "that" or "他" with the subject from the conversation.
@@ -267,6 +267,36 @@ workflow:
               return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+          _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
+
+
+          _START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
+
+
+          # Chinese belongs to a link only where a path or a value begins with it, as in /wiki/北京.
+          # Anywhere else it is the sentence going on, without a space. So is all before the next link.
+          _LINK = re.compile(
+              rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]++(?!https?://))+",
+              re.IGNORECASE,
+          )
+
+
+          def _trim(url: str) -> str:
+              """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
+              url = url.rstrip(".,;:!?'*]")
+              surplus = url.count(")") - url.count("(")
+              return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url
+
+
+          def _drop_link(link: re.Match[str]) -> str:
+              return f" {link[0].removeprefix(_trim(link[0]))}"
+
+
+          def without_links(text: str) -> str:
+              return " ".join(_LINK.sub(_drop_link, text).split())
+
+
           def parse_plan(reply: str) -> Plan | None:
               fields = find_json(reply)
               if fields.get("search") in (False, "false"):
@@ -274,8 +304,8 @@ workflow:
               listed = fields.get("queries")
               queries: dict[str, str] = {}
               for query in listed if isinstance(listed, list) else [listed]:
-                  if isinstance(query, str) and any(char.isalnum() for char in query):
-                      queries.setdefault(fold(query), query.strip())
+                  if isinstance(query, str) and any(map(str.isalnum, query := without_links(query))):
+                      queries.setdefault(fold(query), query)
               if not queries:
                   return None
               time_range = fields["time_range"] if fields.get("time_range") in get_args(TimeRange) else None

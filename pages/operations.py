@@ -46,9 +46,10 @@ def _show_report() -> None:
         label_visibility="collapsed",
     )
     report = runtime.retrieval.monitor.report(hours)
-    for alert in report.alerts:
+    alerts = runtime.alerts()
+    for alert in alerts:
         show_message(say(alert), "failure")
-    if not report.alerts:
+    if not alerts:
         show_message(t("No alerts."), "quiet")
     _show_figures(report.total, t("Searches"), report.total.origins.total())
     if report.recent:
@@ -136,12 +137,10 @@ def _show_spend(report: Overview, settings: Settings) -> None:
     )
     rows = [
         {
-            t("Caller"): row["caller"],
-            t("Provider"): provider_label(row["provider"]),
-            t("Paid calls"): row["calls"],
-            t("Fees"): t("unknown")
-            if row["cost_usd"] is None
-            else format_cost(row["cost_usd"], settings),
+            t("Caller"): row.caller,
+            t("Provider"): provider_label(row.name),
+            t("Paid calls"): row.calls,
+            t("Fees"): t("unknown") if row.unpriced_calls else format_cost(row.cost_usd, settings),
         }
         for row in report.spend
     ]

@@ -139,6 +139,10 @@ class ModelCall(Record):
     output_tokens: int | None = None
     cost_usd: float | None = None
     retry_after_s: float | None = None  # set when a rate limit refused it
+    has_replied: bool = False
+    notices: tuple[
+        Notice, ...
+    ] = ()  # that it was made by the fallback, or with less than was meant
 
 
 class Usage(Record):

@@ -4,45 +4,40 @@ import contextlib
 import gc
 import logging
 import threading
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import TypeVar
 
 from cachetools import LRUCache
 
+from services import alerting
 from services.answering.context import RunContext
-from services.answering.interfaces import Searcher
-from services.errors import RateLimitError, UsageError
+from services.answering.steps.planning import forget_plans
+from services.errors import UsageError
 from services.llm.client import ModelClient
-from services.llm.endpoints import price_call
-from services.locales import phrase
+from services.llm.connecting import connect
+from services.llm.endpoints import find_endpoint, main_model, price_call
+from services.locales import phrase, sentences
 from services.prompts import DEFAULTS, Prompts
 from services.prompts.store import PromptStore
 from services.reading import Reader
-from services.records import Notice, SearchRecord, SearchRequest
+from services.records import Notice
 from services.retrieval import Policy, Retrieval
 from services.retrieval.cache import RecentSearches
 from services.retrieval.limits.shared import open_state
 from services.settings import Settings, load_settings
 from services.spending.alerts import Announcer
+from services.spending.budget import Wallet
+from services.spending.ledger import Ledger
 from services.spending.metrics import Metrics
 from services.storage import Database, StorageError
-from services.threads import Stop
+from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import BACKGROUND
 
 T = TypeVar("T")
 _WATCH_EVERY_S = 10
 _READER_SETTINGS = ("allow_hosts", "browser", "rerank_model")
-_MODEL_SETTINGS = ("openai_base_url", "openai_api_key", "model", "model_timeout_s", "model_prices")
 log = logging.getLogger(__name__)
-OVER_LIMIT = Notice.of(
-    "rate_limited",
-    phrase(
-        "You are over the limit of searches a minute, so this answer uses only what was already "
-        "at hand."
-    ),
-)
 
 
 class Runtime:
@@ -51,7 +46,9 @@ class Runtime:
     So saving a setting closes no breaker, resets no limit or metric, and repeats no alert.
     """
 
-    def __init__(self, settings: Settings, earlier: "Runtime | None" = None) -> None:
+    def __init__(
+        self, settings: Settings, earlier: "Runtime | None" = None, clock: Clock = CLOCK
+    ) -> None:
         self.settings = settings
 
         def part(name: str, build: Callable[[], T], *rests_on: str) -> T:
@@ -62,30 +59,39 @@ class Runtime:
             return build()
 
         self.db = part("db", partial(Database, settings.data_dir), "data_dir")
-        self.state = part("state", partial(open_state, settings), "data_dir", "redis_url")
-        self.reader = part("reader", partial(Reader, settings), *_READER_SETTINGS)
-        self.client = part("client", partial(ModelClient, settings), *_MODEL_SETTINGS)
+        self.state = part("state", partial(open_state, settings, clock), "data_dir", "redis_url")
+        self.reader = part("reader", partial(Reader, settings, clock), *_READER_SETTINGS)
+        self.ledger = part("ledger", partial(Ledger, self.db), "data_dir")
         self._recent = part("_recent", RecentSearches, "data_dir", "folder")
         self._metrics = part("_metrics", Metrics)
         self._announcer = part("_announcer", Announcer)
-        self._plans = part("_plans", lambda: LRUCache[str, str](256), "data_dir", *_MODEL_SETTINGS)
+        self._plans = part(
+            "_plans", lambda: LRUCache[str, str](256), "data_dir", "openai_base_url", "endpoints"
+        )
         self.prompts = PromptStore(self.db)
-        self.retrieval = Retrieval(settings, self.db, self.state, self._recent, self._metrics)
+        self.retrieval = Retrieval(
+            settings, self.db, self.state, self._recent, self._metrics, self.ledger
+        )
         self._closed = Stop()
 
     def context(self, caller: str, policy: Policy | None = None) -> RunContext:
         """Return the context for one question. Change it with `dataclasses.replace`."""
         policy = policy or Policy()
-        model = self.client.endpoint.model if self.settings.has_model else None
+        model, small_model = main_model(self.settings), self.settings.small_model
+        wallet = Wallet(self.ledger, self.state, self.settings, caller, not policy.is_validation)
+        prompts, notices = self._prompts_or_defaults()
         extract = partial(self.retrieval.extract, caller=caller, policy=policy)
         return RunContext(
             settings=self.settings,
             caller=caller,
-            client=self.client,
+            client=ModelClient(wallet, self.state, is_live=not policy.is_validation),
+            wallet=wallet,
+            admit=self._admit_once(caller),
+            notices=notices,
             model=model,
-            small_model=model and (self.settings.small_model or model),
-            prompts=self.live_prompts(),
-            searcher=self._search_for_one_question(caller, policy),
+            small_model=model and find_endpoint(self.settings, small_model).full_name,
+            prompts=prompts,
+            searcher=lambda request, stop: self.retrieval.search(request, caller, policy, stop),
             reader=self.reader,
             extract=extract if self.retrieval.can_extract else None,
             plans=self._plans,
@@ -95,15 +101,34 @@ class Runtime:
         """Load what the first question would otherwise wait for. Blocks until that is done."""
         if self.settings.has_model:
             with contextlib.suppress(UsageError):  # the first question reports it
-                self.client.client.chat.completions  # noqa: B018  (loads on first use)
-            price_call(self.settings, self.client.endpoint.model, 0, 0)
+                client = connect(find_endpoint(self.settings), self.settings.model_timeout_s)
+                client.chat.completions  # noqa: B018  (loads on first use)
+            price_call(self.settings, self.settings.model, 0, 0)
+        self.db.find_fault(thorough=True)
         self.retrieval.warm_up()
         self.reader.warm_up()
         _freeze_libraries()
 
+    def alerts(self) -> list[Notice]:
+        return [
+            *alerting.storage_alerts(self.db),
+            *alerting.budget_alerts(self.ledger, self.settings),
+            *alerting.model_alerts(self.settings, self.state),
+            *self.retrieval.monitor.alerts(),
+        ]
+
+    def metrics(self) -> bytes:
+        return self.retrieval.monitor.metrics(self.alerts())
+
+    def forget(self, queries: Iterable[str]) -> None:
+        """Take queries out of the search cache, and out of the remembered plans."""
+        forget_plans(self._plans)
+        self.retrieval.forget(queries)
+
     def look_for_alerts(self) -> None:
         self.retrieval.monitor.refresh_quotas()
-        self._announcer.announce(self.retrieval.monitor.alerts(), self.settings.alert_webhook)
+        self.ledger.add()  # what could not be stored earlier
+        self._announcer.announce(self.alerts(), self.settings.alert_webhook)
 
     def watch(self) -> None:
         """Look for alerts from time to time, until this runtime is closed."""
@@ -123,32 +148,31 @@ class Runtime:
             self.state.close()
 
     def live_prompts(self) -> Prompts:
+        return self._prompts_or_defaults()[0]
+
+    def _prompts_or_defaults(self) -> tuple[Prompts, tuple[Notice, ...]]:
         try:
-            return self.prompts.live()
+            return self.prompts.live(), ()
         except StorageError as error:
             log.warning("Using the default prompts. %s", error)
-            return DEFAULTS
+            instead = phrase("The default prompts were used, and not any that were published.")
+            return DEFAULTS, (Notice.of("default_prompts", sentences(error, instead)),)
 
-    def _search_for_one_question(self, caller: str, policy: Policy) -> Searcher:
-        """A visitor's limit counts questions, so it is charged once, at the first search."""
-        lock, admitted = threading.Lock(), list[bool]()
+    def _admit_once(self, caller: str) -> Callable[[], None]:
+        """The copies of a context, as in a comparison, count as one question of a visitor.
 
-        def is_admitted() -> bool:
+        The requests of a key are counted at the API's door.
+        """
+        lock, is_admitted = threading.Lock(), not caller.startswith("visitor:")
+
+        def admit() -> None:
+            nonlocal is_admitted
             with lock:
-                if not admitted:
-                    admitted.append(False)
-                    with contextlib.suppress(RateLimitError):
-                        self.retrieval.admit(caller)
-                        admitted[0] = True
-                return admitted[0]
+                if not is_admitted:
+                    self.retrieval.admit(caller)
+                    is_admitted = True
 
-        def search(request: SearchRequest, stop: Stop) -> SearchRecord:
-            if not caller.startswith("visitor:") or is_admitted():
-                return self.retrieval.search(request, caller, policy, stop)
-            record = self.retrieval.search(request, caller, replace(policy, cache_only=True))
-            return record.replace(notices=(OVER_LIMIT, *record.notices))
-
-        return search
+        return admit
 
 
 @cache  # once: what is frozen later could be garbage

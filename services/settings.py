@@ -1,9 +1,11 @@
 """Settings, from the environment and then from `.env` in the working folder."""
 
+import difflib
 import io
 import os
 import re
 import threading
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -29,7 +31,7 @@ from pydantic import (
 )
 
 from services.errors import UsageError
-from services.locales import phrase
+from services.locales import Phrase, phrase
 from services.text import decode
 
 _PACKAGE = Path(__file__).parent
@@ -49,6 +51,8 @@ PROVIDER_SETTINGS = {
 }
 _UNPREFIXED = ("openai", "tavily", "serpapi", "bocha", "brave", "searxng", "dify", "redis")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_SURE_ENCODINGS = ("utf-8-sig", "utf-16", "gb2312")
+_LEAST_LIKENESS = 0.86
 _saving = threading.RLock()
 
 
@@ -115,6 +119,15 @@ TokenPrices = Annotated[
 ]
 
 
+class NamedEndpoint(BaseModel):
+    """A further model endpoint: FOOTNOTE_ENDPOINT_<NAME>_URL, and _KEY unless it is local."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: Url
+    key: Key = Field("", repr=False)
+
+
 class Settings(BaseModel):
     """Every setting. `.env.example` explains each."""
 
@@ -126,7 +139,9 @@ class Settings(BaseModel):
     openai_base_url: Url = ""
     model: str = ""
     small_model: str = ""
+    fallback_model: str = ""
     model_timeout_s: PositiveFloat = 60
+    endpoints: dict[str, NamedEndpoint] = {}  # by name, in lower case
 
     providers: Names = ()
     tavily_api_key: Key = Field("", repr=False)
@@ -147,7 +162,7 @@ class Settings(BaseModel):
     ] = Field({}, repr=False)
     data_dir: Folder = platformdirs.user_data_path("footnote", appauthor=False)
 
-    context_chars: Annotated[int, Field(ge=200)] = 6000
+    context_chars: Annotated[int, Field(ge=200)] | None = None
     allow_hosts: Names = ()
     rerank_model: str = ""
     browser: str = ""
@@ -166,7 +181,12 @@ class Settings(BaseModel):
     cache_mb: PositiveInt = 200
     user_questions_per_minute: PositiveInt = 10
     key_requests_per_second: PositiveInt = 10
+    daily_budget: NonNegativeFloat = 20
+    daily_model_calls: NonNegativeInt = 10_000
     daily_paid_searches: NonNegativeInt = 1000
+    person_share: Annotated[float, Field(gt=0, le=1)] = 1
+    visitor_research: bool = True
+    log_questions: bool = False
     provider_rates: Annotated[dict[str, Rate], BeforeValidator(_pairs)] = {}
     queue_size: PositiveInt = 200
     quota_reserve: NonNegativeInt = 5
@@ -216,19 +236,38 @@ class Settings(BaseModel):
 
     @property
     def has_model(self) -> bool:
+        return self.has_main_endpoint or self.endpoint_of(self.model) is not None
+
+    @property
+    def has_main_endpoint(self) -> bool:
         return bool(self.openai_api_key or self.openai_base_url)
+
+    def endpoint_of(self, model: str) -> str | None:
+        """Return the endpoint that MODEL@name picks. Some models have an @ in their own name."""
+        _, at, name = model.rpartition("@")
+        return name.lower() if at and name.lower() in self.endpoints else None
 
     def redact(self, text: str) -> str:
         """Return the text without any key or password of these settings."""
         fields = [name for name, field in Settings.model_fields.items() if not field.repr]
         values = [*(getattr(self, name) for name in fields), *self.api_keys.values()]
+        values += [endpoint.key for endpoint in self.endpoints.values()]
         # A dummy such as "x" for a local server is no secret, and would blot out ordinary words.
         for secret in (value for value in values if isinstance(value, str) and len(value) > 3):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
 
 
-_VARIABLES = frozenset(map(env_name, Settings.model_fields))
+VARIABLES = frozenset(env_name(field) for field in Settings.model_fields if field != "endpoints")
+_ENDPOINT_VARIABLE = re.compile(r"FOOTNOTE_ENDPOINT_([A-Z\d][A-Z\d_]*)_(URL|KEY)")
+
+
+def endpoint_variable(name: str, part: str) -> str:
+    return f"FOOTNOTE_ENDPOINT_{name}_{part}".upper()
+
+
+def is_setting(variable: str) -> bool:
+    return variable in VARIABLES or bool(_ENDPOINT_VARIABLE.fullmatch(variable))
 
 
 def load_settings(changes: Mapping[str, str] | None = None) -> Settings:
@@ -237,9 +276,10 @@ def load_settings(changes: Mapping[str, str] | None = None) -> Settings:
     for name in _PROXY_VARIABLES:  # the HTTP clients look for these in the environment only
         if saved.get(name):
             os.environ.setdefault(name, saved[name])
-    environment = {name: value for name in _VARIABLES if (value := os.getenv(name, "").strip())}
+    environment = {name: os.environ[name] for name in os.environ if is_setting(name)}
+    environment = {name: value for name, value in environment.items() if value.strip()}
     values = {**saved, **(changes or {}), **environment}
-    return _validate(frozenset((n, v.strip()) for n, v in values.items() if n in _VARIABLES))
+    return _validate(frozenset((n, v.strip()) for n, v in values.items() if is_setting(n)))
 
 
 def save_settings(changes: Mapping[str, str]) -> None:
@@ -256,6 +296,8 @@ def save_settings(changes: Mapping[str, str]) -> None:
         load_settings(changes)
         try:
             content = _read_env_file()
+            if problem := _find_doubtful_encoding(content):
+                raise UsageError(problem, code="settings")
             ENV_FILE.touch(mode=0o600)
             if (utf8 := decode(content).encode("utf-8")) != content:
                 ENV_FILE.write_bytes(utf8)
@@ -268,6 +310,54 @@ def save_settings(changes: Mapping[str, str]) -> None:
                     strerror=error.strerror,
                 )
             ) from error
+
+
+def find_oddities() -> list[Phrase]:
+    """Return what looks like a setting and is not in force as its writer meant."""
+    content = _read_env_file()
+    saved = _parse_env(content)
+    own = [name for name in os.environ if name.startswith("FOOTNOTE_")]
+    found = [_explain_unknown(name) for name in dict.fromkeys([*saved, *own])]
+    return [problem for problem in (_find_doubtful_encoding(content), *found) if problem]
+
+
+def _explain_unknown(variable: str) -> Phrase | None:
+    if is_setting(variable) or variable in _PROXY_VARIABLES:
+        return None
+    # After a full-width sign or a colon stands the value, which may be a key.
+    name, *rest = re.split(r"[=:]", unicodedata.normalize("NFKC", variable), maxsplit=1)
+    if rest or is_setting(name):
+        return phrase(
+            "{name} in .env is ignored. Write it as {name}=value, with plain = and letters.",
+            name=name,
+        )
+    endpoint = re.match(r"FOOTNOTE_ENDPOINTS?_([A-Z\d]+)", name)
+    further = [endpoint_variable(endpoint[1], part) for part in ("URL", "KEY")] if endpoint else []
+    # .env may also hold the variables of other programs.
+    is_ours = name.startswith("FOOTNOTE")
+    known = [*VARIABLES, *further]
+    nearest = [n for n in known if n in (f"FOOTNOTE_{name}", name.removeprefix("FOOTNOTE_"))]
+    nearest += difflib.get_close_matches(name, known, 1, 0 if is_ours else _LEAST_LIKENESS)
+    if not nearest:
+        return None
+    return phrase(
+        "{name} is not a setting, so it is ignored. Did you mean {nearest}?",
+        name=name,
+        nearest=nearest[0],
+    )
+
+
+def _find_doubtful_encoding(content: bytes) -> Phrase | None:
+    """Some bytes read as both GBK and Windows-1252. A guess at them is never saved back."""
+    doubtful = [name for name, value in _parse_env(content).items() if not value.isascii()]
+    if not doubtful or any(
+        decode(content) == content.decode(e, "replace") for e in _SURE_ENCODINGS
+    ):
+        return None
+    return phrase(
+        ".env is saved in GBK or Windows-1252, so {name} may be misread. Save it again as UTF-8.",
+        name=doubtful[0],
+    )
 
 
 def _read_env_file() -> bytes:
@@ -292,11 +382,17 @@ def _parse_env(content: bytes) -> dict[str, str]:
 
 @lru_cache(maxsize=4)
 def _validate(values: frozenset[tuple[str, str]]) -> Settings:
+    given = {name: value for name, value in values if value}
+    endpoints: dict[str, dict[str, str]] = {}
+    for match in filter(None, map(_ENDPOINT_VARIABLE.fullmatch, sorted(given))):
+        endpoints.setdefault(match[1].lower(), {})[match[2].lower()] = given[match[0]]
     try:
-        return Settings.model_validate({name: value for name, value in values if value})
+        return Settings.model_validate({**given, env_name("endpoints"): endpoints})
     except ValidationError as error:
         problem = error.errors()[0]
         name = problem["loc"][0] if problem["loc"] else "FOOTNOTE_PROVIDERS"
+        if name == env_name("endpoints"):
+            name = endpoint_variable(*map(str, problem["loc"][1:3]))
         reason = problem["msg"].removeprefix("Value error, ")
         raise UsageError(
             phrase("{name} is not valid: {reason}.", name=name, reason=reason), code="settings"

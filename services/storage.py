@@ -5,7 +5,7 @@ import logging
 import sqlite3
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,9 @@ from services.locales import phrase
 from services.threads.pools import WRITES
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+_DAMAGED = phrase("it is damaged; restore footnote.db from a backup or move it away, and restart")
+_PATIENCE_S = 5
 _IDLE_CONNECTIONS = 4
 _MAX_WAITING_WRITES = 2000
 _LAST_WRITES_S = 2
@@ -26,11 +29,12 @@ atexit.register(WRITES.wait_until_idle, _LAST_WRITES_S)
 class StorageError(FootnoteError):
     """The database is locked, full, damaged or from a newer release."""
 
-    def __init__(self, reason: object) -> None:
+    def __init__(self, reason: object, *, is_passing: bool = False) -> None:
         super().__init__(
             phrase("The database in FOOTNOTE_DATA_DIR could not be used: {reason}.", reason=reason),
             code="storage",
         )
+        self.is_passing = is_passing  # it is sound, and only locked or full
 
 
 class Database:
@@ -39,6 +43,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "footnote.db"
         self._idle: deque[sqlite3.Connection] = deque()
+        self._damage: StorageError | None = None
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
         """Run one statement on its own, and return its rows."""
@@ -66,6 +71,17 @@ class Database:
         else:
             log.warning("A write was dropped, since the database does not keep up.")
 
+    def find_fault(self, *, thorough: bool = False) -> StorageError | None:
+        """Return why the database cannot be relied on. A thorough look reads every table."""
+        try:
+            if thorough and (finding := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+                log.warning("The database is damaged: %s", finding)
+                self._damage = StorageError(_DAMAGED)
+            with self.transaction(patience_s=0):
+                return None
+        except StorageError as error:
+            return self._damage or (None if error.is_passing else error)
+
     def close(self) -> None:
         """Let go of the file. Work that is still under way opens it again."""
         with suppress(IndexError):
@@ -73,10 +89,14 @@ class Database:
                 self._idle.pop().close()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, patience_s: float = _PATIENCE_S) -> Iterator[sqlite3.Connection]:
         """Hold the write lock for several statements, which take effect together or not at all."""
         with self._connect() as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
+            connection.execute(f"PRAGMA busy_timeout = {round(patience_s * 1000)}")
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_S * 1000}")
             yield connection
 
     @contextmanager
@@ -87,6 +107,8 @@ class Database:
             except IndexError:
                 connection = self._open()
             try:
+                if self._damage:  # whatever can still be saved from the file stays as it is
+                    connection.execute("PRAGMA query_only = ON")
                 yield connection
             finally:
                 if len(self._idle) < _IDLE_CONNECTIONS:
@@ -94,15 +116,30 @@ class Database:
                 else:
                     connection.close()
         except (sqlite3.Error, OSError) as error:
-            raise StorageError(getattr(error, "strerror", None) or error) from error
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.Error | OSError) -> StorageError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extension
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            self._damage = StorageError(_DAMAGED)
+        if self._damage:
+            return StorageError(_DAMAGED)
+        if code == sqlite3.SQLITE_READONLY:
+            return StorageError(phrase("it is read-only; let Footnote write to it and its folder"))
+        is_passing = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL)
+        return StorageError(getattr(error, "strerror", None) or error, is_passing=is_passing)
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
-        if _version(connection) != len(MIGRATIONS):
-            _migrate(connection)
+        try:
+            connection.executescript(_PRAGMAS)
+            if _version(connection) != len(MIGRATIONS):
+                _migrate(connection, self.path)
+        except (sqlite3.Error, StorageError):
+            connection.close()  # or Windows would let nobody replace the file
+            raise
         # This does not wait for a busy database. Both modes work, and the next opening tries again.
         with suppress(sqlite3.OperationalError):
             connection.execute("PRAGMA journal_mode = WAL")
@@ -113,13 +150,21 @@ def _version(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _migrate(connection: sqlite3.Connection) -> None:
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")  # another process may be migrating too
         if (version := _version(connection)) > len(MIGRATIONS):
-            raise StorageError("a newer release of Footnote wrote it; upgrade to open it")
+            raise StorageError(phrase("a newer release of Footnote wrote it; upgrade to open it"))
+        if 0 < version < len(MIGRATIONS):
+            _back_up(path, path.with_name(f"footnote-format-{version}.backup"))
         for migration in MIGRATIONS[version:]:
             # executescript would commit, and so give up the lock halfway.
             for statement in migration.read_text(encoding="utf-8").split(";\n"):
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _back_up(path: Path, backup: Path) -> None:
+    """Copy the file through a connection of its own, which sees no half-made change."""
+    with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(backup)) as copy:
+        source.backup(copy)

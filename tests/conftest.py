@@ -13,8 +13,8 @@ from hypothesis import settings as hypothesis_settings
 from services.answering.context import History
 from services.answering.run import get_answer
 from services.runtime import Runtime
-from services.settings import load_settings
-from tests.fakes.app import SETTINGS, App, SharedApp
+from services.settings import is_setting, load_settings
+from tests.fakes.app import App, SharedApp
 from tests.fakes.model import FakeModel
 from tests.fakes.providers import FakeProvider
 from tests.fakes.server import Server
@@ -50,7 +50,7 @@ def env(tmp_path, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
 
-    for name in [*SETTINGS, *PROXIES, *map(str.lower, PROXIES)]:
+    for name in [*filter(is_setting, os.environ), *PROXIES, *map(str.lower, PROXIES)]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     set_variables(FOOTNOTE_PROVIDERS="folder", FOOTNOTE_DATA_DIR=tmp_path / "data", PYTHONPATH=ROOT)

@@ -14,7 +14,7 @@ from services.answering.skills.harness import MAX_ROUNDS
 from services.prompts import DEFAULTS, Prompt
 from services.reading import PAGE_CHARS
 from services.reading.ranking import GAP
-from services.records import Filters
+from services.records import Answer, Filters
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.threads import Stop
@@ -324,7 +324,8 @@ def test_reads_a_result_as_markdown_under_its_number(ask, model, tavily, site):
 
 def test_page_that_cannot_be_read_is_an_error_for_the_model_and_a_notice(ask, model, tavily, site):
     model.reply = [call_tools(read(f"{site.url}/gone"), read(f"{site.url}/setup.exe")), "Sorry."]
-    answer = ask(f"Read {site.url}/gone and {site.url}/setup.exe")
+    earlier = Answer(question=f"{site.url}/gone {site.url}/setup.exe", mode="agent")
+    answer = ask("Read those", after=[earlier])
     assert "404" in replies(model.bodies[-1])[0]["error"]
     assert sorted(codes(answer)) == ["missing", "source_dropped"]
     assert [request.path for request in site.requests] == ["/gone"]
@@ -452,10 +453,11 @@ def test_database_rows_are_a_source_and_close_the_web_for_the_conversation(
         leak,
         "No.",
     ]
-    first = ask(f"Who paid most? See {site.url}/p")
+    earlier = Answer(question=f"See {site.url}/p", mode="agent")
+    first = ask("Who paid most?", after=[earlier])
     assert first.sources[0].content == 'client | amount | logo\n"Nordlys" | 7421 | "(binary)"'
     assert first.sources[0].cited and codes(first) == ["web_closed"]
-    ask("Search for that client", after=[first])
+    ask("Search for that client", after=[earlier, first])
     assert offered(model.bodies[0]) == ["web_search", "read_page", "query_database"]
     assert {tuple(offered(body)) for body in model.bodies[1:]} == {("query_database",)}
     assert (tavily.queries, site.requests) == ([], [])
@@ -514,7 +516,7 @@ def test_endless_sql_is_cut_short(ask, model, tavily, database):
         ANSWER,
     ]
     [source] = ask(stop=Stop(clock=FakeClock(step_s=0.001))).sources
-    assert len(source.content) <= 6000 and "More rows follow" in source.content
+    assert len(source.content) <= PAGE_CHARS and "More rows follow" in source.content
     assert "interrupted" in replies(model.bodies[-1])[1]["error"]
 
 

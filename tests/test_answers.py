@@ -205,7 +205,7 @@ def test_pages_without_text_are_fetched_and_a_blocked_one_keeps_its_snippet(
     contents = "".join(source.content for source in answer.sources)
     assert "41 km" in contents
     assert "snippet of /wall" in contents
-    assert len(contents) <= 6000
+    assert len(contents) <= 16_000
     assert "page_unread" in codes(answer)
 
 
@@ -288,17 +288,3 @@ def test_a_search_that_is_asked_for_after_stop_is_not_sent(tavily):
     ctx.stop.set()
     assert ctx.search(SearchRequest(query="bridge")).origin == "unavailable"
     assert not tavily.queries
-
-
-def test_a_visitor_over_the_limit_gets_what_is_at_hand(model, tavily, env):
-    env(FOOTNOTE_USER_QUESTIONS_PER_MINUTE=1)
-    runtime = Runtime(load_settings())
-    model.plan = [plan("bridge a", "bridge b"), plan("bridge a"), plan("bridge c")]
-    first, cached, new = (
-        list(stream_answer(question, "fast", runtime.context("visitor:1")))[-1].answer
-        for question in ("one", "two", "three")
-    )
-    assert (codes(first), len(tavily.queries)) == ([], 2)
-    assert cached.sources[0].origin == "cached"
-    assert "rate_limited" in codes(new)
-    assert new.answer

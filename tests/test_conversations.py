@@ -71,11 +71,12 @@ def test_a_crash_in_mid_answer_leaves_the_question(runtime, model):
     chat.delete()
 
 
-def test_an_unusable_database_still_gives_an_answer_and_says_so(model, tavily, tmp_path):
+def test_an_unusable_database_still_gives_a_free_answer_and_says_so(add_provider, tmp_path):
+    add_provider("searxng")
     (tmp_path / "data").write_text("a file where the folder should be", encoding="utf-8")
     chat = Chat(Runtime(load_settings()), "ann")
     answer = say(chat, "bridge")
-    assert (answer.answer, answer.notices[-1].code) == (model.reply, "storage")
+    assert ("41 km" in answer.answer, answer.notices[-1].code) == (True, "storage")
     assert chat.turns(10)[0].live.answer == answer
 
 
@@ -152,3 +153,16 @@ def test_a_database_from_a_newer_release_is_left_alone(tmp_path):
     newer.close()
     with pytest.raises(StorageError, match="newer release"):
         Database(tmp_path).query("SELECT 1")
+
+
+def test_deleting_a_conversation_takes_its_queries_out_of_the_cache(runtime, model, tavily):
+    kept, deleted = Chat(runtime, "ann"), Chat(runtime, "ann")
+    say(kept, "Strait Bridge length")
+    say(deleted, "My Private Matter")
+    deleted.delete()
+    runtime.db.close()
+    assert b"Private Matter" not in runtime.db.path.read_bytes()
+    again = [
+        say(Chat(runtime, "bob"), query) for query in ("Strait Bridge length", "My Private Matter")
+    ]
+    assert [answer.searches[0].origin for answer in again] == ["cached", "primary"]

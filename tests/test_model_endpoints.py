@@ -102,10 +102,82 @@ def test_missing_usage_and_an_unknown_price_are_null(ask, model):
 
 @pytest.mark.parametrize("name", ["temperature", "stream_options", "reasoning_effort"])
 @pytest.mark.parametrize("message", ["Unsupported parameter: '{}'", "Bad request"])
-def test_a_refused_parameter_is_dropped_and_remembered(ask, model, name, message):
+def test_a_parameter_that_is_always_refused_is_soon_no_longer_sent(ask, model, name, message):
     model.reply = lambda body: refuse(400, message.format(name)) if name in body else "Fine."
-    assert [ask(mode="off").answer, ask(mode="off").answer] == ["Fine.", "Fine."]
-    assert len(model.bodies) == 3
+    assert [ask(mode="off").answer for _ in range(2)] == ["Fine.", "Fine."]
+    model.requests.clear()
+    ask(mode="off")
+    assert len(model.bodies) == 1
+
+
+def test_one_vague_refusal_strips_nothing_from_later_calls(ask, model):
+    model.reply = [refuse(400, "Bad request"), "Fine."]
+    ask(mode="off")
+    ask(mode="off")
+    assert model.bodies[-1] == model.bodies[0]
+
+
+def test_thinking_is_turned_down_where_it_cannot_be_turned_off(ask, model):
+    refusal = refuse(400, "'none' is not supported", param="reasoning_effort")
+    model.reply = lambda body: refusal if body["reasoning_effort"] == "none" else "Fine."
+    assert (ask(mode="off").answer, model.bodies[-1]["reasoning_effort"]) == ("Fine.", "low")
+
+
+@pytest.mark.parametrize(
+    "url", ["https://api.moonshot.cn/v1", "https://open.bigmodel.cn/api/paas/v4"]
+)
+def test_kimi_and_zhipu_have_thinking_off(url):
+    assert find_endpoint(Settings(openai_base_url=url)).thinking_off == {
+        "thinking": {"type": "disabled"}
+    }
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "code", "cause"),
+    [
+        (400, "Content Exists Risk", "invalid_request_error", "model_filtered"),
+        (
+            429,
+            "Allocated quota exceeded, please increase your quota limit.",
+            "insufficient_quota",
+            "rate_limited",
+        ),
+        (
+            429,
+            "You exceeded your current quota. See https://help.aliyun.com/",
+            "insufficient_quota",
+            "rate_limited",
+        ),
+        (403, "The free tier has been exhausted.", "AllocationQuota.FreeTierOnly", "model_quota"),
+        (429, "您的账户已欠费", "1113", "model_quota"),
+        (400, "系统检测到输入或生成内容可能包含不安全或敏感内容", "1301", "model_filtered"),
+        (400, "模型不存在，请检查模型代码", "1211", "model_name"),
+        (400, "Prompt 超长", None, "too_long"),
+        (400, "Your credit balance is too low to access the API", None, "model_quota"),
+        (403, "Project does not have access to model `writer`", "model_not_found", "model_name"),
+        (
+            404,
+            "The API deployment for this resource does not exist.",
+            "DeploymentNotFound",
+            "model_name",
+        ),
+        (429, "Request too large for the tokens per min token limit", None, "rate_limited"),
+    ],
+)
+def test_a_refusal_is_explained_by_its_words_where_its_status_misleads(
+    ask, model, status, message, code, cause
+):
+    model.reply = Response(
+        {"error": {"message": message, "code": code}}, status, {"Retry-After": 30}
+    )
+    assert ask(mode="off").notices[-1].code == cause
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_an_unknown_refusal_is_quoted_without_the_key_and_blames_no_setting(ask, model, status):
+    model.reply = refuse(status, "Tenant of model-secret-key is on hold")
+    said = f"(HTTP {status}), and said: “Tenant of *** is on hold”"
+    assert ask(mode="off").notices[-1].text.endswith(said)
 
 
 def test_the_planner_has_thinking_off_and_swaps_a_refused_token_limit(ask, model, tavily):

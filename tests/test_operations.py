@@ -3,8 +3,10 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from services.answering.run import get_answer
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.spending.budget import CapError
 from services.threads.pools import BACKGROUND
 from tests.fakes.retrieval import Service
 from tests.fakes.server import Response, Server, wait_until
@@ -24,7 +26,8 @@ def add_searches(service, searches, ago_s=0):
     ("searches", "alerts"),
     [
         (HEALTHY, set()),
-        ([("unavailable", 8)] * 15 + [("fallback", 8)] * 4, set()),
+        ([("unavailable", 8)] + [("fallback", 8)] * 4, set()),
+        ([("unavailable", 8)] * 3, {"success"}),
         ([("primary", 2)] * 20 + [("cached", 0.001)] * 80, {"p50"}),
         (HEALTHY * 2 + [("primary", 5)] * 2, {"p99"}),
         (HEALTHY + [("stale", 0.5)] * 3, {"success"}),
@@ -92,14 +95,14 @@ def test_figures_spend_and_metrics(tavily, add_provider):
         ("open", 3, 1 / 3),
         ("closed", 2, 1),
     ]
-    assert {(row["caller"][:7], row["provider"], row["cost_usd"]) for row in report.spend} == {
+    assert {(e.caller[:7], e.name, e.cost_usd or None) for e in report.spend if e.calls} == {
         ("visitor", "tavily", 0.008),
         ("visitor", "bocha", None),
         ("key:bot", "bocha", None),
     }
     assert report.recent[-1]["query"] == "a p… (16)"
 
-    text = service.monitor.metrics().decode()
+    text = service.monitor.metrics([]).decode()
     samples = {
         (sample.name.removeprefix("footnote_"), *sorted(sample.labels.values())): sample.value
         for family in text_string_to_metric_families(text)
@@ -118,3 +121,38 @@ def test_the_log_of_searches_is_bounded(tavily):
     service.ask()
     service.settle()
     assert service.db.query("SELECT count(*) FROM searches")[0][0] == 20_000
+
+
+def codes(runtime):
+    return [alert.code for alert in runtime.alerts()]
+
+
+def test_an_open_breaker_is_an_alert_at_any_volume(tavily):
+    tavily.fault, runtime = Response({}, 401), Runtime(load_settings())
+    get_answer("How long?", "box", runtime.context("cli"))
+    assert codes(runtime) == ["breaker_tavily"]
+
+
+def test_a_failing_model_is_an_alert_until_it_answers_again(model):
+    model.reply, runtime = [Response({}, 401), "Fine."], Runtime(load_settings())
+    get_answer("How long?", "off", runtime.context("cli"))
+    assert codes(runtime) == ["model"]
+    get_answer("How long?", "off", runtime.context("cli"))
+    assert codes(runtime) == []
+
+
+@pytest.mark.parametrize(
+    ("usd", "alerts"), [(15.9, []), (16, ["usd_nearly_spent"]), (20, ["usd_spent"])]
+)
+def test_the_budget_is_an_alert_from_four_fifths_on(usd, alerts):
+    runtime = Runtime(load_settings())
+    runtime.context("cli").wallet.note("model", "m", usd)
+    assert codes(runtime) == alerts
+
+
+def test_the_budget_counts_as_spent_once_it_has_refused_a_call():
+    wallet = (runtime := Runtime(load_settings())).context("cli").wallet
+    wallet.note("model", "m", 19.99)
+    with pytest.raises(CapError):
+        wallet.pay("model", "m", 0.02)
+    assert codes(runtime) == ["usd_spent"]

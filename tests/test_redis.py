@@ -7,7 +7,9 @@ from services.retrieval.limits.shared import SharedState, connect
 from services.retrieval.limits.state import State
 from services.retrieval.providers import account
 from services.retrieval.worker import check_redis, run_worker
+from services.runtime import Runtime
 from services.settings import load_settings
+from services.spending.budget import CapError
 from tests.conftest import require
 from tests.fakes.clock import FakeClock
 from tests.fakes.providers import BRIDGE, REFUSALS
@@ -124,3 +126,12 @@ def test_a_missing_or_wrong_redis_is_explained_and_stops_no_search(tavily, env):
         assert "hunter22" not in caught.value.text
         service = Service()
         assert (service.ask(url).origin, service.alert_codes()) == ("primary", {"redis"})
+
+
+def test_machines_that_share_redis_keep_one_budget(redis, tmp_path):
+    settings = [load_settings().model_copy(update={"data_dir": tmp_path / name}) for name in "ab"]
+    one, two = (Runtime(each).context("cli").wallet for each in settings)
+    one.pay("model", "m", 1).settle(12)
+    two.pay("model", "m", 1).settle(7.5)
+    with pytest.raises(CapError):
+        one.pay("model", "m", 1)

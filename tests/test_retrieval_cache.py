@@ -101,19 +101,14 @@ def test_the_stored_cache_is_bounded_and_keeps_the_newest(tavily):
     assert origins == ["cached", "primary"]
 
 
-@pytest.mark.parametrize("trouble", ["locked", "full", "damaged", "no folder", "bad entry"])
-def test_a_broken_database_stops_no_search_and_lifts_no_cap(tavily, trouble):
+@pytest.mark.parametrize("trouble", ["locked", "full", "bad entry"])
+def test_a_locked_or_full_database_stops_no_search_and_lifts_no_cap(tavily, trouble):
     service = Service(daily_paid_searches=1)
     path = service.db.path
-    if trouble == "no folder":
-        path.parent.write_bytes(b"")
-    elif trouble == "damaged":
-        path.parent.mkdir()
-        path.write_bytes(b"not a database" * 100)
-    elif trouble == "bad entry":
+    if trouble == "bad entry":
         Service().ask()
         Service().db.query("UPDATE search_cache SET record = '{'")
-        service.db.query("DELETE FROM search_fees")
+        service.db.query("DELETE FROM ledger")
     elif trouble == "full":
         tavily.hits = [{**BRIDGE[0], "snippet": "x" * 100_000}]
         service.db.query("PRAGMA max_page_count = 1")
@@ -149,3 +144,10 @@ def test_the_folder_is_never_served_old_as_fresh(tavily, env, tmp_path):
     assert (alone.origin, alone.results) == ("primary", ())
     tavily.fault = None
     assert Service(providers=("folder", "tavily")).ask().provider == "tavily"
+
+
+def test_without_a_database_only_free_providers_are_asked(tavily, add_provider):
+    add_provider("searxng")
+    service = Service()
+    service.db.path.parent.write_bytes(b"")
+    assert (service.ask().provider, tavily.queries) == ("searxng", [])

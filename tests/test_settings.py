@@ -9,7 +9,13 @@ from services.doctor import examine
 from services.errors import UsageError
 from services.onboarding import model_changes, password_changes, provider_changes
 from services.runtime import Runtime
-from services.settings import Settings, env_name, load_settings, save_settings
+from services.settings import (
+    VARIABLES,
+    Settings,
+    find_oddities,
+    load_settings,
+    save_settings,
+)
 from services.threads.pools import BACKGROUND
 from tests.conftest import ROOT
 from tests.fakes.providers import BRIDGE
@@ -56,9 +62,48 @@ def test_the_example_file_changes_nothing_and_shows_every_setting_with_its_defau
     assert load_settings() == without
     ENV.write_text(re.sub(r"(?m)^# (?=[A-Z_0-9]+=)", "", example), encoding="utf-8")
     assert load_settings() == without
-    assert set(re.findall(r"(?m)^(?:# )?([A-Z_0-9]+)=", example)) == set(
-        map(env_name, Settings.model_fields)
-    )
+    shown = set(re.findall(r"(?m)^(?:# )?([A-Z_0-9]+)=", example))
+    assert shown == {*VARIABLES, "FOOTNOTE_ENDPOINT_BACKUP_URL", "FOOTNOTE_ENDPOINT_BACKUP_KEY"}
+    assert find_oddities() == []
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("FOOTNOTE_DAILY_PAID_SEARCH=50", "Did you mean FOOTNOTE_DAILY_PAID_SEARCHES?"),
+        ("TAVILY_APIKEY=hidden", "Did you mean TAVILY_API_KEY?"),
+        ("FOOTNOTE_TAVILY_API_KEY=hidden", "Did you mean TAVILY_API_KEY?"),
+        ("FOOTNOTE_ENDPOINT_B_API_URLS=x", "Did you mean FOOTNOTE_ENDPOINT_B_URL?"),
+        ("FOOTNOTE_MODEL＝hidden", "Write it as FOOTNOTE_MODEL=value"),
+        ("OPENAI_API_KEY：hidden", "Write it as OPENAI_API_KEY=value"),
+        ("ＦOOTNOTE_MODEL=hidden", "Write it as FOOTNOTE_MODEL=value"),
+    ],
+)
+def test_a_misspelt_setting_is_named_with_the_nearest_real_one(line, told):
+    ENV.write_text(line, encoding="utf-8")
+    [oddity] = find_oddities()
+    assert told in oddity.text
+    assert "hidden" not in oddity.text.lower()
+
+
+def test_the_variables_of_other_programs_are_left_alone():
+    ENV.write_text("DATABASE_URL=x\nANTHROPIC_API_KEY=y\nHTTP_PROXY=", encoding="utf-8")
+    assert find_oddities() == []
+
+
+@pytest.mark.parametrize("name", ["产品手册", "手册", "资料", "文档/合同"])
+def test_a_short_chinese_name_saved_as_gbk_is_read_and_saved_back_whole(name):
+    ENV.write_bytes(f"FOOTNOTE_FOLDER={name}\r\n".encode("gbk"))
+    save_settings({"FOOTNOTE_MODEL": "m"})
+    assert (load_settings().folder, find_oddities()) == (Path(name), [])
+
+
+def test_a_value_in_a_doubtful_encoding_is_named_and_never_saved_back():
+    ENV.write_bytes(content := "FOOTNOTE_FOLDER=Müller".encode("cp1252"))
+    assert "Windows-1252" in find_oddities()[0].text
+    with pytest.raises(UsageError, match="UTF-8"):
+        save_settings({"FOOTNOTE_MODEL": "m"})
+    assert ENV.read_bytes() == content
 
 
 def test_the_provider_chain(env):

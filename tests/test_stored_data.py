@@ -51,7 +51,7 @@ def test_everything_that_was_stored_is_still_there(file, tmp_path):
 
     cached = db.query("SELECT record FROM search_cache")
     assert [len(SearchRecord.model_validate_json(row[0]).results) for row in cached] == [2, 2]
-    assert db.query("SELECT sum(calls) FROM search_fees")[0][0] == 2
+    assert db.query("SELECT sum(calls) FROM ledger WHERE kind = 'search'")[0][0] == 2
 
     store = Store(db)
     assert store.criteria().accuracy == 0.75

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
@@ -10,17 +11,36 @@ from cachetools import LRUCache
 from services.answering.events import Text, drain
 from services.answering.interfaces import Model, PageReader, Searcher
 from services.checks.citations import check_citations
-from services.llm.client import Completion
+from services.errors import FootnoteError
+from services.llm.completion import Completion
+from services.llm.endpoints import window_tokens
 from services.llm.messages import Message
+from services.llm.shortening import SHORTENED, shorten
+from services.llm.tokens import LEAST_REPLY_TOKENS, REPLY_TOKENS, chars_within, message_tokens
 from services.prompts import Prompts
-from services.records import Answer, Filters, ModelCall, SearchRecord, SearchRequest, now
+from services.reading import PAGE_CHARS
+from services.reading.budget import default_budget_chars
+from services.records import (
+    Answer,
+    Filters,
+    ModelCall,
+    Notice,
+    SearchRecord,
+    SearchRequest,
+    Source,
+    now,
+)
 from services.retrieval import Extracted
 from services.settings import Settings
+from services.spending.budget import Wallet
 from services.threads import Stop
 
 HISTORY_TURNS = 10
 _LAST_ANSWER_CHARS = 4000  # whole enough to shorten or translate
 _OLDER_TURN_CHARS = 400
+_FRAME_TOKENS = 1000  # for a prompt, and the title and address of each source
+_LEAST_CHARS = 600
+_SHORTER_SHARES = (0.6, 0.3, 0.12)
 
 
 @dataclass(frozen=True)
@@ -79,6 +99,10 @@ class RunContext:
     searcher: Searcher
     reader: PageReader
     extract: Callable[[list[str], Stop], Extracted] | None
+    wallet: Wallet
+    admit: Callable[[], None]  # counts the question against its asker's rate, or raises
+    notices: tuple[Notice, ...] = ()  # what every answer must say, such as that storage has failed
+    attachments: tuple[Source, ...] = ()  # the asker's own files
     plans: LRUCache[str, str] | None = None  # planner replies to opening questions
     filters: Filters = field(default_factory=Filters)
     history: History = field(default_factory=History)
@@ -95,6 +119,17 @@ class RunContext:
         self.tally.queries.append(request.query)
         return self.searcher(request, self.stop)
 
+    def budget_chars(self, texts: Sequence[str], beside: Sequence[Message] = ()) -> int:
+        """Return how many characters of such source texts a model gets, beside these messages."""
+        if self.settings.context_chars:
+            return self.settings.context_chars
+        chars = default_budget_chars(texts)
+        if window := self.model and window_tokens(self.settings, self.model):
+            room = window - LEAST_REPLY_TOKENS - _FRAME_TOKENS - message_tokens(beside)
+            samples = [text[:PAGE_CHARS] for text in texts]
+            chars = min(chars, max(_LEAST_CHARS, int(chars_within(room, samples))))
+        return chars
+
     def stream(
         self,
         job: str,
@@ -104,13 +139,31 @@ class RunContext:
         tools: Sequence[dict[str, Any]] = (),
         max_tokens: int | None = None,
         silence_s: float | None = None,
+        shorter: Callable[[float], Sequence[Message]] | None = None,
     ) -> Generator[Text, None, Completion]:
-        """Call a model: `reply = yield from ctx.stream(...)`."""
+        """Call a model: `reply = yield from ctx.stream(...)`.
+
+        A request that is too long is sent again with less. `shorter` returns the messages with a
+        share of their text, for a caller who can choose better than by cutting.
+        """
         model = (self.small_model if small else self.model) or ""
         call = ModelCall(job=job, model=model, messages=tuple(messages), tools=tuple(tools))
-        return self.client.stream(
-            call, self.tally.calls, self.stop, max_tokens=max_tokens, silence_s=silence_s
+        send = partial(
+            self.client.stream, calls=self.tally.calls, stop=self.stop, silence_s=silence_s
         )
+        shorter = shorter or partial(shorten, messages)
+        for share in _SHORTER_SHARES:
+            try:
+                return (yield from send(call, max_tokens=max_tokens))
+            except FootnoteError as error:
+                if error.code != "too_long":
+                    raise
+            call = call.replace(messages=tuple(shorter(share)), notices=(SHORTENED,))
+            # Some endpoints count the room for the reply too.
+            max_tokens = min(
+                max_tokens or REPLY_TOKENS, max(LEAST_REPLY_TOKENS, int(REPLY_TOKENS * share))
+            )
+        return (yield from send(call, max_tokens=max_tokens))
 
     def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Completion:
         """Call a model like `stream`, and wait for the whole reply."""

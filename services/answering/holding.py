@@ -11,9 +11,9 @@ from services.answering.context import RunContext
 from services.answering.events import drain
 from services.answering.interfaces import PageReader
 from services.answering.steps.gathering import read, safe_results, search
-from services.answering.steps.planning import Plan, plan_search
+from services.answering.steps.planning import plan_as_typed, plan_search
 from services.errors import UsageError
-from services.llm.client import Completion
+from services.llm.completion import Completion
 from services.reading import Reading
 from services.records import (
     Answer,
@@ -79,15 +79,21 @@ class _HeldReader:
         return Reading(list(sources), [], [])
 
     def select(
-        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+        self,
+        question: str,
+        queries: Sequence[str],
+        sources: Sequence[Source],
+        budget_chars: int,
+        *,
+        pinned: int = 0,
     ) -> list[Source]:
-        return self.reader.select(question, self.queries, sources, budget_chars)
+        return self.reader.select(question, self.queries, sources, budget_chars, pinned=pinned)
 
 
 def gather(question: str, ctx: RunContext) -> Held:
     """Plan, search and read as `fast` does. The planning call is left in the context's tally."""
     plan = plan_search(question, ctx)
-    plan = plan if plan.queries else Plan((question,))
+    plan = plan if plan.queries else plan_as_typed(question)
     started_at = time.perf_counter()
     nothing = SearchRecord(query=question, origin="unavailable")
     try:
@@ -140,9 +146,15 @@ class _SharedCalls:
         return self._once(tuple(sources), fill, stop)
 
     def select(
-        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+        self,
+        question: str,
+        queries: Sequence[str],
+        sources: Sequence[Source],
+        budget_chars: int,
+        *,
+        pinned: int = 0,
     ) -> list[Source]:
-        return self._ctx.reader.select(question, queries, sources, budget_chars)
+        return self._ctx.reader.select(question, queries, sources, budget_chars, pinned=pinned)
 
     def stream(
         self, call: ModelCall, calls: list[ModelCall], stop: Stop, **options: Any
@@ -156,7 +168,8 @@ class _SharedCalls:
         try:
             return (yield from replay.follow())
         finally:
-            calls[calls.index(call)] = next(iter(replay.calls), call)
+            place = calls.index(call)
+            calls[place : place + 1] = replay.calls
 
     def _once(self, key: Hashable, call: Callable[[Stop], T], stop: Stop) -> T:
         flight, _ = self._flights.join(key, call, stop)
@@ -169,7 +182,7 @@ class _Replay:
     def __init__(self, stream: Generator[Text, None, Completion], calls: list[ModelCall]) -> None:
         self._stream, self.calls = stream, calls
         self._items: list[Text | Completion | Exception] = []
-        self._driving = threading.Lock()
+        self._changed, self._has_driver = threading.Condition(), False
 
     def follow(self) -> Generator[Text, None, Completion]:
         position = 0
@@ -181,11 +194,17 @@ class _Replay:
         return item
 
     def _item(self, position: int) -> Text | Completion | Exception:
-        if position == len(self._items):
-            with self._driving:
-                if position == len(self._items):
-                    self._items.append(self._pull())
-        return self._items[position]
+        with self._changed:
+            self._changed.wait_for(lambda: position < len(self._items) or not self._has_driver)
+            if position < len(self._items):
+                return self._items[position]
+            self._has_driver = True
+        item = self._pull()
+        with self._changed:
+            self._items.append(item)
+            self._has_driver = False
+            self._changed.notify_all()
+        return item
 
     def _pull(self) -> Text | Completion | Exception:
         try:

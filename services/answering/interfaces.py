@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from typing import Protocol
 
-from services.llm.client import Completion
+from services.llm.completion import Completion
 from services.reading.reader import Extract, Reading
 from services.records import ModelCall, Page, SearchRecord, SearchRequest, Source, Text
 from services.threads import Stop
@@ -28,7 +28,13 @@ class PageReader(Protocol):
     ) -> Reading: ...
 
     def select(
-        self, question: str, queries: Sequence[str], sources: Sequence[Source], budget_chars: int
+        self,
+        question: str,
+        queries: Sequence[str],
+        sources: Sequence[Source],
+        budget_chars: int,
+        *,
+        pinned: int = 0,
     ) -> list[Source]: ...
 
 

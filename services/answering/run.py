@@ -26,6 +26,9 @@ UNCITED = Notice.of(
     "uncited", phrase("This answer could not be tied to its sources: it has no valid citation.")
 )
 MASKED = Notice.of("masked", phrase("Personal data in this answer was masked."))
+ATTACHMENTS_UNREAD = Notice.of(
+    "attachments_unread", phrase("This mode does not read attached files.")
+)
 UNEXPECTED = Notice.of(
     "unexpected",
     phrase("Something went wrong inside Footnote. Try again; the log has the details."),
@@ -65,8 +68,13 @@ def _run(question: str, mode: Mode, ctx: RunContext) -> Events:
 
     def checked_events() -> Events:
         yield Step.of(phrase("Let me check"))
+        yield from ctx.notices
+        if ctx.attachments and mode.name in ("off", "dify"):
+            yield ATTACHMENTS_UNREAD
         try:
+            ctx.admit()
             for event in relay(MODES, [lambda: mode.answer(question, ctx)], ctx.stop):
+                yield from _notices_of_calls(ctx.tally)
                 yield from _check(event, output)
         except Exception as error:
             failures.append(error)
@@ -102,6 +110,10 @@ def _check(event: Event, output: OutputFilter) -> Events:
         yield from event.search.notices
 
 
+def _notices_of_calls(tally: Tally) -> list[Notice]:
+    return [notice for call in list(tally.calls) if call.has_replied for notice in call.notices]
+
+
 def _explain(error: Exception) -> Notice:
     if isinstance(error, FootnoteError):
         return Notice.from_error(error)
@@ -115,6 +127,7 @@ def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Ans
     fees = [search.cost_usd for search in searches]
     if len(ctx.tally.queries) > len(searches):
         fees.append(None)  # a search that was under way at the end may still be charged
+    writers = [call for call in calls if call.has_replied] or calls
     if STOPPED in answer.notices:
         status = "stopped"
     elif failures or not answer.answer:
@@ -124,7 +137,7 @@ def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Ans
     answer = answer.replace(
         answer=answer.answer.rstrip(),
         status=status,
-        model=calls[-1].model if calls else None,
+        model=writers[-1].model if writers else None,
         sources=tuple(source.replace(cited=source.index in cited) for source in answer.sources),
         retry_after_s=max(filter(None, waits), default=None),
         usage=Usage(

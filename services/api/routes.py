@@ -119,9 +119,7 @@ async def health() -> dict[str, str]:
 
 @api.get("/metrics", include_in_schema=False)
 def metrics() -> Response:
-    return Response(
-        current_runtime().retrieval.monitor.metrics(), media_type="text/plain; version=0.0.4"
-    )
+    return Response(current_runtime().metrics(), media_type="text/plain; version=0.0.4")
 
 
 @api.get("/openapi.json", include_in_schema=False)

@@ -44,6 +44,14 @@ class Conversations:
         summary = "".join(row["summary"] for row in self._db.query(sql, (conversation, visitor)))
         return History([turn.answer for turn in turns], summary)
 
+    def queries(self, visitor: str, conversation: str) -> list[str]:
+        """Return all that was searched for in a conversation, regenerated turns included."""
+        sql = (
+            "SELECT json_extract(value, '$.query') FROM turns, json_each(record, '$.searches') "
+            f"WHERE conversation = ? AND {_OWNED}"
+        )
+        return [row[0] for row in self._db.query(sql, (conversation, visitor))]
+
     def add_turn(
         self, visitor: str, conversation: str, answer: Answer, *, instead_of: int | None = None
     ) -> int:

@@ -33,9 +33,7 @@ _MENDED_IN_SETUP = {
 
 def answer_labels(answer: Answer, settings: Settings) -> list[Label]:
     mode, usage = MODES.get(answer.mode), answer.usage
-    facts = [phrase("mode: {mode}", mode=mode.label)] if mode else []
-    facts.append(Phrase.as_is(answer.model) if answer.model else phrase("no model"))
-    facts.append(phrase("{seconds:.1f} s", seconds=answer.timings.total_s))
+    facts = [phrase("{seconds:.1f} s", seconds=answer.timings.total_s)]
     if usage.input_tokens is None or usage.output_tokens is None:
         facts.append(phrase("tokens unknown"))
     elif usage.model_calls:
@@ -45,7 +43,17 @@ def answer_labels(answer: Answer, settings: Settings) -> list[Label]:
     else:
         facts.append(Phrase.as_is(format_cost(usage.cost_usd, settings)))
     searched = search_labels(answer) or [Label(phrase("not searched"))]
-    return [*searched, *map(Label, facts)]
+    named = [Label(phrase("mode: {mode}", mode=mode.label))] if mode else []
+    return [*searched, *named, model_label(answer), *map(Label, facts)]
+
+
+def model_label(answer: Answer) -> Label:
+    if not answer.model:
+        return Label(phrase("no model"))
+    own_calls = (call for call in answer.calls if call.model == answer.model)
+    if any(notice.code == "model_fallback" for call in own_calls for notice in call.notices):
+        return Label(phrase("{model} · fallback", model=answer.model), "fallback")
+    return Label(Phrase.as_is(answer.model))
 
 
 def search_labels(answer: Answer) -> list[Label]:

@@ -103,6 +103,7 @@ class Chat:
         with _lock:
             for turn in _unsaved.pop((self._visitor, self.id), ()):
                 turn.live.stop()
+        self._runtime.forget(self.store.queries(self._visitor, self.id))
         self.store.delete(self._visitor, self.id)
 
     def _save(self, turn: LiveTurn, answer: Answer, ctx: RunContext) -> Answer:

@@ -59,7 +59,7 @@ def fill_in(draft: Prompt, question: str, ctx: RunContext) -> list[list[Message]
         searching = replace(ctx, searcher=_staged_search(draft.name, ctx))
         if sources := get_answer(question, "fast", searching).sources:
             return [answer_messages(question, sources, side) for side in sides]
-    values = {"max_chars": SUMMARY_CHARS, "count": ctx.settings.context_chars // PASSAGE_CHARS}
+    values = {"max_chars": SUMMARY_CHARS, "count": ctx.budget_chars([question]) // PASSAGE_CHARS}
     return [[{"role": "system", "content": side.prompt(draft.name, **values)}] for side in sides]
 
 

@@ -12,6 +12,7 @@ from services.llm.endpoints import find_endpoint
 from services.locales import Phrase, phrase
 from services.prompts import Prompts
 from services.prompts.exchange import dump_yaml
+from services.reading.budget import default_budget_chars
 from services.settings import Settings
 
 STANDALONE, BACKED = "footnote-standalone.yml", "footnote-backed.yml"
@@ -107,7 +108,9 @@ def _variables(services: Sequence[str], settings: Settings) -> list[Json]:
         rows.append((f"{name}_api_key", "secret", "", phrase("Paste the key here.")))
         rows.append((f"{name}_base_url", "string", url, phrase("Scheme and host.")))
     about = phrase("Source text for one answer.")
-    rows.append(("context_chars", "number", settings.context_chars, about))
+    rows.append(
+        ("context_chars", "number", settings.context_chars or default_budget_chars([]), about)
+    )
     return [
         {
             "id": str(uuid.uuid5(uuid.NAMESPACE_OID, name)),

@@ -1,89 +1,37 @@
-"""The model client: streamed chat completions on any OpenAI-compatible endpoint."""
+"""The model client: streamed chat completions, with the fallback beside a model that is silent."""
 
-import json
-import re
-from collections.abc import Generator, Iterator
-from contextlib import suppress
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
-
-from requests.utils import get_environ_proxies, select_proxy
 
 from services.errors import FootnoteError, UsageError
-from services.llm.endpoints import find_endpoint, is_local, price_call
-from services.llm.reasoning import ReasoningFilter
-from services.llm.refusals import blame_parameters, explain_error, explain_refusal
+from services.llm import health
+from services.llm.attempt import Attempt
+from services.llm.completion import Completion
+from services.llm.endpoints import find_endpoint, window_tokens
+from services.llm.refusals import fault
+from services.llm.tokens import LEAST_REPLY_TOKENS, REPLY_TOKENS, request_tokens
 from services.locales import phrase
-from services.records import ModelCall, Text
-from services.settings import Settings
-from services.text import well_formed
-from services.threads import Stop, relay
-from services.threads.pools import MODEL_CALLS
+from services.records import ModelCall, Notice, Text
+from services.retrieval.limits.state import State
+from services.spending.budget import Wallet
+from services.threads import Stop
+from services.threads.pools import LATECOMERS
 
-if TYPE_CHECKING:
-    import openai
-
-_RETRY_WAIT_S = 0.5
-_LONGEST_RETRY_WAIT_S = 3
-_BROKEN_ENDING = re.compile("length|content_filter|sensitive|error|abort|insufficient")
+# Another model would not mend these. The caller asks for less, or in another way.
+_CALLERS_FAULTS = ("too_long", "no_tool_calling")
 
 
-@dataclass
-class ToolCall:
-    id: str = ""
-    name: str = ""
-    arguments: str = ""  # JSON as the model wrote it, so possibly invalid
-    extra_content: Any = None  # Gemini wants its signature sent back
-
-
-@dataclass
-class Completion:
-    text: str = ""
-    reasoning: str = ""  # DeepSeek wants it sent back after a tool call
-    tool_calls: list[ToolCall] = field(default_factory=list)
-    finish_reason: str | None = None  # None: the stream broke off, or was stopped
-
-    @property
-    def is_whole(self) -> bool:
-        return self.finish_reason is not None and not _BROKEN_ENDING.search(self.finish_reason)
-
-
+@dataclass(frozen=True)
 class ModelClient:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.endpoint = find_endpoint(settings)
-        self._refused: dict[str, set[str]] = {}  # the optional parameters each model rejects
+    """One caller's way to the models.
 
-    @cached_property
-    def client(self) -> "openai.OpenAI":
-        import openai
+    Unless it `is_live`, only the named model answers, however long it takes, and no breaker hears
+    of it: a validation run or a check must measure that very model.
+    """
 
-        # The client peeks into httpx if it is loaded, and fails while another thread loads it.
-        with suppress(ImportError):
-            import httpx  # noqa: F401
-
-        url = self.endpoint.base_url
-        # Left to choose, the client fails on a SOCKS address in ALL_PROXY that it would not use.
-        proxy = None if is_local(url) else select_proxy(url, get_environ_proxies(url))
-        try:
-            http_client = _connections(
-                proxy and (proxy if "://" in proxy else f"http://{proxy}"), is_local(url)
-            )
-        except (ImportError, ValueError):
-            raise UsageError(
-                phrase(
-                    "The model cannot be called through this proxy. Set HTTPS_PROXY to an http:// "
-                    "address, and clear ALL_PROXY."
-                )
-            ) from None
-        return openai.OpenAI(
-            base_url=url,
-            api_key=self._settings.openai_api_key or "none",  # local servers need no key
-            max_retries=0,
-            timeout=openai.Timeout(self._settings.model_timeout_s, connect=5),
-            http_client=http_client,
-        )
+    wallet: Wallet
+    state: State
+    is_live: bool = True
 
     def stream(
         self,
@@ -94,129 +42,171 @@ class ModelClient:
         max_tokens: int | None = None,
         silence_s: float | None = None,
     ) -> Generator[Text, None, Completion]:
-        """Yield the reply's text and return the reply. The call and its usage go into `calls`.
+        """Yield the reply's text and return the reply. Each request and its usage go into `calls`.
 
+        A call with `silence_s` is one that the answer can do without, and is given up sooner.
         Raises FootnoteError only if nothing arrived: a broken stream returns what it had.
         """
-        reply, visible, opened = Completion(), ReasoningFilter(), list[Any]()
         if stop.is_set():
-            return reply
-        calls.append(call)
-
-        def read_chunks() -> Iterator[Any]:
-            try:
-                with self._open(call, max_tokens, calling) as stream:
-                    opened.append(stream)
-                    yield from stream
-            except Exception as error:  # the client, its HTTP library and json each raise their own
-                raise explain_error(error) from None
-
-        outcome, by_index, calling = call, dict[int, ToolCall](), Stop(stop)
-        silence_s = silence_s or self._settings.model_timeout_s
+            return Completion()
+        race = _Race(self, call, calls, stop, max_tokens or REPLY_TOKENS, silence_s)
         try:
-            for chunk in relay(MODEL_CALLS, [read_chunks], calling, silence_s):
-                if chunk.usage and chunk.usage.prompt_tokens is not None:
-                    outcome = self._with_usage(call, chunk.usage)
-                for choice in (chunk.choices or [])[:1]:
-                    reply.finish_reason = choice.finish_reason or reply.finish_reason
-                    reply.reasoning += getattr(choice.delta, "reasoning_content", None) or ""
-                    for piece in getattr(choice.delta, "tool_calls", None) or []:
-                        _add_tool_piece(reply.tool_calls, by_index, piece)
-                    yield from visible.feed(_as_text(getattr(choice.delta, "content", None)))
-        except Exception as error:  # also a chunk of a shape that no endpoint should send
-            if not opened and not isinstance(error, TimeoutError):
-                outcome = call.replace(input_tokens=0, output_tokens=0, cost_usd=0.0)
-                outcome = outcome.replace(retry_after_s=getattr(error, "retry_after_s", None))
-            if not visible.text:
-                raise explain_error(error) from None
+            if not (winner := race.run()):
+                return Completion()
+            return (yield from winner.read(stop, silence_s or self.wallet.settings.model_timeout_s))
         finally:
-            calling.set()
-            calls[next(i for i, listed in enumerate(calls) if listed is call)] = outcome
-            for stream in opened:
-                stream.close()
-        yield from visible.feed("", is_last=True)
-        reply.text, reply.reasoning = visible.text, well_formed(reply.reasoning)
-        for tool_call in reply.tool_calls:
-            tool_call.arguments = well_formed(tool_call.arguments)
-        if not reply.text and reply.finish_reason == "content_filter":
-            raise explain_refusal(200, reply.finish_reason)
-        if not (reply.text or reply.finish_reason or stop.is_set()):
-            raise FootnoteError(
-                phrase(
-                    "The model endpoint sent no answer. Check OPENAI_BASE_URL; it usually ends in "
-                    "/v1."
-                ),
-                code="model_url",
-            )
-        return reply
+            race.end()
 
-    def _open(self, call: ModelCall, max_tokens: int | None, stop: Stop) -> Any:
-        """Start the stream, without the parameters that the endpoint turns out to refuse."""
-        import openai
 
-        optional = {"temperature": 0, "stream_options": {"include_usage": True}}
-        optional |= self.endpoint.thinking_off
-        if max_tokens:
-            optional |= {"max_tokens": max_tokens, "max_completion_tokens": max_tokens}
-        request: Any = {"tools": call.tools} if call.tools else {}
-        refused, may_retry = set(self._refused.get(call.model, ())), True
-        while True:
-            extras = {name: value for name, value in optional.items() if name not in refused}
-            if "max_tokens" in extras:  # more endpoints obey the older name
-                extras.pop("max_completion_tokens", None)
-            try:
-                stream = self.client.chat.completions.create(
-                    model=call.model,
-                    messages=[],  # in extra_body they skip the client's slow type conversion
-                    stream=True,
-                    extra_body={"messages": call.messages, **request, **extras},
-                )
-            except openai.APIError as error:
-                if blamed := blame_parameters(error, list(extras), has_tools=bool(call.tools)):
-                    refused |= blamed
-                    continue
-                failure = explain_error(error)
-                wait_s = getattr(failure, "retry_after_s", _RETRY_WAIT_S)
-                is_passing = failure.code in ("rate_limited", "model_failed", "model_unreachable")
-                if not (may_retry and is_passing and wait_s <= _LONGEST_RETRY_WAIT_S):
-                    raise failure from None
-                if stop.wait(wait_s):
-                    raise failure from None
-                may_retry = False
+@dataclass
+class _Race:
+    """Used once. The first model to show that it is at work wins."""
+
+    client: ModelClient
+    call: ModelCall
+    calls: list[ModelCall]
+    stop: Stop
+    max_tokens: int
+    silence_s: float | None
+    _listed: dict[Attempt, ModelCall] = field(default_factory=dict)  # as each stands in `calls`
+    _running: list[Attempt] = field(default_factory=list)
+    _faults: list[FootnoteError] = field(default_factory=list)
+    _probe: Attempt | None = None
+    _winner: Attempt | None = None
+
+    def __post_init__(self) -> None:
+        self._settings, self._state = self.client.wallet.settings, self.client.state
+        fallback = self._settings.fallback_model if self.client.is_live else ""
+        self._fallback = fallback and find_endpoint(self._settings, fallback).full_name
+        if self._fallback == self.call.model:
+            self._fallback = ""
+
+    def run(self) -> Attempt | None:
+        """Return the winner, or None if stopped. Raises the first fault if no model is left."""
+        self._start_first()
+        while not (self._winner or self.stop.is_set()):
+            left_s = self._left_s()
+            if left_s > 0:
+                self._collect(left_s)
+            elif self._fallback:
+                self._start_fallback()
             else:
-                self._refused[call.model] = refused
-                return stream
+                self._faults.append(
+                    fault("model_timeout", find_endpoint(self._settings, self.call.model))
+                )
+                self._give_up_on_the_rest()
+                raise self._faults[0]
+        if self._winner:
+            self._give_up_on_the_rest()
+        return self._winner
 
-    def _with_usage(self, call: ModelCall, usage: Any) -> ModelCall:
-        tokens = (usage.prompt_tokens, usage.completion_tokens or 0)
-        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
-        cost_usd = price_call(self._settings, call.model, *tokens, cached)
-        return call.replace(input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=cost_usd)
+    def end(self) -> None:
+        """Close what is still open, and bring the records up to date."""
+        for attempt in (*self._running, self._winner):
+            if attempt:
+                attempt.stop.set()
+        for attempt in self._listed:
+            self._list(attempt)
 
+    def _start_first(self) -> None:
+        breaker = health.model_breaker(self.call.model, self._settings, self._state)
+        is_probe = False
+        if self.client.is_live and (self._fallback or self.silence_s):
+            try:
+                is_probe = breaker.enter(may_probe=True)
+            except FootnoteError as error:
+                # Alone, a model is spared only the calls that would wait for it in vain.
+                if self._fallback or error.code == "model_timeout":
+                    self._faults.append(error)
+                    return
+        attempt = self._start(self.call, may_retry=not self._fallback)
+        self._probe = attempt if is_probe else None
 
-@cache
-def _connections(proxy: str | None, is_direct: bool) -> Any:
-    """Return a route's connection pool, which every client shares and none has to close."""
-    import openai
+    def _start_fallback(self) -> None:
+        model, self._fallback = self._fallback, ""
+        try:
+            self._start(self.call.replace(model=model), may_retry=True)
+        except FootnoteError as error:
+            self._faults.append(error)
 
-    return openai.DefaultHttpxClient(proxy=proxy, trust_env=not is_direct)
+    def _start(self, call: ModelCall, *, may_retry: bool) -> Attempt:
+        settings, max_tokens = self._settings, self.max_tokens
+        if not (settings.has_main_endpoint or settings.endpoint_of(call.model)):
+            raise UsageError(
+                phrase(
+                    "The model {model} has no endpoint. Write it as MODEL@name, or set "
+                    "OPENAI_BASE_URL.",
+                    model=call.model,
+                ),
+                code="model_name",
+            )
+        if window := window_tokens(settings, call.model):
+            room = window - request_tokens(call)
+            if room < min(max_tokens, LEAST_REPLY_TOKENS):
+                raise fault("too_long", find_endpoint(settings, call.model))
+            max_tokens = min(max_tokens, room)
+        attempt = Attempt(call, max_tokens, self.client.wallet, self._state, may_retry=may_retry)
+        self._running.append(attempt)
+        self._listed[attempt] = attempt.call
+        self.calls.append(attempt.call)
+        return attempt
 
+    def _left_s(self) -> float:
+        """Return how much longer to wait for the newest attempt, before doing something else."""
+        if not self._running:
+            return 0
+        attempt = self._running[-1]
+        if attempt is self._probe and self._fallback:  # no visitor waits for a probe
+            return 0
+        limit_s = self.silence_s or self._settings.model_timeout_s
+        is_first = attempt.call.model == self.call.model
+        if self.client.is_live and is_first and (self._fallback or self.silence_s):
+            limit_s = min(limit_s, health.patience_s(attempt, self._settings, self._state))
+        return attempt.started_at + limit_s - self._state.clock.monotonic()
 
-def _as_text(content: str | list[dict[str, Any]] | None) -> str:
-    """Some reasoning models send a list of parts, with their thinking among them."""
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content or ""
+    def _collect(self, timeout_s: float) -> None:
+        with Stop(self.stop, timeout_s, self._state.clock) as waiting:
+            done = waiting.wait_for([attempt.opening for attempt in self._running])
+        for attempt in [attempt for attempt in self._running if attempt.opening in done]:
+            self._running.remove(attempt)
+            self._note(attempt)
+            try:
+                attempt.opening.result()
+            except FootnoteError as error:
+                attempt.stop.set()
+                if error.code in _CALLERS_FAULTS:
+                    raise
+                self._faults.append(error)
+            else:
+                self._crown(attempt)
+                return
 
+    def _crown(self, attempt: Attempt) -> None:
+        self._winner = attempt
+        if attempt.call.model != self.call.model:
+            words = phrase(
+                "The fallback model {model} stood in, because {first} failed or stayed silent."
+            )
+            notice = Notice.of(
+                "model_fallback", words.fill(model=attempt.call.model, first=self.call.model)
+            )
+            attempt.call = attempt.call.replace(notices=(*attempt.call.notices, notice))
+        attempt.call = attempt.call.replace(has_replied=True)
+        self._list(attempt)
 
-def _add_tool_piece(calls: list[ToolCall], by_index: dict[int, ToolCall], piece: Any) -> None:
-    call = by_index.get(piece.index)
-    # Some endpoints number every call 0, and only a new id tells them apart.
-    if call is None or (piece.id and call.id and piece.id != call.id):
-        call = by_index[piece.index] = ToolCall()
-        calls.append(call)
-    call.id = piece.id or call.id
-    call.extra_content = getattr(piece, "extra_content", None) or call.extra_content
-    call.name = getattr(piece.function, "name", None) or call.name
-    arguments = getattr(piece.function, "arguments", None) or ""
-    call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    def _give_up_on_the_rest(self) -> None:
+        for attempt in self._running:
+            if self.client.is_live and attempt.call.model == self.call.model:
+                self._note(attempt)
+                LATECOMERS.start(health.watch_latecomer, attempt, self._settings, self._state)
+            else:
+                attempt.stop.set()
+        self._running.clear()
+
+    def _note(self, attempt: Attempt) -> None:
+        if self.client.is_live:
+            health.note_opening(attempt, self._settings, self._state, probe=attempt is self._probe)
+
+    def _list(self, attempt: Attempt) -> None:
+        place = next(i for i, call in enumerate(self.calls) if call is self._listed[attempt])
+        self.calls[place] = self._listed[attempt] = attempt.call

@@ -1,10 +1,12 @@
 """What differs between OpenAI-compatible endpoints: addresses, switches and prices."""
 
-from dataclasses import dataclass
+import hashlib
+import re
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from services.settings import Settings
+from services.settings import Settings, endpoint_variable
 
 
 @dataclass(frozen=True)
@@ -14,12 +16,44 @@ class Preset:
     thinking_off: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Endpoint(Preset):
+    """A model and where it is served. `model` is the name that the endpoint knows it by."""
+
+    name: str  # empty for the main endpoint
+    key: str = field(repr=False)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.model}@{self.name}" if self.name else self.model
+
+    @property
+    def url_variable(self) -> str:
+        return endpoint_variable(self.name, "URL") if self.name else "OPENAI_BASE_URL"
+
+    @property
+    def key_variable(self) -> str:
+        return endpoint_variable(self.name, "KEY") if self.name else "OPENAI_API_KEY"
+
+    @property
+    def account(self) -> str:
+        """Names the address and key without showing them, so that a new key starts afresh."""
+        return f"model-{hashlib.sha256(repr((self.base_url, self.key)).encode()).hexdigest()[:12]}"
+
+    @property
+    def is_ollama(self) -> bool:
+        return urlsplit(self.base_url).port == urlsplit(PRESETS["Ollama"].base_url).port
+
+
+_OLLAMA_WINDOW_TOKENS = 4096
+_THINKING_DISABLED = {"thinking": {"type": "disabled"}}
 _NO_EFFORT = {"reasoning_effort": "none"}
 PRESETS = {
     "OpenAI": Preset("https://api.openai.com/v1", "gpt-6-luna", _NO_EFFORT),
-    "DeepSeek": Preset(
-        "https://api.deepseek.com/v1", "deepseek-flash", {"thinking": {"type": "disabled"}}
-    ),
+    "DeepSeek": Preset("https://api.deepseek.com/v1", "deepseek-flash", _THINKING_DISABLED),
+    "Kimi": Preset("https://api.moonshot.ai/v1", "kimi-k2.6", _THINKING_DISABLED),
+    "Kimi (China)": Preset("https://api.moonshot.cn/v1", "kimi-k2.6", _THINKING_DISABLED),
+    "Zhipu": Preset("https://open.bigmodel.cn/api/paas/v4", "glm-4.7", _THINKING_DISABLED),
     "Qwen": Preset(
         "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
         "qwen-plus",
@@ -32,16 +66,53 @@ PRESETS = {
 }
 
 
-def find_endpoint(settings: Settings) -> Preset:
-    """Return the endpoint that the settings mean, with its base URL in working form."""
-    url = settings.openai_base_url.removesuffix("/chat/completions") or PRESETS["OpenAI"].base_url
+def find_endpoint(settings: Settings, model: str = "") -> Endpoint:
+    """Return where a model (by default the main one) is served, with the URL in working form."""
+    model = model or settings.model
+    url, key = settings.openai_base_url, settings.openai_api_key
+    if name := settings.endpoint_of(model) or "":
+        model = model.rpartition("@")[0]
+        url, key = settings.endpoints[name].url, settings.endpoints[name].key
+    url = url.removesuffix("/chat/completions") or PRESETS["OpenAI"].base_url
     if not urlsplit(url).path:
         url += "/v1"
     for preset in PRESETS.values():
         if urlsplit(preset.base_url).netloc == urlsplit(url).netloc:
-            return Preset(url, settings.model or preset.model, preset.thinking_off)
-    local_switch = {"chat_template_kwargs": {"enable_thinking": False}} if is_local(url) else {}
-    return Preset(url, settings.model or PRESETS["OpenAI"].model, _NO_EFFORT | local_switch)
+            return Endpoint(url, model or preset.model, preset.thinking_off, name, key)
+    switches: dict[str, Any] = _NO_EFFORT
+    if re.match("(?i)kimi|glm|deepseek", model):  # behind a gateway, or at another of its hosts
+        switches = switches | _THINKING_DISABLED
+    if is_local(url):
+        switches = switches | {"chat_template_kwargs": {"enable_thinking": False}}
+    return Endpoint(url, model or PRESETS["OpenAI"].model, switches, name, key)
+
+
+def main_model(settings: Settings) -> str | None:
+    return find_endpoint(settings).full_name if settings.has_model else None
+
+
+def known_models(settings: Settings) -> list[str]:
+    """Return the models that the settings name, and the usual one of each well-known endpoint."""
+    hosts = {urlsplit(preset.base_url).netloc for preset in PRESETS.values()}
+    usual = [
+        f"@{name}" for name, e in settings.endpoints.items() if urlsplit(e.url).netloc in hosts
+    ]
+    named = [main_model(settings), settings.small_model, settings.fallback_model]
+    served = [
+        find_endpoint(settings, model).full_name
+        for model in (*named, *settings.model_prices, *usual)
+        if model and (settings.has_main_endpoint or settings.endpoint_of(model))
+    ]
+    return list(dict.fromkeys(served))
+
+
+def window_tokens(settings: Settings, model: str) -> int | None:
+    """Return the window of an endpoint that drops the overflow in silence.
+
+    Whoever has widened Ollama's window says so by setting the size of the context.
+    """
+    is_narrow = find_endpoint(settings, model).is_ollama and not settings.context_chars
+    return _OLLAMA_WINDOW_TOKENS if is_narrow else None
 
 
 def is_local(url: str) -> bool:
@@ -52,10 +123,10 @@ def price_call(
     settings: Settings, model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0
 ) -> float | None:
     """Return a call's cost in dollars, from the user's prices or the published ones."""
-    if prices := settings.model_prices.get(model):
+    endpoint = find_endpoint(settings, model)
+    if prices := settings.model_prices.get(model) or settings.model_prices.get(endpoint.full_name):
         return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
-    base_url = find_endpoint(settings).base_url
-    if is_local(base_url):
+    if is_local(endpoint.base_url):
         return None
     from genai_prices import Usage, calc_price
 
@@ -63,6 +134,8 @@ def price_call(
         input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens
     )
     try:
-        return float(calc_price(usage, model, provider_api_url=base_url).total_price)
+        return float(
+            calc_price(usage, endpoint.model, provider_api_url=endpoint.base_url).total_price
+        )
     except (LookupError, ValueError):
         return None

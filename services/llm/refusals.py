@@ -1,128 +1,143 @@
-"""Why an endpoint gave no answer, in our own words, and whether asking differently can help."""
+"""Why an endpoint gave no answer. Its words decide before its status, which often misleads."""
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 from services.errors import FootnoteError, RateLimitError
+from services.llm.endpoints import Endpoint
 from services.locales import Phrase, phrase
+from services.settings import Settings
+from services.text import well_formed
 
-if TYPE_CHECKING:
-    import openai
-
-# The first row whose statuses or words match a refusal explains it.
-_REFUSALS: list[tuple[tuple[int, ...], str, str, Phrase]] = [
-    (
-        (402,),
-        "insufficient.(?:quota|balance)|arrearage",
-        "model_quota",
-        phrase("The model account has no credit left. Top it up, or change OPENAI_API_KEY."),
+_QUOTED_CHARS = 300
+_CAUSES: dict[str, Phrase] = {
+    "model_quota": phrase("The model account has no credit left. Top it up, or change {key}."),
+    "rate_limited": phrase("The model endpoint is limiting requests. Try again shortly."),
+    "too_long": phrase("The request was too long for the model. Lower FOOTNOTE_CONTEXT_CHARS."),
+    "model_filtered": phrase(
+        "The model endpoint's content filter refused this request. Try other words."
     ),
-    (
-        (429,),
-        "$^",
+    "model_region": phrase(
+        "The model endpoint does not serve this region. Set {url} to one that does."
+    ),
+    "model_key": phrase("The model endpoint rejected the key. Check {key}."),
+    "model_name": phrase(
+        "The endpoint does not know the model {model}, or this key may not use it. Check "
+        "FOOTNOTE_MODEL, or wherever else that model is named."
+    ),
+    "model_url": phrase("There is no chat endpoint at {url}. It usually ends in /v1."),
+    "model_failed": phrase("The model endpoint reported a fault of its own. Try again shortly."),
+    "model_timeout": phrase(
+        "The model did not answer in time. Check {url}, or raise FOOTNOTE_MODEL_TIMEOUT_S."
+    ),
+    "model_unreachable": phrase(
+        "The model endpoint could not be reached. Check {url} and the network."
+    ),
+    "no_tool_calling": phrase("This model or endpoint has no tool calling."),
+}
+
+
+class _Sign(NamedTuple):
+    code: str
+    words: str
+
+
+# The first that matches explains a refusal. Numbers are Zhipu's codes.
+_SIGNS = [
+    # Qwen calls its limit of tokens a minute "insufficient_quota".
+    _Sign(
         "rate_limited",
-        phrase("The model endpoint is limiting requests. Try again shortly."),
+        r"allocated quota|throttling|insufficient_quota.*(?:aliyun|alibabacloud)|(?:aliyun|"
+        r"alibabacloud).*insufficient_quota",
     ),
-    (
-        (413,),
-        "context.(?:length|size|window)|too long|too many tokens|input length",
+    _Sign(
+        "model_quota",
+        r"insufficient.(?:quota|balance)|arrearage|credit balance|free.?tier.?only|"
+        r"exceeded_current_quota|余额不足|欠费|code\W+1113\b",
+    ),
+    _Sign("rate_limited", r"rate.?limit|too many requests"),
+    _Sign(
         "too_long",
-        phrase("The request was too long for the model. Lower FOOTNOTE_CONTEXT_CHARS."),
+        r"context.(?:length|size|window)|too long|too many tokens|input length|token limit|超长|"
+        r"code\W+1261\b",
     ),
-    (
-        (),
-        "content.filter|data_inspection|moderation",
+    _Sign(
         "model_filtered",
-        phrase("The model endpoint's content filter refused this request. Try other words."),
+        r"content.(?:filter|exists.risk|management)|data_?inspection|moderation|high risk|敏感|"
+        r"code\W+1301\b",
     ),
-    (
-        (),
-        "unsupported.country|in your region|location is not supported",
-        "model_region",
-        phrase(
-            "The model endpoint does not serve this region. Set OPENAI_BASE_URL to one that does."
-        ),
-    ),
-    (
-        (401, 403),
-        "api.key",
-        "model_key",
-        phrase("The model endpoint rejected the key. Check OPENAI_API_KEY."),
-    ),
-    (
-        (),
-        "model.{0,80}(?:not.found|not.exist)|(?:invalid|unknown|not a valid).model|model names",
+    _Sign("model_region", r"unsupported.country|in your region|location is not supported"),
+    _Sign(
         "model_name",
-        phrase(
-            "The endpoint does not know this model. Set FOOTNOTE_MODEL (and FOOTNOTE_SMALL_MODEL, "
-            "if you use it) to a model that it serves."
-        ),
+        r"model.{0,80}(?:not.found|not.exist)|(?:invalid|unknown|not a valid|not found the).model|"
+        r"model names|deployment.?not.?found|模型不存在|code\W+1211\b",
     ),
-    (
-        (404, 405),
-        "$^",
-        "model_url",
-        phrase("There is no chat endpoint at OPENAI_BASE_URL. It usually ends in /v1."),
-    ),
+    _Sign("model_key", r"api.?key"),
 ]
+_STATUSES = {
+    401: "model_key",
+    402: "model_quota",
+    404: "model_url",
+    405: "model_url",
+    408: "model_timeout",
+    413: "too_long",
+    429: "rate_limited",
+}
 
 
-def explain_refusal(status: int, body: str) -> FootnoteError:
-    """Return our own words for an endpoint's error. Its body may echo the key, so none is kept."""
-    for statuses, words, code, cause in _REFUSALS:
-        if status in statuses or (body and re.search(words, body, re.IGNORECASE)):
-            return FootnoteError(cause, code=code)
-    if status in (400, 422):
-        return FootnoteError(
-            phrase(
-                "The model endpoint refused the request (HTTP {status}). Check FOOTNOTE_MODEL.",
-                status=status,
-            ),
-            code="model_refused",
-        )
-    return FootnoteError(
-        phrase("The model endpoint reported a fault of its own. Try again shortly."),
-        code="model_failed",
-    )
+def fault(code: str, endpoint: Endpoint) -> FootnoteError:
+    names = {
+        "key": endpoint.key_variable,
+        "url": endpoint.url_variable,
+        "model": endpoint.full_name,
+    }
+    return FootnoteError(_CAUSES[code].fill(**names), code=code)
 
 
-def explain_error(error: Exception) -> FootnoteError:
+def explain_error(error: Exception, endpoint: Endpoint, settings: Settings) -> FootnoteError:
     import openai
 
     if isinstance(error, FootnoteError):
         return error
     if isinstance(error, TimeoutError | openai.APITimeoutError):
-        return FootnoteError(
-            phrase(
-                "The model did not answer in time. Check OPENAI_BASE_URL, or raise "
-                "FOOTNOTE_MODEL_TIMEOUT_S."
-            ),
-            code="model_timeout",
-        )
+        return fault("model_timeout", endpoint)
     if isinstance(error, openai.APIConnectionError):
-        return FootnoteError(
-            phrase(
-                "The model endpoint could not be reached. Check OPENAI_BASE_URL and the network."
-            ),
-            code="model_unreachable",
+        return fault("model_unreachable", endpoint)
+    status, body = getattr(error, "status_code", 0), getattr(error, "body", None)
+    code = _find_cause(status, str(body or ""), endpoint)
+    if code == "rate_limited":
+        wait = (
+            error.response.headers.get("Retry-After", "")
+            if isinstance(error, openai.APIStatusError)
+            else ""
         )
-    failure = explain_refusal(getattr(error, "status_code", 0), str(getattr(error, "body", "")))
-    if isinstance(error, openai.APIStatusError) and failure.code == "rate_limited":
-        wait = error.response.headers.get("Retry-After", "")
         wait_s = max(float(wait), 0.1) if wait.isdecimal() else 1
-        return RateLimitError(failure, retry_after_s=wait_s)
-    return failure
+        return RateLimitError(fault(code, endpoint), retry_after_s=wait_s)
+    if code:
+        return fault(code, endpoint)
+    if not 400 <= status < 500:
+        return fault("model_failed", endpoint)
+    refused = phrase("The model endpoint refused the request (HTTP {status}), and said: “{words}”")
+    return FootnoteError(
+        refused.fill(status=status, words=_quote(body, settings)), code="model_refused"
+    )
 
 
-def blame_parameters(error: "openai.APIError", sent: Sequence[str], *, has_tools: bool) -> set[str]:
-    """Return the optional parameters to leave out after a refusal, if that can help."""
-    status, body = getattr(error, "status_code", 0), str(error.body)
-    if status in (400, 422) and (named := {n for n in sent if re.search(rf"\b{n}\b", body)}):
-        return named
-    # OpenRouter refuses tools with a 404, and llama.cpp with a 500.
-    if has_tools and status in (400, 404, 422, 500) and re.search("(?i)tool|function.call", body):
-        raise FootnoteError(
-            phrase("This model or endpoint has no tool calling."), code="no_tool_calling"
-        ) from None
-    return set(sent) if explain_error(error).code == "model_refused" else set()
+def _find_cause(status: int, body: str, endpoint: Endpoint) -> str | None:
+    if status == 401:
+        return "model_key"
+    said = f"{body} {endpoint.base_url}" if status == 429 else body
+    for sign in _SIGNS:
+        # A limit of tokens a minute is no fault of the request's length, nor of the key.
+        is_possible = status != 429 or sign.code in ("rate_limited", "model_quota")
+        if is_possible and re.search(sign.words, said, re.IGNORECASE | re.DOTALL):
+            return sign.code
+    return _STATUSES.get(status)
+
+
+def _quote(body: Any, settings: Settings) -> str:
+    """Return the endpoint's own message, without any key, whole or masked, that it echoes."""
+    message = body.get("message") or body.get("detail") or body if isinstance(body, dict) else body
+    text = settings.redact(well_formed(str(message or "")[:10_000]))
+    text = re.sub(r"<[^<>]{0,300}>", " ", text) if text.lstrip().startswith("<") else text
+    return " ".join(re.sub(r"\bsk-[\w*.-]+", "***", text).split())[:_QUOTED_CHARS]

@@ -1,5 +1,6 @@
 """Token counts, estimated where the endpoint has not reported them."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from services.errors import FootnoteError
@@ -7,7 +8,10 @@ from services.llm.messages import Message
 from services.locales import phrase
 from services.records import ModelCall
 
+REPLY_TOKENS = 4000  # the cap of a call that names none
+LEAST_REPLY_TOKENS = 900  # what a narrow window must leave for a reply
 _SHORT_REPLY_TOKENS = 200
+_TOKENS_A_MESSAGE = 8
 
 
 def estimate_tokens(text: str) -> int:
@@ -18,6 +22,17 @@ def estimate_tokens(text: str) -> int:
 
 def message_tokens(messages: Sequence[Message]) -> int:
     return sum(estimate_tokens(message["content"]) for message in messages)
+
+
+def request_tokens(call: ModelCall) -> int:
+    """Count a whole request: its messages, their tool calls, and the tools on offer."""
+    extras = [*call.tools, *(made for m in call.messages for made in m.get("tool_calls", ()))]
+    framing = _TOKENS_A_MESSAGE * len(call.messages)
+    return (
+        message_tokens(call.messages)
+        + estimate_tokens(json.dumps(extras, ensure_ascii=False))
+        + framing
+    )
 
 
 def chars_within(tokens: float, samples: Sequence[str]) -> float:

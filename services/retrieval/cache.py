@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 
 from cachetools import LRUCache
@@ -14,8 +14,10 @@ from services.retrieval.providers import PROVIDERS
 from services.retrieval.queries import fold_query
 from services.settings import Settings
 from services.storage import Database
+from services.threads.pools import WRITES
 
 _MEMORY_CHARS = 16_000_000
+_LAST_WRITES_S = 5
 _HANDOVER_S = 5  # long enough for another instance that is waiting for the same search
 _TRIM = """
     DELETE FROM search_cache WHERE stored_at < ? OR stored_at <= (
@@ -49,6 +51,18 @@ class RecentSearches:
     def put(self, key: str, record: SearchRecord) -> None:
         with self._lock, suppress(ValueError):  # raised for an entry larger than the whole cache
             self._records[key] = record
+
+    def forget(self, folded_queries: Set[str]) -> list[str]:
+        """Drop the records of these queries, and return their keys."""
+        with self._lock:
+            keys = [
+                k
+                for k, record in self._records.items()
+                if fold_query(record.query) in folded_queries
+            ]
+            for key in keys:
+                del self._records[key]
+        return keys
 
 
 class Cache:
@@ -103,6 +117,17 @@ class Cache:
             self._bytes_until_trim = slack = self._max_bytes // 20
             oldest = time.time() - max(settings.stale_ttl, settings.stable_ttl, settings.fresh_ttl)
             self._db.write_later((_TRIM, (oldest, self._max_bytes - slack)))
+
+    def forget(self, queries: Iterable[str]) -> None:
+        folded = {fold_query(query) for query in queries}
+        WRITES.wait_until_idle(_LAST_WRITES_S)  # or the entry could be stored after this
+        sql = (
+            "SELECT key, json_extract(record, '$.query') FROM search_cache WHERE json_valid(record)"
+        )
+        stored = [key for key, query in self._db.query(sql) if fold_query(query) in folded]
+        for key in {*stored, *self._recent.forget(folded)}:
+            self._state.delete(f"cache:{key}")
+            self._db.query("DELETE FROM search_cache WHERE key = ?", (key,))
 
     def _entries(self, key: str, disk: bool) -> Iterator[SearchRecord]:
         if record := self._recent.get(key):

@@ -15,6 +15,7 @@ from services.retrieval.providers import Reply, load
 from services.retrieval.queries import follow_query, simplify, sites_as_filters
 from services.retrieval.results import tidy
 from services.settings import Settings
+from services.spending.budget import Payment
 from services.threads import Clock, Stop
 from services.threads.pools import LANES, PROVIDER_CALLS
 
@@ -22,6 +23,7 @@ Send = Callable[[str, SearchRequest, float], Reply]
 
 # With no network, the manual behind the keyless search must still answer promptly.
 _KEYLESS_PATIENCE_S = 1.2
+_LEAST_S = 0.001  # HTTP clients refuse a timeout of 0
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class _Lane:
 
 @dataclass
 class Failover:
-    """Used once. After `run`, `faults` says what went wrong and `fees` what each paid call cost."""
+    """Used once. After `run`, `faults` says what went wrong and `payments` what was paid."""
 
     request: SearchRequest
     caller: str
@@ -62,7 +64,7 @@ class Failover:
     journal: Journal
     send: Send
     faults: dict[str, FootnoteError] = field(default_factory=dict)
-    _fees: dict[object, float | None] = field(default_factory=dict)  # by call
+    payments: list[Payment] = field(default_factory=list)
     _waiting: list[Guard] = field(default_factory=list)
     _running: dict[Future[Served], _Lane] = field(default_factory=dict)
 
@@ -73,10 +75,6 @@ class Failover:
         self._waiting = [guard for guard in guards if guard not in spent] + spent
         with self.stop:
             return self._race()
-
-    @property
-    def fees(self) -> list[float | None]:
-        return list(self._fees.values())
 
     def _race(self) -> Served | None:
         best = None
@@ -210,22 +208,12 @@ class Failover:
             raise ProviderError(guard.name, "timeout")
 
         def send() -> Reply:
-            left_s = self.stop.left_s
-            if self.stop.is_over:  # nobody would use the reply
-                raise ProviderError(guard.name, "queue")
             lane.was_asked = True
-            if not guard.is_paid:
-                return self.send(guard.name, request, left_s)
-            self._fees[send] = guard.cost_usd(Reply())  # billed even if we stop waiting for it
-            try:
-                reply = self.send(guard.name, request, left_s)
-            except FootnoteError:
-                del self._fees[send]
-                raise
-            self._fees[send] = guard.cost_usd(reply)
-            return reply
+            return self.send(guard.name, request, max(self.stop.left_s, _LEAST_S))
 
-        call = PROVIDER_CALLS.submit(guard.pay, send, self.caller, self.policy, self.stop)
+        call = PROVIDER_CALLS.submit(
+            guard.pay, send, self.caller, self.policy, self.stop, self.payments
+        )
         self.stop.wait_for([call], self.settings.attempt_timeout_s)
         if not self._waiting and len(self._running) == 1:  # the last one left gets all the time
             self.stop.wait_for([call])

@@ -25,9 +25,6 @@ _WORDS = {
         "Too many searches are waiting for {label}; try again shortly, or raise "
         "FOOTNOTE_PROVIDER_RATES."
     ),
-    "cap": phrase(
-        "Today's paid searches are used up; raise FOOTNOTE_DAILY_PAID_SEARCHES to allow more."
-    ),
     "unread": phrase("The documents in FOOTNOTE_FOLDER are still being read; try again shortly."),
     "reserve": phrase("{label} has almost no quota left."),
     "drill": phrase("{label} is switched off for the drill."),
@@ -37,7 +34,14 @@ PASSING = {"rate", "outage", "network", "timeout"}  # worth another attempt
 LASTING = {"key", "quota", "json_off"}  # opens the breaker at once
 LIMITED = {"rate", "queue", "unread"}  # the same call may work a little later
 MAYBE_EMPTY = {"silent", "unsure"}
-BLAMELESS = {"query", "queue", "cap", "unread", *MAYBE_EMPTY}  # no proof that the provider is down
+BLAMELESS = {
+    "query",
+    "queue",
+    "cap",
+    "storage",
+    "unread",
+    *MAYBE_EMPTY,
+}  # no proof that the provider is down
 
 
 class ProviderError(FootnoteError):

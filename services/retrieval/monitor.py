@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from sqlite3 import Row
 
-from services.locales import Bilingual, phrase
+from services.locales import Bilingual, phrase, sentences
 from services.records import Notice, now
 from services.retrieval.faults import BLAMELESS
 from services.retrieval.journal import Journal
@@ -16,11 +16,12 @@ from services.retrieval.limits.guard import Guard
 from services.retrieval.providers import provider_label
 from services.retrieval.worker import Workers
 from services.settings import Settings
-from services.spending.ledger import Ledger, day
+from services.spending.ledger import Entry, Ledger, add_up, day
 
 _ALERT_WINDOW_S, _FALLBACK_WINDOW_S = 900, 300
 # Below these counts, one unlucky search would decide an alert.
 _ENOUGH_FOR_P50, _ENOUGH_FOR_SHARES, _ENOUGH_FOR_P99 = 20, 50, 100
+_ENOUGH_FOR_HALF = 3
 _CHART_POINTS, _RECENT_ROWS = 12, 50
 
 
@@ -47,13 +48,12 @@ class ProviderStatus:
 
 @dataclass(frozen=True)
 class Overview:
-    alerts: list[Notice]
     total: Health
     providers: list[ProviderStatus]
     timeline: dict[float, Health]  # by the start of each step
     paid_today: int
     spend_since: str
-    spend: list[Row]
+    spend: list[Entry]
     recent: list[Row]
 
 
@@ -79,18 +79,17 @@ class Monitor:
         for step, rows in groupby(searches, lambda row: row["at"] // step_s):
             timeline[step * step_s] = _figures(list(rows))
         return Overview(
-            alerts=self.alerts(),
             total=_figures(searches),
             providers=[_status(guard, searches, calls) for guard in self._guards],
             timeline=timeline,
-            paid_today=self._ledger.paid_today(),
+            paid_today=add_up(e for e in self._ledger.entries(day()) if e.is_capped).searches,
             spend_since=day(hours // 24),
-            spend=self._ledger.spend(since=day(hours // 24)),
+            spend=self._ledger.entries(since=day(hours // 24)),
             recent=searches[: -_RECENT_ROWS - 1 : -1],
         )
 
     def alerts(self) -> list[Notice]:
-        found = [*self._search_alerts(), *self._quota_alerts()]
+        found = [*self._breaker_alerts(), *self._search_alerts(), *self._quota_alerts()]
         if self._workers and (fault := self._workers.fault()):
             found.append((fault.code, fault))
         return [Notice.of(code, words) for code, words in found]
@@ -99,11 +98,19 @@ class Monitor:
         for guard in self._guards:
             guard.refresh_quota()
 
-    def metrics(self) -> bytes:
-        metrics = self._journal.metrics
+    def metrics(self, alerts: Sequence[Notice] = ()) -> bytes:
         breakers = {guard.name: guard.breaker.look()[0] != "closed" for guard in self._guards}
         quotas = {guard.name: guard.quota_left() for guard in self._guards}
-        return metrics.text(breakers, quotas, {alert.code: 1 for alert in self.alerts()})
+        raised = {alert.code: 1 for alert in alerts}
+        return self._journal.metrics.text(self._ledger.entries(), breakers, quotas, raised)
+
+    def _breaker_alerts(self) -> Iterable[tuple[str, Bilingual]]:
+        for guard in self._guards:
+            if fault := guard.breaker.look()[1]:
+                skipped = phrase(
+                    "{label} keeps failing, so searches skip it.", label=provider_label(guard.name)
+                )
+                yield f"breaker_{guard.name}", sentences(skipped, fault)
 
     def _search_alerts(self) -> Iterable[tuple[str, Bilingual]]:
         limits, rows = self._settings, self._journal.since("searches", _ALERT_WINDOW_S)
@@ -132,7 +139,8 @@ class Monitor:
                 limits.alert_cache_hits,
             ),
         ):
-            if len(rows) >= _ENOUGH_FOR_SHARES and share < least:
+            mostly_fails = code == "success" and len(rows) >= _ENOUGH_FOR_HALF and share <= 0.5
+            if (len(rows) >= _ENOUGH_FOR_SHARES or mostly_fails) and share < least:
                 low = phrase("The {name} is {share:.1%}, under {least:.0%}.")
                 yield code, low.fill(name=measure, share=share, least=least)
         since = now().timestamp() - _FALLBACK_WINDOW_S
@@ -147,7 +155,7 @@ class Monitor:
         for guard in self._guards:
             if (left := guard.quota_left()) is None:
                 continue
-            daily, label = self._ledger.daily_use(guard.name), provider_label(guard.name)
+            daily, label = self._daily_use(guard.name), provider_label(guard.name)
             if left < daily * self._settings.alert_quota_days or guard.is_nearly_spent():
                 yield (
                     f"quota_{guard.name}",
@@ -158,6 +166,11 @@ class Monitor:
                         daily=daily,
                     ),
                 )
+
+    def _daily_use(self, provider: str) -> int:
+        """Return the provider's calls on its busier day, of today and yesterday."""
+        entries = [e for e in self._ledger.entries(day(1)) if e.name == provider and e.is_capped]
+        return max(add_up(e for e in entries if e.day == day(ago)).searches for ago in (0, 1))
 
 
 def _figures(searches: Sequence[Row], calls: Sequence[Row] | None = None) -> Health:

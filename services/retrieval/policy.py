@@ -10,7 +10,6 @@ class Policy:
     purpose: Purpose = "chat"
     providers: tuple[str, ...] = ()  # replaces the failover order
     drill: frozenset[str] = frozenset()  # providers switched off; cached entries count as expired
-    cache_only: bool = False  # the visitor is over their limit
 
     @property
     def is_live(self) -> bool:

@@ -1,7 +1,7 @@
 """The retrieval service: cache, then one shared call, then the last resort."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,6 +25,7 @@ from services.retrieval.queries import clean_request
 from services.retrieval.results import page_key, printable
 from services.retrieval.worker import Workers
 from services.settings import PROVIDER_SETTINGS, Settings, env_name
+from services.spending.budget import Payment, fees_of
 from services.spending.ledger import Ledger, caller_label
 from services.spending.metrics import Metrics
 from services.storage import Database
@@ -35,9 +36,6 @@ _Ask = Callable[[Stop], SearchRecord]
 _LOCK_POLL_S = 0.02
 _COMMAND_PATIENCE_S = 30  # for a folder that is read for the first time, when the web can answer
 _ORDINARY = Policy()
-_OVER_LIMIT = FootnoteError(
-    phrase("The limit of questions a minute is reached; try again shortly."), code="rate"
-)
 _STOPPED = FootnoteError(phrase("The search was stopped."), code="stopped")
 
 
@@ -57,10 +55,11 @@ class Retrieval:
         state: State,
         recent: RecentSearches,
         metrics: Metrics,
+        ledger: Ledger,
     ) -> None:
         self._settings, self._state, self._clock = settings, state, state.clock
         self._workers = Workers(settings, state) if isinstance(state, SharedState) else None
-        self._journal, ledger = Journal(db, metrics), Ledger(db, metrics)
+        self._journal = Journal(db, metrics)
         self._cache = Cache(settings, recent, state, db)
         self._guards = {name: Guard(name, settings, state, ledger) for name in PROVIDERS}
         self.flights: Flights[SearchRecord] = Flights(SEARCHES, self._clock)
@@ -91,31 +90,27 @@ class Retrieval:
         record = record.replace(query=request.query)
         if policy.drill:
             return record.replace(drill=True, notices=(labels.DRILL, *record.notices))
-        if policy.is_live and not (policy.cache_only and record.origin != "cached"):
+        if policy.is_live:
             self._journal.add_search(record, caller, self._clock.monotonic() - started)
         return record
 
     def admit(self, caller: str) -> None:
         """Count one question of a visitor or one request of a key, or raise RateLimitError."""
         if caller.startswith("visitor:"):
-            setting, window_s = "user_questions_per_minute", 60
+            limit, window_s = self._settings.user_questions_per_minute, 60
+            words = phrase("You may ask {limit} questions a minute. Try again in {wait_s} s.")
         elif caller.startswith("key:"):
-            setting, window_s = "key_requests_per_second", 1
+            limit, window_s = self._settings.key_requests_per_second, 1
+            words = phrase(
+                "The limit of {limit} set by FOOTNOTE_KEY_REQUESTS_PER_SECOND is reached; try "
+                "again in {wait_s} s."
+            )
         else:
             return
-        limit = getattr(self._settings, setting)
         admitted, wait_s = self._state.book(f"caller:{caller_label(caller, 32)}", limit, window_s)
         if not admitted:
-            wait_s, name = math.ceil(wait_s), env_name(setting)
-            raise RateLimitError(
-                phrase(
-                    "The limit of {limit} set by {name} is reached; try again in {wait_s} s.",
-                    limit=limit,
-                    name=name,
-                    wait_s=wait_s,
-                ),
-                retry_after_s=wait_s,
-            )
+            wait_s = math.ceil(wait_s)
+            raise RateLimitError(words.fill(limit=limit, wait_s=wait_s), retry_after_s=wait_s)
 
     @property
     def can_extract(self) -> bool:
@@ -127,26 +122,22 @@ class Retrieval:
         """Return the text of those pages that Tavily Extract can read by the stop's deadline."""
         guard = self._guards["tavily"]
         allowed = "tavily" in self._chain(policy) and "tavily" not in policy.drill
-        if not urls or not allowed or policy.cache_only or guard.is_nearly_spent():
+        if not urls or not allowed or guard.is_nearly_spent():
             return Extracted()
 
         def send() -> Reply:
-            if stop.is_over:
-                raise ProviderError("tavily", "queue")
             return load("tavily").extract(urls, self._settings, stop.left_s)
 
-        try:
+        reply, payments = Reply(), list[Payment]()
+        with suppress(FootnoteError):
             guard.breaker.enter(may_probe=False)
             guard.book(policy, max_wait_s=0)
-            call = PROVIDER_CALLS.submit(guard.pay, send, caller, policy, stop)
-            if not stop.wait_for([call]):
-                return Extracted()
-            reply = call.result()
-        except FootnoteError:
-            return Extracted()
+            call = PROVIDER_CALLS.submit(guard.pay, send, caller, policy, stop, payments)
+            if stop.wait_for([call]):
+                reply = call.result()
         pages = {page_key(printable(hit.url)): printable(hit.content) for hit in reply.hits}
         texts = {url: text for url in urls if (text := pages.get(page_key(url)))}
-        return Extracted(texts, guard.cost_usd(reply))
+        return Extracted(texts, total(fees_of(payments)))
 
     def check(self, provider: str) -> None:
         """Make one real search, past the cache and the breaker, and raise what is wrong."""
@@ -160,6 +151,10 @@ class Retrieval:
                 raise ProviderError(provider, "timeout")
         call.result()
         guard.breaker.record(None)
+
+    def forget(self, queries: Iterable[str]) -> None:
+        """Take these queries, with their results, out of the cache."""
+        self._cache.forget(queries)
 
     def warm_up(self) -> None:
         """Import the providers' clients, and read the folder."""
@@ -191,8 +186,6 @@ class Retrieval:
         old = None if policy.is_validation else self._cache.get(key, request)
         if old and not policy.drill and self._cache.is_fresh(old, request):
             return labels.relabel(old, "cached")
-        if policy.cache_only:
-            return labels.last_resort(request.query, old, [_OVER_LIMIT])
         ask = partial(self._ask_providers, request, caller, policy, key, old)
         return self._fly(key, request, ask, asker, may_share=policy.is_live)
 
@@ -290,7 +283,7 @@ class Retrieval:
                 old = None  # the file that it came from has changed or gone
             causes = [fault for fault in faults.values() if fault.code != "nothing"]
             record = labels.last_resort(request.query, old, causes)
-        fees = run.fees
+        fees = fees_of(run.payments)
         return record.replace(paid_calls=len(fees), cost_usd=total(fees))
 
     def _failover(

@@ -1,23 +1,60 @@
-"""What was paid, by day and caller."""
+"""The one record of what was paid. It holds amounts, and no question, query or visitor's id."""
 
+import atexit
 import hashlib
+import logging
 import sqlite3
+import threading
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from typing import Literal, NamedTuple
 
 from services.records import now
-from services.spending.metrics import Metrics
-from services.storage import Database
+from services.storage import Database, StorageError
 
-_DAYS_KEPT = 90
-_ADD_FEE = """
-    INSERT INTO search_fees VALUES (?, ?, ?, 1, ?)
-    ON CONFLICT DO UPDATE SET calls = calls + 1, cost_usd = cost_usd + excluded.cost_usd
+Kind = Literal["model", "search", "dify"]
+_PATIENCE_S = 1
+_ADD = """
+    INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        calls = calls + excluded.calls, unpriced_calls = unpriced_calls + excluded.unpriced_calls,
+        cost_usd = cost_usd + excluded.cost_usd, held_usd = held_usd + excluded.held_usd
 """
-_SPEND = """
-    SELECT caller, provider, sum(calls) AS calls,
-        iif(count(cost_usd) = count(*), sum(cost_usd), NULL) AS cost_usd
-    FROM search_fees WHERE day >= ? GROUP BY caller, provider ORDER BY calls DESC
-"""
+_SINCE = "SELECT * FROM ledger WHERE day >= ?"
+log = logging.getLogger(__name__)
+
+
+class Entry(NamedTuple):
+    """What one caller paid one model or provider on one day, or a change to that."""
+
+    day: str
+    caller: str
+    kind: Kind
+    name: str
+    is_capped: bool
+    calls: int = 0
+    unpriced_calls: int = 0
+    cost_usd: float = 0  # of the calls whose cost is known
+    held_usd: float = 0  # the estimate for the others
+
+
+class Amounts(NamedTuple):
+    model_calls: int
+    searches: int
+    unpriced_calls: int
+    cost_usd: float
+    counted_usd: float  # what the budget counts: the cost, and the estimates of unknown costs
+
+
+def add_up(entries: Iterable[Entry]) -> Amounts:
+    entries = list(entries)
+    return Amounts(
+        model_calls=sum(entry.calls for entry in entries if entry.kind != "search"),
+        searches=sum(entry.calls for entry in entries if entry.kind == "search"),
+        unpriced_calls=sum(entry.unpriced_calls for entry in entries),
+        # Rounded, since an amount that was added and taken away again leaves a trace.
+        cost_usd=round(sum(entry.cost_usd for entry in entries), 10),
+        counted_usd=round(sum(entry.cost_usd + entry.held_usd for entry in entries), 10),
+    )
 
 
 def caller_label(caller: str, digits: int = 6) -> str:
@@ -32,28 +69,60 @@ def day(days_ago: int = 0) -> str:
 
 
 class Ledger:
-    def __init__(self, db: Database, metrics: Metrics) -> None:
-        self._db, self._metrics = db, metrics
+    """While the database is locked or full, entries wait in memory, and count all the same."""
 
-    def add_fee(self, provider: str, caller: str, cost_usd: float | None, *, live: bool) -> None:
-        self._db.write_later(
-            (_ADD_FEE, (day(), caller_label(caller), provider, cost_usd)),
-            ("DELETE FROM search_fees WHERE day < ?", (day(_DAYS_KEPT),)),
-        )
-        if live:
-            who = "visitors" if caller.startswith("visitor:") else caller
-            self._metrics.paid_calls.labels(provider, who).inc()
-            if cost_usd is not None:
-                self._metrics.fees.labels(provider, who).inc(cost_usd)
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.refusals: set[tuple[str, str, float]] = set()  # day, measure and limit, for the alerts
+        self._waiting: list[Entry] = []
+        self._lock = threading.Lock()
 
-    def paid_today(self) -> int:
-        sql = "SELECT total(calls) FROM search_fees WHERE day = ?"
-        return sum(int(row[0]) for row in self._db.query_or_nothing(sql, day()))
+    def entries(self, since: str = "") -> list[Entry]:
+        """Return the entries from this day on. Several may have the same caller, name and day."""
+        with self._lock:
+            return self._since(since, self._db.query_or_nothing(_SINCE, since))
 
-    def daily_use(self, provider: str) -> int:
-        """Return the calls of the provider's busier day, of today and yesterday."""
-        sql = "SELECT sum(calls) FROM search_fees WHERE provider = ? AND day >= ? GROUP BY day"
-        return max((row[0] for row in self._db.query_or_nothing(sql, provider, day(1))), default=0)
+    def add_if(self, entry: Entry, check: Callable[[list[Entry]], None]) -> None:
+        """Add an entry unless `check` raises at that day's entries. No process comes in between.
 
-    def spend(self, since: str) -> list[sqlite3.Row]:
-        return self._db.query_or_nothing(_SPEND, since)
+        Raises StorageError if the entry could never be stored.
+        """
+        with self._lock:
+            is_checked = False
+            try:
+                with self._db.transaction(self._patience_s) as db:
+                    check(self._since(entry.day, db.execute(_SINCE, (entry.day,))))
+                    is_checked = True
+                    db.executemany(_ADD, [*self._waiting, entry])
+                self._waiting.clear()
+            except StorageError as error:
+                if not error.is_passing:
+                    raise
+                if not is_checked:
+                    check(self._since(entry.day, self._db.query(_SINCE, (entry.day,))))
+                self._wait(error, entry)
+
+    def add(self, *entries: Entry) -> None:
+        """Add what has been paid already, and whatever is still waiting."""
+        with self._lock:
+            if not (entries or self._waiting):
+                return
+            try:
+                with self._db.transaction(self._patience_s) as db:
+                    db.executemany(_ADD, [*self._waiting, *entries])
+                self._waiting.clear()
+            except StorageError as error:
+                self._wait(error, *entries)
+
+    @property
+    def _patience_s(self) -> float:
+        return 0 if self._waiting else _PATIENCE_S
+
+    def _since(self, since: str, rows: Iterable[sqlite3.Row]) -> list[Entry]:
+        return [*(Entry(*row) for row in rows), *(e for e in self._waiting if e.day >= since)]
+
+    def _wait(self, error: StorageError, *entries: Entry) -> None:
+        if not self._waiting:
+            log.warning("Spending is counted in memory until it can be stored. %s", error)
+            atexit.register(self.add)
+        self._waiting += entries

@@ -8,7 +8,7 @@ import charset_normalizer
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "gb2312", "gb18030", "cp1252"]
 # It opens with one class of characters, which lets the engine skip quickly to each candidate.
 _SENTENCE_END = re.compile(
     r"[.!?。！？\n](?:(?<=\n)(?!(?<=[a-z,]\n)[a-z])\s*|(?<=[。！？])[”’」）]*(?:\[\d+\])*\s*"
@@ -22,7 +22,15 @@ _SENTENCE_END = re.compile(
 def decode(data: bytes) -> str:
     """Return the text of a file as English and Chinese systems save it, or "" for binary data."""
     readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
-    return str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
+    return str(min(readings, key=_doubt, default=""))
+
+
+def _doubt(reading: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
+    """Other text is seldom valid UTF-8 or GB2312 by chance, however short it is."""
+    return (
+        "utf_8" not in reading.could_be_from_charset,
+        "gb2312" not in reading.could_be_from_charset,
+    )
 
 
 def well_formed(text: str) -> str:

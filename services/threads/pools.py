@@ -108,6 +108,7 @@ STEPS = Pool("step", 512)  # the queries or model calls that one step makes side
 TRIALS = Pool("trial", 64)  # what the two sides of a prompt trial share
 SEARCHES = Pool("search", 512)
 LANES = Pool("lane", 512)  # one provider's part in a search, with its retries
+LATECOMERS = Pool("latecomer", 128)  # watches a model that was given up on
 PROVIDER_CALLS = Pool("provider call", 512)
 MODEL_CALLS = Pool("model call", 512)
 VISITS = Pool("visit", 512)

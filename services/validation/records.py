@@ -98,7 +98,7 @@ class Setup(Record):
     is_model_written: bool
     variants: tuple[Variant, ...]
     criteria: Criteria
-    context_chars: int
+    context_chars: int | None
     judge: str = ""
     hold_search: bool = False
 

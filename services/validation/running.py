@@ -228,7 +228,11 @@ class _Runner:
             "validation", Policy(purpose="validation", providers=variant.providers)
         )
         # No page or plan is remembered, or whichever variant came second would look quicker.
-        changes = {"context_chars": self._run.setup.context_chars, "fresh_ttl": 0, "stable_ttl": 0}
+        changes: dict[str, object] = {
+            "context_chars": self._run.setup.context_chars,
+            "fresh_ttl": 0,
+            "stable_ttl": 0,
+        }
         return replace(
             ctx,
             settings=ctx.settings.model_copy(update=changes),

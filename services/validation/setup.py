@@ -7,9 +7,10 @@ from itertools import product
 
 from services.answering.modes import find_mode
 from services.errors import UsageError
-from services.llm.endpoints import price_call
+from services.llm.endpoints import main_model, price_call
 from services.locales import Phrase, listed, phrase, sentences
 from services.prompts import DEFAULTS
+from services.reading.budget import default_budget_chars
 from services.retrieval.providers import PROVIDERS
 from services.runtime import Runtime
 from services.settings import Settings
@@ -64,7 +65,7 @@ def available_providers(settings: Settings) -> list[str]:
 
 def known_models(runtime: Runtime) -> list[str]:
     settings = runtime.settings
-    names = [runtime.client.endpoint.model, settings.small_model, *settings.model_prices]
+    names = [main_model(settings), settings.small_model, *settings.model_prices]
     return list(dict.fromkeys(filter(None, names))) if settings.has_model else []
 
 
@@ -105,7 +106,7 @@ def set_up(
     for name, version in prompts:
         runtime.prompts.get(name, version)
     live = {name: prompt.version for name, prompt in runtime.prompts.live().items()}
-    usual_model = runtime.client.endpoint.model if settings.has_model else None
+    usual_model = main_model(settings)
     variants: dict[str, Variant] = {}
     versions: Sequence[tuple[str, str] | None] = prompts or (None,)
     for mode, model, provider, prompt in product(
@@ -179,7 +180,10 @@ def estimate(settings: Settings, setup: Setup, questions: int) -> Estimate:
     items: list[tuple[str, float, float | None]] = []  # for one question: name, calls, cost
 
     def add_model(model: str, calls: int, contexts: float, tokens_out: int) -> None:
-        tokens_in = calls * _PROMPT_TOKENS + contexts * setup.context_chars / _CHARS_PER_TOKEN
+        tokens_in = (
+            calls * _PROMPT_TOKENS
+            + contexts * (setup.context_chars or default_budget_chars([])) / _CHARS_PER_TOKEN
+        )
         items.append((model, calls, price_call(settings, model, round(tokens_in), tokens_out)))
 
     def add_searches(variant: Variant, searches: float) -> None:

@@ -9,11 +9,11 @@ import dotenv
 import psutil
 import requests
 
-from services.settings import Settings, env_name
+from services.settings import VARIABLES, is_setting
 from tests.fakes.server import free_port, wait_until
 
 FOOTNOTE = [sys.executable, "-m", "services.cli"]
-SETTINGS = [env_name(field) for field in Settings.model_fields]
+SETTINGS = sorted(VARIABLES)
 
 
 class App:
@@ -71,7 +71,7 @@ class SharedApp(App):
     def __init__(self, folder):
         self.env_file = folder / ".env"
         self._write_settings()
-        others = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+        others = {name: value for name, value in os.environ.items() if not is_setting(name)}
         super().__init__(env=others, cwd=folder)
 
     def take_settings(self):
@@ -83,7 +83,7 @@ class SharedApp(App):
 
     def _write_settings(self):
         draft = self.env_file.with_name("next.env")  # the app must never read half of them
-        for name in SETTINGS:
-            if name in os.environ:
+        for name in os.environ:
+            if is_setting(name):
                 dotenv.set_key(draft, name, os.environ[name], encoding="utf-8")
         draft.replace(self.env_file)

@@ -12,6 +12,7 @@ from services.retrieval import Policy, Retrieval
 from services.retrieval.cache import RecentSearches
 from services.retrieval.limits.shared import open_state
 from services.settings import load_settings
+from services.spending.ledger import Ledger
 from services.spending.metrics import Metrics
 from services.storage import Database
 from services.threads import CLOCK
@@ -32,7 +33,9 @@ class Service(Retrieval):
         self.settle()
         self.db = Database(self.settings.data_dir)
         self.state = open_state(self.settings, clock)
-        super().__init__(self.settings, self.db, self.state, RecentSearches(), Metrics())
+        super().__init__(
+            self.settings, self.db, self.state, RecentSearches(), Metrics(), Ledger(self.db)
+        )
 
     def ask(self, query="strait bridge", caller="cli", policy=None, stop=None, **filters):
         return self.search(SearchRequest(query=query, **filters), caller, policy or Policy(), stop)

@@ -5,6 +5,7 @@ from services.answering.events import Events
 from services.answering.modes import fast
 from services.answering.skills import SKILLS
 from services.answering.skills.harness import Harness
+from services.answering.steps.given import read_given
 from services.errors import FootnoteError
 from services.locales import phrase
 from services.records import Notice
@@ -16,7 +17,8 @@ NO_TOOL_CALLING = Notice.of(
 
 
 def answer(question: str, ctx: RunContext) -> Events:
-    harness = Harness(question, ctx, SKILLS)
+    given = yield from read_given(question, ctx)
+    harness = Harness(question, ctx, SKILLS, given)
     try:
         yield from harness.answer()
     except FootnoteError as error:
@@ -24,4 +26,4 @@ def answer(question: str, ctx: RunContext) -> Events:
         if error.code != NO_TOOL_CALLING.code or harness.exchange:
             raise
         yield NO_TOOL_CALLING
-        yield from fast.answer(question, ctx)
+        yield from fast.answer_with(given, question, ctx)

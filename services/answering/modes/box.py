@@ -3,12 +3,14 @@
 from services.answering.context import RunContext
 from services.answering.events import Events
 from services.answering.steps.gathering import rank, safe_results, search
-from services.answering.steps.planning import Plan
+from services.answering.steps.given import read_given
+from services.answering.steps.planning import plan_as_typed
 from services.answering.steps.writing import write_answer
 
 
 def answer(question: str, ctx: RunContext) -> Events:
-    searches = yield from search(Plan((question,)), ctx, with_text=False)
+    given = yield from read_given(question, ctx)
+    searches = yield from search(plan_as_typed(question), ctx, with_text=False)
     results = yield from safe_results(searches, ctx)
-    sources = rank(question, (), [result.replace(content="") for result in results], ctx)
+    sources = rank(question, (), [result.replace(content="") for result in results], ctx, given)
     yield from write_answer(question, sources, searches, ctx)

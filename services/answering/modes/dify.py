@@ -53,6 +53,7 @@ def answer(question: str, ctx: RunContext) -> Events:
     user = f"footnote-{hashlib.sha256(ctx.caller.encode()).hexdigest()[:16]}"
     earlier = ctx.history.state.get(CONVERSATION, "")
     task, run = Future[str](), _Run(question, ctx)
+    payment = ctx.wallet.pay("dify", "Dify", None)
 
     def read_events() -> Iterator[Json]:
         for event in stream_chat(ctx.settings, question, user, earlier):
@@ -64,6 +65,10 @@ def answer(question: str, ctx: RunContext) -> Events:
         for event in relay(MODEL_CALLS, [read_events], ctx.stop):
             yield from run.follow(event)
     finally:
+        if ctx.tally.calls or ctx.stop.is_set():
+            payment.settle(run.call.cost_usd)
+        else:  # Dify never began
+            payment.cancel()
         if ctx.stop.is_set() and not run.has_ended:
             # Now, or as soon as Dify has named the task.
             task.add_done_callback(
@@ -82,7 +87,7 @@ class _Run:
         self._conversation = self._text = self._source_list = self._failed_node = ""
         self._steps: set[str] = set()
         sent = {"role": "user", "content": question}
-        self._call = ModelCall(job="dify", model="Dify", messages=(sent,))
+        self.call = ModelCall(job="dify", model="Dify", messages=(sent,))
         self._has_sources = self._is_ours = self._has_failed = self._was_stopped = False
 
     def follow(self, event: Json) -> Events:
@@ -177,11 +182,12 @@ class _Run:
         if "cost_usd" in search.model_fields_set or search.provider not in PROVIDERS:
             return search
         price_usd = search_price(search.provider or "", self._ctx.settings)
+        self._ctx.wallet.note("search", search.provider or "", price_usd)
         return search.replace(paid_calls=1, cost_usd=price_usd)
 
     def _record_call(self, **known: Any) -> None:
-        self._call = self._call.replace(**known)
-        self._ctx.tally.calls[:] = [self._call]
+        self.call = self.call.replace(**known)
+        self._ctx.tally.calls[:] = [self.call]
 
     def _explain(self, code: str | None) -> FootnoteError:
         if not self._failed_node:

@@ -11,7 +11,8 @@ from services.answering.events import Event, Events, Sources, Text, Verdicts
 from services.answering.modes import fast
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import defuse_tags, read, safe_results, search
-from services.answering.steps.planning import Plan, parse_plan, planner_messages
+from services.answering.steps.given import read_given
+from services.answering.steps.planning import Plan, parse_plan, plan_as_typed, planner_messages
 from services.answering.steps.quoting import quote_sources
 from services.answering.steps.shelf import Shelf
 from services.answering.steps.verifying import mark_doubts, verify
@@ -54,15 +55,19 @@ class Part:
 
     topic: str
     plan: Plan
+    given: Sequence[Source] = ()  # the asker's links and files
     searches: list[SearchRecord] = field(default_factory=list)
     notes: str = ""
 
 
 def answer(question: str, ctx: RunContext) -> Events:
+    given = yield from read_given(question, ctx)
     yield Step.of(phrase("Planning the research"))
     if not (parts := _plan(question, ctx)):  # nothing to look up
-        yield from fast.answer(question, ctx)
+        yield from fast.answer_with(given, question, ctx)
         return
+    if given:
+        parts.insert(0, Part(question[:200], Plan(()), given))
     for number, part in enumerate(parts, 1):
         label = f"{number}/{len(parts)}"
         yield Step.of(phrase("Plan {label}", label=label), detail=part.topic)
@@ -70,7 +75,7 @@ def answer(question: str, ctx: RunContext) -> Events:
     searches = tuple(record.without_results() for part in parts for record in part.searches)
     if ctx.stop.is_set():
         return
-    if not any(record.results for part in parts for record in part.searches):
+    if not (given or any(record.results for part in parts for record in part.searches)):
         yield from write_answer(question, (), searches, ctx)
         return
     if not any(part.notes for part in parts):
@@ -112,7 +117,8 @@ def _plan(question: str, ctx: RunContext) -> list[Part]:
         if plan and (queries := tuple(q for q in plan.queries if fold(q) not in seen)):
             seen.update(map(fold, queries))
             parts.append(Part(topic or queries[0], replace(plan, queries=queries)))
-    return parts[:MAX_PARTS] or [Part(question[:200], Plan((question,)))]
+    as_typed = plan_as_typed(question)
+    return parts[:MAX_PARTS] or ([Part(question[:200], as_typed)] if as_typed.queries else [])
 
 
 def _gather(
@@ -120,6 +126,8 @@ def _gather(
 ) -> Generator[Event, None, tuple[Source, ...]]:
     """Run the searchers side by side, each on an equal share of the tokens."""
     shelf, done = Shelf(), 0
+    for source in parts[0].given:  # so that these get the first numbers
+        shelf.add(source.replace(content=""))
     tokens = _SEARCHERS_SHARE * _tokens_left(ctx) / len(parts)
 
     def work(part: Part) -> Iterator[Event | Part]:
@@ -155,15 +163,20 @@ def _take_notes(question: str, part: Part, shelf: Shelf, tokens: float, ctx: Run
     part.searches = yield from search(part.plan, ctx, with_text=True)
     results = yield from safe_results(part.searches, ctx)
     results = yield from read(part.topic, results, ctx, part.plan, patient=True)
-    if not results:
+    if not (results := [*part.given, *results]):
         return
     samples = [result.content or result.snippet for result in results]
     heads = [result.replace(content="") for result in results[:_SOURCES_PER_PART]]
     tokens -= message_tokens(messages(heads)) + _REPLY_TOKENS["research_notes"]
-    if (chars := int(min(ctx.settings.context_chars, chars_within(tokens, samples)))) <= 0:
+    if (chars := int(min(ctx.budget_chars(samples), chars_within(tokens, samples)))) <= 0:
         raise over_budget()
     spare = tokens - chars / chars_within(1, samples)
-    chosen = yield from choose_passages(part.topic, part.plan.queries, results, ctx, chars, spare)
+    if part.given:
+        chosen = ctx.reader.select(question, (), results, chars, pinned=len(results))
+    else:
+        chosen = yield from choose_passages(
+            part.topic, part.plan.queries, results, ctx, chars, spare
+        )
     sources = [source for source in map(shelf.add, chosen[:_SOURCES_PER_PART]) if source.content]
     if not sources:
         return

@@ -11,18 +11,20 @@ from pydantic import BaseModel, ValidationError
 from services.answering.context import RunContext
 from services.answering.events import Event, Events, Remember, SearchDone, Sources, Text
 from services.answering.skills.skill import Refusal, Skill, Work
-from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.gathering import defuse_tags, rank
 from services.answering.steps.writing import (
     explain_no_sources,
+    format_sources,
     quote_answer,
     report_ending,
     system_prompt,
 )
 from services.errors import FootnoteError
-from services.llm.client import Completion, ToolCall
+from services.llm.completion import Completion, ToolCall
 from services.llm.messages import Message, build_messages
 from services.locales import phrase
 from services.records import Notice, Search, Source, Step
+from services.retrieval import page_key
 from services.threads import relay
 from services.threads.pools import PARTS
 
@@ -54,15 +56,21 @@ class _Call:
 class Harness:
     """Answers one question with the given skills."""
 
-    def __init__(self, question: str, ctx: RunContext, skills: Sequence[Skill]) -> None:
+    def __init__(
+        self, question: str, ctx: RunContext, skills: Sequence[Skill], given: Sequence[Source]
+    ) -> None:
         self._ctx, self._work = ctx, Work(question, ctx)
         self._skills = {skill.name: skill for skill in skills if skill.is_on(ctx.settings)}
         self._made: dict[str, set[object]] = {name: set() for name in self._skills}
         self._is_web_closed = bool(ctx.history.state.get("read_database"))
         self._searches: list[Search] = []
+        self._work.results |= {page_key(source.url): source for source in given}
+        self._given = [self._work.shelf.add(s) for s in rank(question, (), (), ctx, given)]
         self.exchange: list[Message] = []  # the tool calls so far, and their replies
 
     def answer(self) -> Events:
+        if self._given:
+            yield Sources(sources=self._work.shelf.sources)
         try:
             reply = yield from self._take_rounds()
             if self._ctx.stop.is_set():
@@ -101,8 +109,11 @@ class Harness:
     def _messages(self, has_tools: bool) -> list[Message]:
         ctx, question = self._ctx, self._work.question
         prompts = ["agent"] if has_tools else ["agent", "agent_limit"]
+        known = [format_sources(self._given)] if self._given else []
         if earlier := "; ".join(query[:200] for query in ctx.history.queries[-10:]):
-            question = f"Earlier queries: {earlier}\n\nQuestion: {question}"
+            known.append(f"Earlier queries: {earlier}")
+        if known:
+            question = "\n\n".join([*known, f"Question: {question}"])
         system = system_prompt(prompts, self._work.shelf.sources, ctx)
         return build_messages(system, question, ctx.history.messages()) + self.exchange
 
@@ -122,7 +133,9 @@ class Harness:
                 admitted.append(self._admit(job))
             except (Refusal, FootnoteError) as refusal:
                 yield _refuse(job, refusal)
-        chars = self._ctx.settings.context_chars // max(1, len(admitted))
+        # The results are still unknown, so the question stands for their language.
+        chars = self._ctx.budget_chars([self._work.question], self._messages(has_tools=True))
+        chars //= max(1, len(admitted))
         # The web goes first: these calls were written before any private data was seen.
         for reach in ("web", "private"):
             batch = [job for job in admitted if job.skill and job.skill.reach == reach]

@@ -1,6 +1,5 @@
 """What a skill is, and what it may use."""
 
-import re
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -13,13 +12,9 @@ from services.answering.steps.shelf import Shelf
 from services.records import Source
 from services.retrieval import page_key
 from services.settings import Settings
+from services.text.addresses import possible_addresses, with_scheme
 
 Found = Generator[Event, None, list[Source]]
-_TYPED_URL = re.compile(
-    r"(?:https?://|(?<![a-z\d@./-])(?=(?:[a-z\d-]{1,63}\.){1,5}[a-z]{2}))"
-    r"[^\s<>\"`，。；：！？、（）“”《》【】]+",
-    re.IGNORECASE,
-)
 
 
 class Refusal(Exception):
@@ -42,10 +37,14 @@ class Work:
         Only that address is ever requested, so nothing that the model adds can leave with it.
         """
         turns = self.ctx.history.turns
-        typed = [u for text in (*(t.question for t in turns), self.question) for u in _urls(text)]
+        typed = [
+            u
+            for text in (*(t.question for t in turns), self.question)
+            for u in possible_addresses(text)
+        ]
         earlier = [source.url for turn in turns for source in turn.sources]
         known = {page_key(each): Source(title="", url=each) for each in (*earlier, *typed)}
-        return (known | self.results).get(page_key(_with_scheme(url.strip())))
+        return (known | self.results).get(page_key(with_scheme(url.strip())))
 
 
 @dataclass(frozen=True)
@@ -70,16 +69,3 @@ class Skill:
         description = ctx.prompt(f"tool_{self.name}")
         function = {"name": self.name, "description": description, "parameters": schema}
         return {"type": "function", "function": function}
-
-
-def _urls(text: str) -> list[str]:
-    """Return each way to read the addresses in a message: words may follow without a space."""
-    text, urls = re.sub(r"\]\(|[,;](?=https?://)", " ", text), []
-    for url in _TYPED_URL.findall(f"{text} {re.sub('[^!-~]', ' ', text)}"):
-        bare = url.rstrip(".,;:!?'*]")
-        urls += [bare.rstrip(")."), bare] if "(" in bare else [bare.rstrip(").")]
-    return [_with_scheme(url) for url in urls]
-
-
-def _with_scheme(url: str) -> str:
-    return url if re.match(r"(?i)https?://|[a-z]+:(?!\d)", url) else f"https://{url}"

@@ -9,12 +9,14 @@ from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import SEARCHING, read, report_search, safe_results
 from services.answering.steps.planning import Plan
-from services.records import SearchRequest
+from services.reading import PAGE_CHARS
+from services.records import SearchRequest, Source
 from services.retrieval import page_key
 from services.retrieval.queries import clean_request, fold_query
 
 MAX_SEARCHES = 3
 _MAX_RESULTS = 10
+_CHARS_A_PAGE = PAGE_CHARS * 3 // 4
 _ADDRESS = re.compile(r'https?://[^\s"]+|[a-z\d.-]+\.[a-z]{2,}[^\s"?]*\?[^\s"=]+=[^\s"]*', re.I)
 
 
@@ -48,7 +50,15 @@ def run(arguments: Arguments, work: Work, chars: int) -> Found:
     for result in results:
         if result.content or page_key(result.url) not in work.results:
             work.results[page_key(result.url)] = result
-    return (yield from choose_passages(work.question, [request.query], results, ctx, chars))
+    chosen = yield from choose_passages(work.question, [request.query], results, ctx, chars)
+    return [_leave_room(source, request.query, work) for source in chosen]
+
+
+def _leave_room(source: Source, query: str, work: Work) -> Source:
+    """One search must not use up a page's cap, since the next may need another part of it."""
+    if len(source.content) <= _CHARS_A_PAGE:
+        return source
+    return work.ctx.reader.select(work.question, [query], [source], _CHARS_A_PAGE, pinned=1)[0]
 
 
 def _request(arguments: Arguments, work: Work) -> SearchRequest:

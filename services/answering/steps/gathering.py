@@ -10,10 +10,11 @@ from services.answering.steps.planning import Plan
 from services.checks.links import is_dangerous
 from services.locales import phrase
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
-from services.retrieval import merge, provider_label
+from services.retrieval import merge, page_key, provider_label
 from services.retrieval.cache import lifetime_s
 from services.retrieval.labels import ORIGINS
 from services.settings import Settings
+from services.text.addresses import without_links
 from services.threads import Stop, relay
 from services.threads.pools import STEPS
 
@@ -116,10 +117,22 @@ def read(
 
 
 def rank(
-    question: str, queries: Sequence[str], results: Sequence[Source], ctx: RunContext
+    question: str,
+    queries: Sequence[str],
+    results: Sequence[Source],
+    ctx: RunContext,
+    given: Sequence[Source] = (),
 ) -> list[Source]:
-    """Return the numbered sources, each holding exactly the text that the model will get."""
-    chosen = ctx.reader.select(question, queries, results, ctx.settings.context_chars)
+    """Return the numbered sources, each holding exactly the text that the model will get.
+
+    What the asker has `given` comes first, and always has a place.
+    """
+    taken = {page_key(source.url) for source in given}
+    sources = [*given, *(result for result in results if page_key(result.url) not in taken)]
+    texts = [source.content or source.snippet for source in sources]
+    chars = ctx.budget_chars(texts, [*ctx.history.messages(), {"content": question}])
+    asked = without_links(question) or question
+    chosen = ctx.reader.select(asked, queries, sources, chars, pinned=len(given))
     return [
         source.replace(index=index, content=defuse_tags(source.content))
         for index, source in enumerate(chosen, 1)

@@ -6,11 +6,14 @@ import threading
 from dataclasses import dataclass
 from typing import get_args
 
+from cachetools import LRUCache
+
 from services.answering.context import RunContext
 from services.errors import FootnoteError
 from services.llm.messages import Message, build_messages, find_json
 from services.records import TimeRange
 from services.text import fold
+from services.text.addresses import find_links, without_links
 
 MAX_QUERIES = 3
 _SILENCE_S = 10  # a planner that stalls must not hold up the search for long
@@ -27,10 +30,16 @@ class Plan:
     reuse_sources: bool = False
 
 
+def plan_as_typed(question: str) -> Plan:
+    """Links are read, not searched for. A question of nothing but links needs no search."""
+    query = without_links(question) if find_links(question) else question
+    return Plan((query,) if query == question or any(map(str.isalnum, query)) else ())
+
+
 def plan_search(question: str, ctx: RunContext) -> Plan:
     """Ask the small model for a plan. Without a usable one, search for the question as typed."""
     if not ctx.small_model:
-        return Plan((question,))
+        return plan_as_typed(question)
     messages = planner_messages(question, ctx)
     plans = None if ctx.history.for_planner.turns else ctx.plans
     key = hashlib.sha256(ascii((ctx.small_model, fold(str(messages)))).encode()).hexdigest()
@@ -43,12 +52,17 @@ def plan_search(question: str, ctx: RunContext) -> Plan:
             ).text
     except FootnoteError as error:
         log.info("Planning failed (%s); searching for the question as typed", error.code)
-        return Plan((question,))
+        return plan_as_typed(question)
     plan = parse_plan(reply)
     if plan and plans is not None:
         with _plans_lock:
             plans[key] = reply
-    return plan or Plan((question,))
+    return plan or plan_as_typed(question)
+
+
+def forget_plans(plans: LRUCache[str, str]) -> None:
+    with _plans_lock:
+        plans.clear()
 
 
 def planner_messages(question: str, ctx: RunContext, prompt: str = "plan") -> list[Message]:
@@ -56,6 +70,7 @@ def planner_messages(question: str, ctx: RunContext, prompt: str = "plan") -> li
     sections = {
         "Topics that this user asked about in other conversations": history.topics,
         "Conversation": [f"{m['role']}: {m['content'][:600]}" for m in history.messages()],
+        "Files that the user attached": [file.title[:200] for file in ctx.attachments],
         "Earlier queries": [query[:200] for query in history.queries],
     }
     known = "".join(
@@ -71,8 +86,8 @@ def parse_plan(reply: str) -> Plan | None:
     listed = fields.get("queries")
     queries: dict[str, str] = {}
     for query in listed if isinstance(listed, list) else [listed]:
-        if isinstance(query, str) and any(char.isalnum() for char in query):
-            queries.setdefault(fold(query), query.strip())
+        if isinstance(query, str) and any(map(str.isalnum, query := without_links(query))):
+            queries.setdefault(fold(query), query)
     if not queries:
         return None
     time_range = fields["time_range"] if fields.get("time_range") in get_args(TimeRange) else None

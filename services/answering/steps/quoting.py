@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from services.checks.citations import CODE, check_citations
+from services.checks.citations import CODE, drop_footnote_marks
 from services.reading.ranking import ASKS_FOR_NUMBER
 from services.records import Source
 from services.text import split_sentences
@@ -64,7 +64,7 @@ def _sentences(source: Source) -> Iterator[_Sentence]:
             continue
         text = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", part)  # a link's words, not its address
         # The page's own footnote marks would pass for our citations.
-        text = " ".join(check_citations(text, ()).split()).lstrip("-*>• ").strip("| ")
+        text = " ".join(drop_footnote_marks(text).split()).lstrip("-*>• ").strip("| ")
         if len(text) > _MAX_QUOTE_CHARS:
             text = text[:_MAX_QUOTE_CHARS] + "…"
         if (own := frozenset(words(text))) and not text.endswith(("?", "？", ":", "：")):

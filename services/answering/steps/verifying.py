@@ -19,6 +19,7 @@ from services.checks.evidence import (
     search_words,
 )
 from services.errors import FootnoteError, UsageError
+from services.llm.endpoints import window_tokens
 from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import chars_within, message_tokens, over_budget
 from services.locales import phrase
@@ -112,7 +113,10 @@ def _messages(
 
     contents = [source.content for source in sources]
     tokens -= message_tokens(with_contents([""] * len(sources))) + _REPLY_TOKENS
-    room = min(2 * ctx.settings.context_chars, chars_within(tokens, contents))
+    # A report's sources are more than one answer's, but no narrow window may overflow.
+    is_narrow = window_tokens(ctx.settings, ctx.model or "")
+    chars = ctx.budget_chars(contents, [{"content": listed}]) * (1 if is_narrow else 2)
+    room = min(chars, chars_within(tokens, contents))
     if room < _LEAST_CHARS:
         raise over_budget()
     # Shortest first, so that what a short source leaves over goes to the longer ones.

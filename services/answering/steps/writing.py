@@ -1,14 +1,17 @@
 """The step that writes the answer: by the model, or without one from quoted sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from services.answering.context import RunContext
 from services.answering.events import Events, Sources, Text
 from services.answering.steps.gathering import defuse_tags
+from services.answering.steps.given import is_given
 from services.answering.steps.quoting import quote_sources
 from services.errors import FootnoteError
-from services.llm.client import Completion
+from services.llm.completion import Completion
 from services.llm.messages import Message, build_messages
+from services.llm.shortening import last_turns
 from services.locales import phrase
 from services.records import Notice, Search, Source, Step
 
@@ -34,6 +37,10 @@ def write_answer(
     question: str, sources: Sequence[Source], searches: Sequence[Search], ctx: RunContext
 ) -> Events:
     """Answer from the sources, or say why there are none."""
+    if not sources and not searches:
+        raise FootnoteError(
+            phrase("Nothing that the question points to could be read."), code="link_unread"
+        )
     if not sources:
         gap = explain_no_sources(searches)
         yield gap
@@ -46,8 +53,24 @@ def write_answer(
     if not ctx.model:
         yield from quote_answer(question, sources)
         return
+    given = list(sources)
+
+    def shorter(share: float) -> list[Message]:
+        """Choose the best passages again, which is better than cutting each source's tail."""
+        chars = int(share * sum(len(source.content) for source in sources))
+        queries = [search.query for search in searches]
+        pinned = len(list(takewhile(is_given, sources)))
+        given[:] = ctx.reader.select(question, queries, sources, chars, pinned=pinned)
+        system, *earlier, asked = answer_messages(question, given, ctx)
+        return [system, *last_turns(earlier, share), asked]
+
     try:
-        yield from write(answer_messages(question, sources, ctx), ctx)
+        shown = list(sources)
+        for event in write(answer_messages(question, sources, ctx), ctx, shorter):
+            if given != shown:
+                shown = list(given)
+                yield Sources(sources=tuple(given))
+            yield event
     except FootnoteError:
         yield from quote_answer(question, sources)  # the audience still gets what the search found
         raise
@@ -59,9 +82,13 @@ def write_without_search(question: str, ctx: RunContext) -> Events:
     )
 
 
-def write(messages: Sequence[Message], ctx: RunContext) -> Events:
+def write(
+    messages: Sequence[Message],
+    ctx: RunContext,
+    shorter: Callable[[float], list[Message]] | None = None,
+) -> Events:
     yield Step.of(phrase("Writing the answer"))
-    reply = yield from ctx.stream("answer", messages)
+    reply = yield from ctx.stream("answer", messages, shorter=shorter)
     yield from report_ending(reply)
 
 

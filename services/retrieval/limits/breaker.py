@@ -1,13 +1,12 @@
-"""A provider's circuit breaker: closed, open, or half-open with a single probe."""
+"""A provider's or a model's circuit breaker: closed, open, or half-open with a single probe."""
 
 import json
 import logging
+from collections.abc import Set
 from typing import Literal
 
 from services.errors import FootnoteError
-from services.retrieval.faults import BLAMELESS, LASTING
 from services.retrieval.limits.state import State
-from services.retrieval.providers import account
 from services.settings import Settings
 
 Position = Literal["closed", "open", "half-open"]
@@ -17,10 +16,22 @@ log = logging.getLogger(__name__)
 
 
 class Breaker:
-    def __init__(self, name: str, settings: Settings, state: State) -> None:
-        self._name, self._settings, self._state = name, settings, state
+    """A `lasting` fault opens it at once, and others after `failures` in a row."""
+
+    def __init__(
+        self,
+        account: str,
+        settings: Settings,
+        state: State,
+        *,
+        lasting: Set[str],
+        blameless: Set[str],
+        failures: int,
+    ) -> None:
+        self._name, self._settings, self._state = account, settings, state
+        self._lasting, self._blameless, self._most_failures = lasting, blameless, failures
         self._open, self._probe, self._failures = (
-            f"{part}:{account(name, settings)}" for part in ("open", "probe", "failures")
+            f"{part}:{account}" for part in ("open", "probe", "failures")
         )
 
     def look(self) -> tuple[Position, FootnoteError | None]:
@@ -44,9 +55,9 @@ class Breaker:
     def record(self, fault: FootnoteError | None, *, probe: bool = False) -> None:
         if not fault:
             self._state.delete(self._open, self._failures)
-        elif fault.code not in BLAMELESS:
+        elif fault.code not in self._blameless:
             failures = self._state.count(self._failures, 1, _MEMORY_S)
-            if probe or fault.code in LASTING or failures >= self._settings.breaker_failures:
+            if probe or fault.code in self._lasting or failures >= self._most_failures:
                 until = self._state.clock.time() + self._settings.breaker_wait_s
                 saved = json.dumps([until, fault.text, fault.text_zh, fault.code])
                 self._state.put(self._open, saved, self._settings.breaker_wait_s + _MEMORY_S)

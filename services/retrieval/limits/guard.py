@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable
 
 from services.errors import FootnoteError
-from services.retrieval.faults import ProviderError
+from services.retrieval.faults import BLAMELESS, LASTING, ProviderError
 from services.retrieval.limits.breaker import Breaker
 from services.retrieval.limits.state import State
 from services.retrieval.policy import Policy
 from services.retrieval.providers import PROVIDERS, Reply, account, default_rate, load, search_price
 from services.settings import Settings
-from services.spending.ledger import Ledger, day
+from services.spending.budget import Payment, Wallet
+from services.spending.ledger import Ledger
 from services.threads import Stop
 
 # Calls do not take equally long to arrive, so our window is a little longer than the provider's.
@@ -23,9 +24,16 @@ log = logging.getLogger(__name__)
 class Guard:
     def __init__(self, name: str, settings: Settings, state: State, ledger: Ledger) -> None:
         self.name, self.provider = name, PROVIDERS[name]
-        self.breaker = Breaker(name, settings, state)
         self._settings, self._state, self._ledger = settings, state, ledger
         self._account = account(name, settings)
+        self.breaker = Breaker(
+            self._account,
+            settings,
+            state,
+            lasting=LASTING,
+            blameless=BLAMELESS,
+            failures=settings.breaker_failures,
+        )
         self._rate = settings.provider_rates.get(name) or default_rate(name, settings)
         self._price_usd = search_price(name, settings)
         self.is_paid = self.provider.price_usd != 0 or self._price_usd != 0
@@ -49,27 +57,39 @@ class Guard:
                 raise ProviderError(self.name, "queue", wait_s)
         return max(wait_s, paused_s)
 
-    def pay(self, call: Callable[[], Reply], caller: str, policy: Policy, stop: Stop) -> Reply:
-        """Make the call under the daily cap, and account for it."""
-        capped, today = self.is_paid and not policy.is_validation, f"paid:{day()}"
-        if capped:
-            # The database knows of other processes; the counter also knows of calls in flight.
-            used = self._state.count(today, 1, 86400, at_least=self._ledger.paid_today())
-            if used > self._settings.daily_paid_searches:
-                self._state.count(today, -1, 86400)
-                raise ProviderError(self.name, "cap")
+    def pay(
+        self,
+        call: Callable[[], Reply],
+        caller: str,
+        policy: Policy,
+        stop: Stop,
+        payments: list[Payment] | None = None,
+    ) -> Reply:
+        """Make the call under the day's limits. What it is charged goes into `payments` at once."""
+        self._pace(stop)
+        if stop.is_over:  # nobody would use the reply
+            raise ProviderError(self.name, "queue")
+        payment = None
+        if self.is_paid:
+            wallet = Wallet(
+                self._ledger, self._state, self._settings, caller, not policy.is_validation
+            )
+            payment = wallet.pay("search", self.name, self._price_usd)
+            payment.settle(self._price_usd)  # it is billed even if we stop waiting for it
+            if payments is not None:
+                payments.append(payment)
         try:
-            self._pace(stop)
             reply = call()
         except ProviderError as fault:
-            if capped and fault.code != "timeout":  # a call that we gave up on may still be billed
-                self._state.count(today, -1, 86400)
-            if fault.retry_after_s and fault.code != "queue" and not policy.drill:
+            # After a timeout, or once the answer has been charged for it, the fee stands.
+            if payment and fault.code != "timeout" and not stop.is_set():
+                payment.cancel()
+            if fault.retry_after_s and not policy.drill:
                 until = self._state.clock.time() + fault.retry_after_s
                 self._state.put(f"pause:{self._account}", until, fault.retry_after_s)
             raise
-        if capped:
-            self._ledger.add_fee(self.name, caller, self.cost_usd(reply), live=policy.is_live)
+        if payment:
+            payment.settle(self.cost_usd(reply))
         if reply.quota_left is not None:
             self._set_quota(reply.quota_left)
         elif self.is_paid:

@@ -1,0 +1,148 @@
+"""One request to one model: paid for, sent, and read."""
+
+import itertools
+import re
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from services.errors import FootnoteError
+from services.llm.completion import Completion, shows_work
+from services.llm.connecting import connect
+from services.llm.endpoints import find_endpoint, price_call
+from services.llm.parameters import Parameters
+from services.llm.reasoning import ReasoningFilter
+from services.llm.refusals import explain_error, fault
+from services.llm.tokens import request_tokens
+from services.records import ModelCall, Text
+from services.retrieval.limits.state import State
+from services.spending.budget import Wallet
+from services.text import well_formed
+from services.threads import Stop, relay
+from services.threads.pools import MODEL_CALLS
+
+_RETRY_WAIT_S = 0.5
+_LONGEST_RETRY_WAIT_S = 3
+_PASSING = ("rate_limited", "model_failed", "model_unreachable")
+_USUAL_REPLY_TOKENS = 500
+
+
+class Attempt:
+    """Starts at once. `opening` is done when the model shows that it is at work, or has failed.
+
+    `call` is always the record as it stands. Setting `stop` closes the connection.
+    """
+
+    def __init__(
+        self, call: ModelCall, max_tokens: int, wallet: Wallet, state: State, *, may_retry: bool
+    ) -> None:
+        self.call, self._settings, self._may_retry = call, wallet.settings, may_retry
+        self.endpoint = find_endpoint(self._settings, call.model)
+        self._parameters = Parameters(self.endpoint, max_tokens, state)
+        tokens = request_tokens(call), min(max_tokens, _USUAL_REPLY_TOKENS)
+        self._payment = wallet.pay(
+            "model", call.model, price_call(self._settings, call.model, *tokens)
+        )
+        self.has_begun = False  # the endpoint has taken the request
+        self.started_at = state.clock.monotonic()
+        self.stop = Stop(None, self._settings.model_timeout_s, state.clock)
+        self.opening = MODEL_CALLS.submit(self._open)
+
+    def read(self, stop: Stop, silence_s: float) -> Generator[Text, None, Completion]:
+        """Yield the text and return the reply. A stream that breaks returns what it had."""
+        reply, visible = Completion(), ReasoningFilter()
+        try:
+            for chunk in relay(MODEL_CALLS, [self._chunks], stop, silence_s):
+                if chunk.usage and chunk.usage.prompt_tokens is not None:
+                    self._note_usage(chunk.usage)
+                yield from visible.feed(reply.add(chunk))
+        except Exception as error:  # also a chunk of a shape that no endpoint should send
+            if not visible.text:
+                raise self._explain(error) from None
+        finally:
+            self._payment.settle(self.call.cost_usd)
+        yield from visible.feed("", is_last=True)
+        reply.text, reply.reasoning = visible.text, well_formed(reply.reasoning)
+        for tool_call in reply.tool_calls:
+            tool_call.arguments = well_formed(tool_call.arguments)
+        if not reply.text and reply.finish_reason in ("content_filter", "sensitive"):
+            raise fault("model_filtered", self.endpoint)
+        if not (reply.text or reply.finish_reason or stop.is_set()):
+            raise fault("model_failed", self.endpoint)
+        return reply
+
+    def _open(self) -> Iterator[Any]:
+        try:
+            stream = self._send()
+            self.has_begun = True
+            self.stop.on_set(stream.close)
+            first = []
+            for chunk in stream:
+                first.append(chunk)
+                if shows_work(chunk):
+                    return itertools.chain(first, stream)
+            raise fault("model_failed" if first else "model_url", self.endpoint)
+        except Exception as error:  # the client, its HTTP library and json each raise their own
+            failure = self._explain(error)
+            # Once nobody listens, the answer's record says that the cost is unknown. So it stays.
+            if not (self.has_begun or failure.code == "model_timeout" or self.stop.is_set()):
+                self._payment.cancel()
+                wait_s = getattr(failure, "retry_after_s", None)
+                free = {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0}
+                self.call = self.call.replace(**free, retry_after_s=wait_s)
+            raise failure from None
+
+    def _chunks(self) -> Iterator[Any]:
+        try:
+            yield from self.opening.result()
+        except Exception as error:
+            raise self._explain(error) from None
+
+    def _send(self) -> Any:
+        """Start the stream, with the parameters that the endpoint turns out to take."""
+        import openai
+
+        client = connect(self.endpoint, self._settings.model_timeout_s)
+        tools = {"tools": self.call.tools} if self.call.tools else {}
+        while True:
+            self.stop.check()
+            try:
+                stream = client.chat.completions.create(
+                    model=self.endpoint.model,
+                    messages=[],  # in extra_body they skip the client's slow type conversion
+                    stream=True,
+                    extra_body={"messages": self.call.messages, **tools, **self._parameters.sent},
+                )
+            except openai.APIError as error:
+                self._prepare_to_send_again(error)
+            else:
+                self._parameters.remember()
+                return stream
+
+    def _prepare_to_send_again(self, error: Any) -> None:
+        """Raise the refusal's cause, unless other parameters or a moment's wait may mend it."""
+        failure, said = self._explain(error), str(error.body)
+        status = getattr(error, "status_code", 0)
+        is_unclear = failure.code in ("model_refused", "model_name", "model_url", "model_failed")
+        if is_unclear and status in (400, 422) and self._parameters.heed(said):
+            return
+        # OpenRouter refuses tools with a 404, and llama.cpp with a 500.
+        if is_unclear and self.call.tools and re.search("(?i)tool|function.call", said):
+            raise fault("no_tool_calling", self.endpoint)
+        if failure.code == "model_refused" and status in (400, 422) and self._parameters.guess():
+            return
+        wait_s = getattr(failure, "retry_after_s", _RETRY_WAIT_S)
+        is_passing = failure.code in _PASSING and wait_s <= _LONGEST_RETRY_WAIT_S
+        if not (self._may_retry and is_passing) or self.stop.wait(wait_s):
+            raise failure
+        self._may_retry = False
+
+    def _note_usage(self, usage: Any) -> None:
+        tokens = (usage.prompt_tokens, usage.completion_tokens or 0)
+        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
+        cost_usd = price_call(self._settings, self.call.model, *tokens, cached)
+        self.call = self.call.replace(
+            input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=cost_usd
+        )
+
+    def _explain(self, error: Exception) -> FootnoteError:
+        return explain_error(error, self.endpoint, self._settings)

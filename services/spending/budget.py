@@ -1,0 +1,175 @@
+"""The day's limits. A paid call is entered in the ledger before it is made, or is not made."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+from services.errors import RateLimitError
+from services.locales import Phrase, describe_age, phrase, sentences
+from services.records import now
+from services.settings import Settings
+from services.spending.ledger import Entry, Kind, Ledger, add_up, caller_label, day
+
+_DAY_S = 86400
+_USED_UP = {
+    "usd": phrase("Today's budget is used up."),
+    "model_calls": phrase("Today's model calls are used up."),
+    "searches": phrase("Today's paid searches are used up."),
+}
+_SETTINGS = {
+    "usd": "FOOTNOTE_DAILY_BUDGET",
+    "model_calls": "FOOTNOTE_DAILY_MODEL_CALLS",
+    "searches": "FOOTNOTE_DAILY_PAID_SEARCHES",
+}
+
+
+class Counters(Protocol):
+    """Counters that other machines may share."""
+
+    is_shared: bool
+
+    def count(self, key: str, step: float, ttl_s: float, at_least: float = 0) -> float: ...
+
+
+class Allowance(NamedTuple):
+    """One of the day's limits, for everyone or for one `owner`, and what is used of it."""
+
+    measure: str  # usd, model_calls or searches
+    used: float
+    limit: float
+    owner: str = ""
+
+
+class CapError(RateLimitError):
+    """One of the day's limits is reached."""
+
+    def __init__(self, allowance: Allowance, *, names_setting: bool) -> None:
+        midnight = (now() + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
+        wait_s = (midnight - now()).total_seconds()
+        words: list[Phrase] = [
+            phrase("You have used your share for today.")
+            if allowance.owner
+            else _USED_UP[allowance.measure],
+            phrase("The limit lifts at midnight UTC, in about {wait}.", wait=describe_age(wait_s)),
+        ]
+        if names_setting:
+            words.append(phrase("{name} sets it.", name=_SETTINGS[allowance.measure]))
+        super().__init__(sentences(*words), retry_after_s=wait_s)
+        self.code = "cap"
+
+
+def allowances(entries: Sequence[Entry], settings: Settings, owner: str = "") -> list[Allowance]:
+    """Return how a day's entries stand against its limits, or against one person's share."""
+    share = settings.person_share if owner else 1
+    used = add_up(e for e in entries if e.is_capped and owner in ("", e.caller))
+    return [
+        Allowance("usd", used.counted_usd, settings.daily_budget * share, owner),
+        Allowance("model_calls", used.model_calls, settings.daily_model_calls * share, owner),
+        Allowance("searches", used.searches, settings.daily_paid_searches * share, owner),
+    ]
+
+
+@dataclass(frozen=True)
+class Wallet:
+    """What one caller pays from."""
+
+    ledger: Ledger
+    counters: Counters
+    settings: Settings
+    caller: str
+    is_capped: bool = True
+
+    def pay(self, kind: Kind, name: str, estimate_usd: float | None) -> "Payment":
+        """Enter a call before it is made, or raise CapError or StorageError."""
+        entry = self._entry(kind, name)._replace(
+            calls=1, unpriced_calls=1, held_usd=estimate_usd or 0
+        )
+        self.ledger.add_if(entry, partial(self._check, entry, is_free=estimate_usd == 0))
+        return Payment(self, entry)
+
+    def note(self, kind: Kind, name: str, cost_usd: float | None) -> None:
+        """Enter a call that someone else has made on this caller's behalf."""
+        Payment(self, self._entry(kind, name)).settle(cost_usd)
+
+    def correct(self, change: Entry) -> None:
+        self.ledger.add(change)
+        self._count_shared(change)
+
+    def _entry(self, kind: Kind, name: str) -> Entry:
+        return Entry(day(), caller_label(self.caller), kind, name, self.is_capped)
+
+    def _check(self, entry: Entry, today: list[Entry], *, is_free: bool) -> None:
+        if not self.is_capped:
+            return
+        steps, counted = _steps(entry), []
+        for allowance in self._allowances(today):
+            step, used = steps[allowance.measure], allowance.used
+            if not step and (allowance.measure != "usd" or is_free):
+                continue
+            if self.counters.is_shared:  # other machines have other ledgers
+                counted.append((key := _key(entry, allowance), step))
+                used = self.counters.count(key, step, _DAY_S, at_least=used) - step
+            if used >= allowance.limit - 1e-9 or used + step > allowance.limit + 1e-9:
+                for key, step in counted:
+                    self.counters.count(key, -step, _DAY_S)
+                if not allowance.owner:
+                    self.ledger.refusals.add((entry.day, allowance.measure, allowance.limit))
+                raise CapError(allowance, names_setting=not self.caller.startswith("visitor:"))
+
+    def _count_shared(self, change: Entry) -> None:
+        if self.is_capped and self.counters.is_shared:
+            for allowance in self._allowances([]):
+                if step := _steps(change)[allowance.measure]:
+                    self.counters.count(_key(change, allowance), step, _DAY_S)
+
+    def _allowances(self, today: list[Entry]) -> Iterator[Allowance]:
+        yield from allowances(today, self.settings)
+        if self.caller.startswith("visitor:") and self.settings.person_share < 1:
+            yield from allowances(today, self.settings, caller_label(self.caller))
+
+
+class Payment:
+    """One call in the ledger. Until it is settled or cancelled, its cost counts as unknown."""
+
+    def __init__(self, wallet: Wallet, entry: Entry) -> None:
+        self._wallet, self._entry = wallet, entry
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self._entry.unpriced_calls else self._entry.cost_usd
+
+    @property
+    def is_cancelled(self) -> bool:
+        return not self._entry.calls
+
+    def settle(self, cost_usd: float | None) -> None:
+        if cost_usd is None:
+            self._change(calls=1, unpriced_calls=1, cost_usd=0, held_usd=self._entry.held_usd)
+        else:
+            self._change(calls=1, unpriced_calls=0, cost_usd=cost_usd, held_usd=0)
+
+    def cancel(self) -> None:
+        """Take the call out again: it was refused, or never sent."""
+        self._change(calls=0, unpriced_calls=0, cost_usd=0, held_usd=0)
+
+    def _change(self, **amounts: Any) -> None:
+        earlier, self._entry = self._entry, self._entry._replace(**amounts)
+        if self._entry != earlier:
+            change = {name: amount - getattr(earlier, name) for name, amount in amounts.items()}
+            self._wallet.correct(earlier._replace(**change))
+
+
+def fees_of(payments: Sequence[Payment]) -> list[float | None]:
+    """Return what the ledger holds for each of these calls that still stands."""
+    return [payment.cost_usd for payment in payments if not payment.is_cancelled]
+
+
+def _steps(entry: Entry) -> dict[str, float]:
+    added = add_up([entry])
+    return {"usd": added.counted_usd, "model_calls": added.model_calls, "searches": added.searches}
+
+
+def _key(entry: Entry, allowance: Allowance) -> str:
+    return f"spent:{entry.day}:{allowance.owner}:{allowance.measure}"

@@ -1,0 +1,49 @@
+"""The web addresses that people type into a message."""
+
+import re
+
+_NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
+_ANY = re.compile(
+    rf"(?:https?://|(?<![a-z\d@./-])(?=(?:[a-z\d-]{{1,63}}\.){{1,5}}[a-z]{{2}}))[^{_NOT_IN_AN_ADDRESS}]+",
+    re.IGNORECASE,
+)
+_START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
+# Chinese belongs to a link only where a path or a value begins with it, as in /wiki/北京.
+# Anywhere else it is the sentence going on, without a space. So is all before the next link.
+_LINK = re.compile(
+    rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
+    rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]++(?!https?://))+",
+    re.IGNORECASE,
+)
+
+
+def find_links(text: str) -> list[str]:
+    """Return what is plainly a link: it starts with http://, https:// or www."""
+    links = (with_scheme(_trim(link)) for link in _LINK.findall(text))
+    return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+
+
+def without_links(text: str) -> str:
+    return " ".join(_LINK.sub(_drop_link, text).split())
+
+
+def possible_addresses(text: str) -> list[str]:
+    """Return each way to read the addresses in a message, bare names such as a.example included."""
+    spaced = re.sub(r"\]\(|[,;](?=https?://)", " ", text)
+    found = _ANY.findall(f"{spaced} {re.sub('[^!-~]', ' ', spaced)}")
+    return [*find_links(text), *(with_scheme(_trim(url)) for url in found)]
+
+
+def with_scheme(url: str) -> str:
+    return url if re.match(r"(?i)https?://|[a-z]+:(?!\d)", url) else f"https://{url}"
+
+
+def _drop_link(link: re.Match[str]) -> str:
+    return f" {link[0].removeprefix(_trim(link[0]))}"
+
+
+def _trim(url: str) -> str:
+    """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
+    url = url.rstrip(".,;:!?'*]")
+    surplus = url.count(")") - url.count("(")
+    return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url

@@ -1,0 +1,195 @@
+"""One ledger, and the day's limits that read it."""
+
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from services.answering.run import get_answer
+from services.retrieval import Policy
+from services.runtime import Runtime
+from services.settings import load_settings
+from services.spending.budget import CapError
+from services.spending.ledger import add_up
+from services.storage import MIGRATIONS
+from tests.fakes.model import Say
+from tests.fakes.providers import BRIDGE
+from tests.fakes.retrieval import at_once
+from tests.fakes.server import HANG, Response, wait_until
+
+
+@pytest.fixture
+def priced(model, env):
+    """Each call then costs 1.2 cents: 100 tokens in, and 20 out."""
+    env(FOOTNOTE_MODEL_PRICES="writer:100/100")
+    return model
+
+
+def answer(runtime, caller="visitor:ann", mode="off", policy=None):
+    return get_answer("How long is the Strait Bridge?", mode, runtime.context(caller, policy))
+
+
+def spent(runtime):
+    return add_up(Runtime(runtime.settings).ledger.entries())
+
+
+def test_the_ledger_agrees_with_the_answers_even_beside_a_provider_that_hangs(
+    priced, tavily, add_provider, env
+):
+    add_provider("serpapi").hits = lambda _: wait_until(lambda: tavily.queries) and BRIDGE
+    env(FOOTNOTE_SLOW_AFTER_S=0.01, FOOTNOTE_SEARCH_TIMEOUT_S=60)
+    tavily.fault, runtime = HANG, Runtime(load_settings())
+    cost_usd = answer(runtime, mode="fast").usage.cost_usd
+    assert cost_usd == pytest.approx(2 * 0.012 + 0.008 + 0.015)
+    assert spent(runtime).cost_usd == pytest.approx(cost_usd)
+
+
+def test_the_metrics_report_the_ledger(priced):
+    answer(Runtime(load_settings()))
+    metrics = Runtime(load_settings()).metrics().decode()
+    assert 'footnote_model_cost_usd_total{caller="visitors",model="writer"} 0.012' in metrics
+
+
+def test_a_refused_call_is_not_counted(priced):
+    priced.reply = Response({}, 401)
+    answer(runtime := Runtime(load_settings()))
+    assert spent(runtime) == (0, 0, 0, 0, 0)
+
+
+def test_a_call_without_usage_counts_with_its_estimate(priced):
+    priced.reply = Say(["Whole."], usage=None)
+    answer(runtime := Runtime(load_settings()))
+    assert (spent(runtime).unpriced_calls, spent(runtime).cost_usd) == (1, 0)
+    assert spent(runtime).counted_usd > 0.05
+
+
+@pytest.mark.parametrize("caller", ["visitor:ann", "key:bot", "cli"])
+@pytest.mark.parametrize("mode", ["off", "box", "fast", "agent", "research"])
+def test_a_spent_budget_stops_every_paid_call(priced, tavily, env, caller, mode):
+    env(FOOTNOTE_DAILY_BUDGET=0)
+    told = " ".join(
+        notice.text for notice in answer(Runtime(load_settings()), caller, mode).notices
+    )
+    assert (priced.requests, tavily.queries) == ([], [])
+    assert "Today's budget is used up. The limit lifts at midnight UTC" in told
+
+
+def test_the_budget_is_never_passed(priced, env):
+    env(FOOTNOTE_DAILY_BUDGET=0.1)
+    runtime = Runtime(load_settings())
+    statuses = [answer(runtime, "cli").status for _ in range(10)]
+    assert statuses == ["complete"] * 4 + ["failed"] * 6
+    assert spent(runtime).cost_usd == pytest.approx(0.048)
+
+
+def test_the_ceiling_holds_in_a_burst_where_prices_are_unknown(model, env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=3)
+    runtime = Runtime(load_settings())
+    at_once(lambda n: answer(runtime, f"visitor:{n}"), range(12))
+    assert len(model.requests) == 3
+
+
+def test_processes_that_share_a_data_folder_keep_one_cap(env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=150)
+    script = """
+import contextlib
+from services.retrieval.limits.state import State
+from services.settings import load_settings
+from services.spending.budget import CapError, Wallet
+from services.spending.ledger import Ledger
+from services.storage import Database
+wallet = Wallet(Ledger(Database(load_settings().data_dir)), State(), load_settings(), "cli")
+with contextlib.suppress(CapError):
+    while wallet.pay("model", "m", None):
+        print(end=".")
+"""
+    processes = [
+        subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(3)
+    ]
+    assert sum(len(process.communicate()[0]) for process in processes) == 150
+
+
+def test_one_person_cannot_use_up_the_others_share(model, env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=4, FOOTNOTE_PERSON_SHARE=0.5)
+    runtime = Runtime(load_settings())
+    answers = [answer(runtime, f"visitor:{name}") for name in ("ann", "ann", "ann", "bob")]
+    assert [each.status for each in answers] == ["complete", "complete", "failed", "complete"]
+    assert answers[2].notices[-1].text.startswith("You have used your share for today.")
+
+
+def test_a_visitor_is_not_told_to_change_a_variable(model, env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=0)
+    runtime = Runtime(load_settings())
+    assert "FOOTNOTE_" not in answer(runtime).notices[-1].text
+    assert "FOOTNOTE_DAILY_MODEL_CALLS" in answer(runtime, "cli").notices[-1].text
+
+
+def test_a_validation_run_is_entered_but_has_its_own_caps(model, env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=1)
+    runtime = Runtime(load_settings())
+    for _ in range(2):
+        answer(runtime, "validation", policy=Policy(purpose="validation"))
+    assert answer(runtime).status == "complete"
+    assert spent(runtime).model_calls == 3
+
+
+def test_the_rate_limit_counts_questions_that_do_not_search(model, env):
+    env(FOOTNOTE_USER_QUESTIONS_PER_MINUTE=1)
+    runtime = Runtime(load_settings())
+    _, second = answer(runtime), answer(runtime)
+    assert (second.notices[-1].code, len(model.requests)) == ("rate_limited", 1)
+
+
+def test_every_model_call_has_a_token_cap(model, tavily):
+    for mode in ("off", "fast", "agent", "research"):
+        answer(Runtime(load_settings()), mode=mode)
+    assert [body for body in model.bodies if not body.get("max_tokens")] == []
+
+
+def test_spending_under_a_lock_is_capped_and_stored_afterwards(env):
+    env(FOOTNOTE_DAILY_MODEL_CALLS=2)
+    runtime = Runtime(load_settings())
+    wallet = runtime.context("cli").wallet
+    lock = sqlite3.connect(runtime.db.path)
+    lock.execute("BEGIN EXCLUSIVE")
+    for _ in range(2):
+        wallet.pay("model", "m", None).settle(0.5)
+    with pytest.raises(CapError):
+        wallet.pay("model", "m", None)
+    lock.close()
+    runtime.look_for_alerts()
+    assert spent(runtime) == (2, 0, 0, 1, 1)
+
+
+def break_database(path, how):
+    if how == "damaged":
+        path.write_bytes(b"not a database" * 100)
+        return
+    with sqlite3.connect(path) as db:
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
+    db.close()
+
+
+@pytest.mark.parametrize("how", ["damaged", "newer"])
+def test_with_an_unusable_database_nothing_is_spent_and_the_file_stays(model, tavily, how):
+    runtime = Runtime(load_settings())
+    runtime.db.path.parent.mkdir()
+    break_database(runtime.db.path, how)
+    before = runtime.db.path.read_bytes()
+    given = answer(runtime, mode="fast")
+    assert (model.requests, tavily.queries) == ([], [])
+    assert how in given.notices[0].text
+    assert how in runtime.db.find_fault().text
+    assert runtime.db.path.read_bytes() == before
+
+
+def test_a_damaged_table_is_found_and_then_nothing_more_is_written(model):
+    runtime = Runtime(load_settings())
+    [[page]] = runtime.db.query("SELECT rootpage FROM sqlite_master WHERE name = 'turns'")
+    runtime.db.close()
+    with runtime.db.path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    assert "damaged" in runtime.db.find_fault(thorough=True).text
+    assert (answer(runtime).status, model.requests) == ("failed", [])

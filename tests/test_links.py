@@ -1,0 +1,109 @@
+"""Links in a question, and attached files."""
+
+import json
+
+import pytest
+
+from services.records import Source
+from services.text.addresses import find_links, without_links
+from tests.fakes.model import plan
+from tests.fakes.server import Response
+
+A, B = "https://a.example/x", "https://b.example/y"
+FILE = Source(
+    title="fares.txt",
+    url="attachment:fares.txt",
+    content="A ticket is 7 euros.",
+    provider="attachment",
+)
+
+
+@pytest.fixture
+def shop(site):
+    site.routes["/one"] = Response(
+        "<html><head><title>One</title></head><body><p>The red kettle costs 19 "
+        "euros.</p></body></html>"
+    )
+    site.routes["/two"] = Response("<p>The blue kettle costs 24 euros.</p>")
+    return site
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [
+        (f"对比一下{A}和{B}，哪个便宜？", [A, B]),
+        (f"对比{A}/和{B}哪个便宜", [f"{A}/", B]),
+        (f"See {A}, {B}.", [A, B]),
+        (f"{A},{B}", [A, B]),
+        (f"Read [this]({A}) (or {B}).", [A, B]),
+        (f"What is {A}_(film)?", [f"{A}_(film)"]),
+        ("总结 https://zh.example/wiki/北京 这篇", ["https://zh.example/wiki/北京"]),
+        ("Sum up https://de.example/wiki/Köln", ["https://de.example/wiki/Köln"]),
+        (f"{A}?to={B} please", [f"{A}?to={B}"]),
+        ("Is www.a.example/x right?", ["https://www.a.example/x"]),
+        ("Node.js or site:www.a.example, and what is https://?", []),
+    ],
+)
+def test_links_are_found_as_people_type_them(text, links):
+    assert find_links(text) == links
+
+
+def test_the_words_around_a_link_are_kept():
+    assert without_links(f"对比一下{A}和{B}，哪个便宜？") == "对比一下 和 ，哪个便宜？"
+
+
+@pytest.mark.parametrize("mode", ["box", "fast", "agent", "research"])
+def test_links_are_read_and_come_first_in_every_searching_mode(ask, model, tavily, shop, mode):
+    def reply(body):
+        is_planning = '"parts"' in body["messages"][0]["content"]
+        return json.dumps({"parts": [{"topic": "kettles"}]}) if is_planning else "Red [1][2]."
+
+    model.reply = reply
+    answer = ask(f"对比一下{shop.url}/one和{shop.url}/two，哪个便宜？", mode)
+    assert [(s.url, s.cited) for s in answer.sources[:2]] == [
+        (f"{shop.url}/one", True),
+        (f"{shop.url}/two", True),
+    ]
+    assert "19 euros" in str(model.writes)
+    assert shop.url not in " ".join(tavily.queries)
+
+
+def test_a_question_that_the_link_answers_costs_no_search(ask, model, tavily, shop):
+    model.plan = plan()
+    answer = ask(f"Summarise {shop.url}/one")
+    assert ([source.title for source in answer.sources], tavily.queries) == (["One"], [])
+
+
+def test_a_link_that_cannot_be_read_is_named(ask, model, tavily, shop):
+    answer = ask(f"Compare {shop.url}/one and {shop.url}/gone")
+    assert answer.sources[0].title == "One"
+    assert f"{shop.url}/gone is not among the sources" in answer.notices[0].text
+
+
+def test_a_lone_link_that_cannot_be_read_is_not_answered_from_memory(ask, model, tavily, shop):
+    model.plan = plan()
+    answer = ask(f"Summarise {shop.url}/gone")
+    assert (answer.status, model.writes) == ("failed", [])
+
+
+def test_a_link_to_an_unlisted_private_address_is_not_requested(ask, model, tavily, shop, env):
+    env(FOOTNOTE_ALLOW_HOSTS="")
+    ask(f"Summarise {shop.url}/one")
+    assert shop.requests == []
+
+
+def test_a_follow_up_still_has_the_linked_page(ask, model, tavily, shop):
+    first = ask(f"Summarise {shop.url}/one")
+    answer = ask("What does the red kettle cost?", after=[first])
+    assert f"{shop.url}/one" in [source.url for source in answer.sources]
+
+
+@pytest.mark.parametrize("mode", ["box", "fast", "agent"])
+def test_an_attached_file_is_the_first_source(ask, model, tavily, mode):
+    answer = ask("What does it say?", mode, attachments=(FILE,))
+    assert (answer.sources[0].title, answer.sources[0].content) == (FILE.title, FILE.content)
+
+
+def test_the_planner_sees_a_files_name_and_not_its_text(ask, model, tavily):
+    ask("What does it say?", attachments=(FILE,))
+    assert ("fares.txt" in str(model.plans), "euros" in str(model.plans)) == (True, False)

@@ -1,0 +1,170 @@
+"""Several endpoints, and the fallback beside a model that fails or stays silent."""
+
+import threading
+
+import pytest
+
+from services.answering.run import get_answer
+from services.chat.labels import answer_labels
+from services.errors import UsageError
+from services.llm.endpoints import known_models
+from services.retrieval import Policy
+from services.runtime import Runtime
+from services.settings import load_settings
+from services.threads.pools import BACKGROUND
+from tests.fakes.clock import FakeClock, wait_for_pools
+from tests.fakes.model import FakeModel, Say
+from tests.fakes.server import HANG, Response, wait_until
+
+DOWN = Response({"error": {"message": "down"}}, 503)
+
+
+@pytest.fixture
+def second(env, cleanup):
+    fake = cleanup(FakeModel())
+    fake.reply = "From the second."
+    env(FOOTNOTE_ENDPOINT_SECOND_URL=fake.base_url, FOOTNOTE_ENDPOINT_SECOND_KEY="second-key")
+    return fake
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def runtime(model, second, env, clock):
+    env(FOOTNOTE_FALLBACK_MODEL="spare@second")
+    return Runtime(load_settings(), clock=clock)
+
+
+def start(runtime, mode="off", policy=None):
+    return BACKGROUND.submit(get_answer, "How long?", mode, runtime.context("cli", policy))
+
+
+def pass_time(clock, seconds):
+    """Move on to a moment that something is waiting for."""
+    moment = clock.monotonic() + seconds
+    wait_until(lambda: moment in clock.alarms)
+    clock.advance(seconds)
+
+
+def test_a_named_endpoint_gets_its_own_key_and_the_bare_model_name(ask, model, second, env):
+    env(FOOTNOTE_MODEL="other@Second")
+    assert ask(mode="off").model == "other@second"
+    [request] = second.requests
+    assert (request.json["model"], request.headers["Authorization"]) == (
+        "other",
+        "Bearer second-key",
+    )
+    assert model.requests == []
+
+
+def test_an_at_sign_in_a_models_own_name_picks_no_endpoint(ask, model, second, env):
+    env(FOOTNOTE_MODEL="@cf/meta/llama@2024")
+    ask(mode="off")
+    assert model.bodies[0]["model"] == "@cf/meta/llama@2024"
+
+
+def test_without_a_main_endpoint_a_bare_name_is_sent_nowhere(ask, second, env):
+    env(FOOTNOTE_MODEL="other@second")
+    assert "has no endpoint" in ask(mode="off", model="bare").notices[-1].text
+
+
+def test_a_named_endpoints_refusal_names_its_own_variable(ask, second, env):
+    env(FOOTNOTE_MODEL="other@second")
+    second.reply = Response({"error": {"message": "Bad second-key"}}, 401)
+    assert ask(mode="off").notices[-1].text.endswith("Check FOOTNOTE_ENDPOINT_SECOND_KEY.")
+
+
+def test_a_key_without_its_address_is_named(env):
+    env(FOOTNOTE_ENDPOINT_SECOND_KEY="second-key")
+    with pytest.raises(UsageError, match="FOOTNOTE_ENDPOINT_SECOND_URL"):
+        load_settings()
+
+
+def test_the_models_on_offer_come_from_the_settings(runtime):
+    assert known_models(runtime.settings) == ["writer", "spare@second"]
+
+
+@pytest.mark.parametrize("fault", [DOWN, Response({}, 401), Response("<html>Sign in</html>")])
+def test_the_fallback_answers_for_a_failing_model_and_is_labelled(runtime, model, fault):
+    model.reply = fault
+    answer = start(runtime).result(20)
+    assert (answer.answer, answer.status) == ("From the second.", "complete")
+    assert [notice.code for notice in answer.notices] == ["model_fallback"]
+    labels = [label.words.text for label in answer_labels(answer, runtime.settings)]
+    assert "spare@second · fallback" in labels
+
+
+def test_only_the_first_answer_waits_for_a_model_that_hangs(runtime, model, clock, tavily):
+    model.plan = model.reply = HANG
+    first = start(runtime, "fast")
+    wait_until(lambda: model.requests)
+    pass_time(clock, 4)
+    assert first.result(20).model == "spare@second"
+    assert start(runtime, "fast").result(20).model == "spare@second"
+    assert len(model.requests) == 1
+
+
+def test_nobody_waits_for_the_probe_of_a_model_that_still_hangs(runtime, model, clock):
+    model.reply = [Response({}, 401), HANG]
+    start(runtime).result(20)
+    clock.advance(61)
+    assert start(runtime).result(20).model == "spare@second"
+
+
+def test_a_model_that_is_back_answers_again(runtime, model, second, clock):
+    model.reply, second.reply = [Response({}, 401), "From the first."], ["From the second.", HANG]
+    start(runtime).result(20)
+    clock.advance(61)
+    assert [start(runtime).result(20).answer for _ in range(2)] == ["From the first."] * 2
+
+
+def test_a_model_that_shows_its_thinking_is_waited_for(runtime, model, second, clock):
+    thought = threading.Event()
+    model.reply = Say([{"reasoning_content": "Hm."}, thought, "From the first."])
+    ctx = runtime.context("cli")
+    answer = BACKGROUND.submit(get_answer, "How long?", "off", ctx)
+    wait_until(lambda: model.requests and not clock.alarms)
+    clock.advance(50)
+    thought.set()
+    assert (answer.result(20).answer, second.requests) == ("From the first.", [])
+
+
+def test_a_model_that_proves_only_slow_is_given_longer_from_then_on(runtime, model, clock):
+    ready = threading.Event()
+    model.reply = lambda _: ready.wait(20) and "From the first."
+    first = start(runtime)
+    pass_time(clock, 4)
+    first.result(20)
+    clock.advance(6)
+    ready.set()
+    wait_for_pools("LATECOMERS")
+
+    ready.clear()
+    later = start(runtime)
+    wait_until(lambda: 10 + 20 in clock.alarms)
+    clock.advance(12)
+    ready.set()
+    assert later.result(20).answer == "From the first."
+
+
+def test_when_both_fail_the_first_models_cause_is_told(runtime, model, second):
+    model.reply, second.reply = Response({}, 401), Response({}, 402)
+    assert start(runtime).result(20).notices[-1].code == "model_key"
+
+
+def test_a_validation_run_is_never_answered_by_the_fallback(runtime, model, second):
+    model.reply = Response({}, 401)
+    answer = start(runtime, policy=Policy(purpose="validation")).result(20)
+    assert (answer.status, second.requests) == ("failed", [])
+
+
+def test_without_a_fallback_a_hanging_planner_holds_the_search_up_once(model, tavily, clock):
+    model.plan = HANG
+    runtime = Runtime(load_settings(), clock=clock)
+    first = start(runtime, "fast")
+    pass_time(clock, 4)
+    assert first.result(20).status == "complete"
+    assert tavily.queries == ["How long?"]
