@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import AsyncIterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import streamlit as st
@@ -21,14 +22,18 @@ VISITOR_PAGES = [
     ("chat", phrase("Chat"), "forum"),
     ("compare", phrase("Compare"), "compare"),
     ("document", phrase("Manual"), "menu_book"),
+    ("review", phrase("Review"), "rate_review"),
+    ("shared", phrase("Shared conversation"), "link"),
 ]
 EDITOR_PAGES = [
+    ("demo", phrase("Demo"), "slideshow"),
     ("prompts", phrase("Prompts"), "edit_note"),
     ("validation", phrase("Validation"), "fact_check"),
     ("dify", Phrase.as_is("Dify"), "account_tree"),
     ("operations", phrase("Operations"), "monitoring"),
     ("setup", phrase("Setup"), "settings"),
 ]
+UNLISTED_PAGES = {"review", "shared"}  # opened by a link
 WIDE_PAGES = {"compare", "prompts", "validation", "dify"}
 LANGUAGES = {"en": "English", "zh": "中文"}
 ASSETS = Path(__file__).parent / "pages" / "assets"
@@ -42,7 +47,11 @@ def main() -> None:
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     with reporting_errors():
         identify_visitor()
-        pages = {row[0]: make_page(*row) for row in VISITOR_PAGES + EDITOR_PAGES}
+        pages = {
+            row[0]: make_page(*row)
+            for row in VISITOR_PAGES + EDITOR_PAGES
+            if find_spec(f"pages.{row[0]}")
+        }
         st.session_state["pages"] = pages
         page = st.navigation(list(pages.values()), position="top")
         with st.sidebar:
@@ -65,10 +74,11 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
             importlib.import_module(f"pages.{name}").show()
 
     is_door = visitor.role == "visitor" and name == "setup"  # one way in, in place of five locks
+    is_hidden = name in UNLISTED_PAGES or (is_locked and not is_door)
     return st.Page(
         show,
         title=t("For editors") if is_door else say(title),
-        visibility="hidden" if is_locked and not is_door else "visible",
+        visibility="hidden" if is_hidden else "visible",
         icon=f":material/{'lock' if is_locked else icon}:",
         url_path=name,
         default=name == "chat",

@@ -4,15 +4,20 @@ import streamlit as st
 
 from pages.widgets import language, reporting_errors, show_message, t
 from services.answering.modes.dify import check_connection
-from services.dify import export_workflows
+from services.dify.connecting import dify_changes
 from services.dify.drawing import draw_chatflow
-from services.dify.export import BACKED, STANDALONE, default_model_provider, exported_providers
+from services.dify.export import (
+    BACKED,
+    STANDALONE,
+    default_model_provider,
+    export_workflows,
+    exported_providers,
+)
 from services.llm.endpoints import find_endpoint
 from services.locales import (
     joined,
     phrase,
 )
-from services.onboarding import dify_changes
 from services.retrieval import provider_label
 from services.runtime import current_runtime
 from services.settings import Settings, load_settings, save_settings

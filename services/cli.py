@@ -5,26 +5,23 @@ import json
 import logging
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from services.dify import cli as dify_cli
 from services.errors import FootnoteError, UsageError
-from services.validation.cli import add_commands
+from services.validation import cli as validation_cli
 
 if TYPE_CHECKING:
     from services.records import Notice, Record
     from services.runtime import Runtime
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-dify = typer.Typer(help="Take the workflow to Dify.", no_args_is_help=True)
-cli.add_typer(dify, name="dify")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
-Out = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]
 # Web text must not move the cursor, retitle the window or write to the clipboard.
 _CONTROL_CHARACTERS = dict.fromkeys({*range(32), *range(127, 160)} - {9, 10})
 
@@ -151,25 +148,6 @@ def doctor() -> None:
     raise typer.Exit(int(any(finding.problem for finding in findings)))
 
 
-@dify.command()
-def export(
-    out: Out = Path("dify_workflows"),
-    model_provider: Annotated[str | None, typer.Option(help="Dify's model provider.")] = None,
-    model: Annotated[str | None, typer.Option(help="The model's name in Dify.")] = None,
-) -> None:
-    """Write the Dify workflows, with the live prompts."""
-    from services.dify import export_workflows
-
-    runtime = _start()
-    files = export_workflows(
-        runtime.settings, runtime.prompts.live(), model_provider=model_provider, model=model
-    )
-    out.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (out / name).write_text(text, encoding="utf-8", newline="\n")
-        _say(str(out / name))
-
-
 def _start() -> "Runtime":
     from services.runtime import Runtime
     from services.serving import set_up_logging
@@ -192,7 +170,8 @@ def _warn(notices: Iterable["Notice"]) -> None:
         print(notice.text.translate(_CONTROL_CHARACTERS), file=sys.stderr)
 
 
-add_commands(cli, _start, _say)
+validation_cli.add_commands(cli, _start, _say)
+dify_cli.add_commands(cli, _start, _say)
 
 
 def main() -> None:

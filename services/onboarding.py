@@ -121,15 +121,6 @@ def order_changes(order: Sequence[str]) -> dict[str, str]:
     return {"FOOTNOTE_PROVIDERS": ",".join(order)}
 
 
-def dify_changes(settings: Settings, url: str, key: str) -> dict[str, str]:
-    """A blank key keeps the saved one, but only for the server that it was saved for."""
-    if key.strip():
-        return {"DIFY_BASE_URL": url, "DIFY_API_KEY": key}
-    if url.strip().rstrip("/") != settings.dify_base_url:
-        raise UsageError(phrase("Enter the key for this server."))
-    return {}
-
-
 def password_changes(settings: Settings, password: str, admin_password: str) -> dict[str, str]:
     """A blank keeps the saved password. Refuse what would lock the editor out, or let all in."""
     password = password.strip() or settings.password

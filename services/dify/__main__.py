@@ -1,6 +1,6 @@
 """Rewrites dify_workflows/ from the default prompts and settings, whatever is set up here."""
 
-from services.dify import export_workflows
+from services.dify.export import export_workflows
 from services.prompts import DEFAULTS
 from services.settings import APP_ROOT, Settings
 
