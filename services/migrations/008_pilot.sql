@@ -1,0 +1,61 @@
+-- One row for each question, with no text. It outlasts its conversation. day is a date in UTC, and
+-- outcome is an Outcome of services/pilot/counting.py.
+CREATE TABLE asked (
+    id INTEGER PRIMARY KEY,
+    day TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    turn INTEGER UNIQUE REFERENCES turns ON DELETE SET NULL,
+    rating INTEGER
+);
+CREATE INDEX asked_by_day ON asked (day, caller, outcome, rating);
+
+-- The questions of visitors who were told that they are logged. at is in seconds since 1970.
+-- folded is the question without its differences of case, width, spacing and final punctuation.
+CREATE TABLE question_log (
+    id INTEGER PRIMARY KEY REFERENCES asked,
+    turn INTEGER UNIQUE REFERENCES turns ON DELETE CASCADE,
+    at REAL NOT NULL,
+    mode TEXT NOT NULL,
+    is_follow_up INTEGER NOT NULL,
+    comment TEXT NOT NULL,
+    folded TEXT NOT NULL,
+    question TEXT NOT NULL
+);
+
+CREATE TABLE visitor_names (
+    visitor TEXT PRIMARY KEY,
+    name TEXT NOT NULL
+);
+
+-- A semicolon at the end of a line ends a statement of this file, so none inside does.
+CREATE TRIGGER copy_rating AFTER UPDATE OF rating, comment ON turns BEGIN
+    UPDATE asked SET rating = new.rating WHERE turn = new.id
+    ; UPDATE question_log SET comment = new.comment WHERE turn = new.id
+    ; END;
+
+-- The questions of earlier releases are counted, and not logged.
+INSERT INTO asked (day, caller, outcome, turn, rating)
+SELECT substr(created_at, 1, 10), 'visitor:' || visitor,
+    CASE
+        WHEN status = 'stopped' THEN 'stopped'
+        WHEN status = 'cut_off' THEN 'model'
+        WHEN codes GLOB '*"search_unavailable"*' THEN iif(is_limited, 'limit', 'search')
+        WHEN codes GLOB '*"nothing_*' THEN 'nothing_found'
+        WHEN status = 'complete' THEN 'answered'
+        WHEN codes GLOB '*"model_*' OR codes GLOB '*"dify_*' OR is_limited THEN 'model'
+        ELSE 'other'
+    END,
+    id, rating
+FROM (
+    SELECT turns.id, created_at, visitor, rating, json_extract(record, '$.status') AS status,
+        json_extract(record, '$.retry_after_s') IS NOT NULL AS is_limited,
+        (
+            SELECT json_group_array(json_extract(value, '$.code'))
+            FROM json_each(record, '$.notices')
+        ) AS codes
+    FROM turns JOIN conversations ON conversation = conversations.id
+    WHERE NOT EXISTS (
+        SELECT 1 FROM json_each(record, '$.searches') WHERE json_extract(value, '$.drill')
+    )
+) ORDER BY id;
