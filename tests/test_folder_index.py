@@ -11,6 +11,7 @@ from services.retrieval.documents import index, library
 from services.retrieval.documents.library import take_inventory
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.text.passages import split_passages
 from tests.fakes.app import FOOTNOTE
 from tests.fakes.retrieval import Service, at_once
 
@@ -93,6 +94,44 @@ def test_signs_in_a_query_are_words_and_no_operators(folder, query):
     (folder / "signs.txt").write_text(text := "C++ near C# 3.5 αβγ 价", encoding="utf-8")
     (folder / "plain.txt").write_text("C 3 5", encoding="utf-8")
     assert found(query) == [text]
+
+
+def test_a_long_table_gives_its_matching_rows_under_their_header(folder):
+    rows = "".join(f"sku{number},{number * 3}\n" for number in range(8000))
+    (folder / "list.csv").write_text(f"Item,Euros\n{rows}", encoding="utf-8")
+    [source] = Service().ask("sku2000 sku7000", get_full_content=True).results
+    assert found("sku2000")[0].startswith("| Item | Euros | | sku")
+    assert len(source.content) < 2000
+    for row in "| sku2000 | 6000 |", "| sku7000 | 21000 |":
+        [passage] = [p for p in split_passages(source.content) if row in p.text]
+        assert passage.in_context.startswith("| Item | Euros |")
+
+
+def test_a_row_is_quoted_once(folder, ask):
+    rows = "".join(f"sku{number},{number * 3}\n" for number in range(100))
+    (folder / "list.csv").write_text(f"Item,Euros\n{rows}", encoding="utf-8")
+    assert ask("sku77").answer.count("sku77") == 1
+
+
+def test_a_long_text_gives_its_matching_passages_under_their_headings(folder):
+    filler = "Nothing to see here. " * 3000
+    text = f"# Rules\n\n{filler}\n\n## Dogs\n\n{filler}Leashes are required. {filler}"
+    (folder / "rules.md").write_text(text, encoding="utf-8")
+    [source] = Service().ask("leash", get_full_content=True).results
+    assert source.content.startswith("# Rules\n\n…\n\n## Dogs\n\n…\n\nNothing")
+    assert source.content.count("Leashes are required.") == 1
+
+
+def test_the_old_text_of_a_file_is_not_served_while_the_new_is_read(folder, monkeypatch):
+    found()
+    (folder / "parking.txt").write_text("Parking costs 5 euros.", encoding="utf-8")
+    release, read_file = threading.Event(), library.read_file
+    monkeypatch.setattr(library, "read_file", lambda *file: release.wait(60) and read_file(*file))
+    try:
+        assert not Service(slow_after_s=0.05).ask("parking", "key:a").results
+    finally:
+        release.set()
+    assert found() == ["Parking costs 5 euros."]
 
 
 def test_a_large_folder_is_listed_again_once_its_listing_is_old(folder, monkeypatch):

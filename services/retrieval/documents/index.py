@@ -33,7 +33,8 @@ _SCHEMA = """
         id INTEGER PRIMARY KEY, title TEXT, date TEXT, author TEXT, text TEXT
     );
     CREATE TABLE IF NOT EXISTS stretches (
-        id INTEGER PRIMARY KEY, start INTEGER, end INTEGER, heading_words TEXT, is_code INTEGER
+        id INTEGER PRIMARY KEY, start INTEGER, end INTEGER, labels TEXT, heading_words TEXT,
+        is_code INTEGER
     );
     -- It is given the output of words(), and only splits that at the spaces.
     CREATE VIRTUAL TABLE IF NOT EXISTS wording USING fts5(
@@ -43,7 +44,7 @@ _SCHEMA = """
     COMMIT;
 """
 _MATCHES = f"""
-    SELECT name, size, modified_ns, share, start, end, heading_words, is_code FROM (
+    SELECT name, size, modified_ns, share, start, end, labels, heading_words, is_code FROM (
         SELECT wording.rowid AS id, sum(json_extract(term.value, '$[1]')) AS share
         FROM json_each(?) AS term CROSS JOIN wording
         WHERE wording MATCH json_extract(term.value, '$[0]')
@@ -65,6 +66,7 @@ class Match(NamedTuple):
     share: float
     start: int
     end: int
+    labels: str
     heading_words: str
     is_code: bool
 
@@ -117,8 +119,8 @@ class Index:
                 db.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?)", (file_id, *storable))
             numbered = list(enumerate(stretches, (file_id or 0) << _SHIFT))
             db.executemany(
-                "INSERT INTO stretches VALUES (?, ?, ?, ?, ?)",
-                ((i, s.start, s.end, s.heading_words, s.is_code) for i, s in numbered),
+                "INSERT INTO stretches VALUES (?, ?, ?, ?, ?, ?)",
+                ((i, s.start, s.end, s.labels, s.heading_words, s.is_code) for i, s in numbered),
             )
             db.executemany(
                 "INSERT INTO wording (rowid, words) VALUES (?, ?)",

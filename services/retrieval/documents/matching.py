@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
+from typing import NamedTuple
 
 from services.reading.ranking import ASKS_FOR_NUMBER
 from services.retrieval.documents.index import Index, Match, Term
@@ -19,8 +20,13 @@ _ALONE, _BESIDE_THE_WEB, _MANUAL = (0.33, 0.3), (0.45, 1), (0.68, 1.5)
 _PAIR = re.compile(f"[{CJK}]{{2}}")
 
 
-def best_matches(query: str, index: Index, settings: Settings) -> list[tuple[float, Match]]:
-    """Return the best stretch of each matching document with its score, the highest first."""
+class MatchingDocument(NamedTuple):
+    score: float
+    matches: list[Match]  # the best first
+
+
+def find_documents(query: str, index: Index, settings: Settings) -> list[MatchingDocument]:
+    """Return the documents that match, the best first. Each scores as its best stretch does."""
     asked = set(words(ASKS_FOR_NUMBER.sub(" ", query)))  # "how long" is not a subject
     own_folder = _ALONE if settings.provider_chain == ("folder",) else _BESIDE_THE_WEB
     needed, unused = own_folder if settings.folder else _MANUAL
@@ -45,10 +51,10 @@ def best_matches(query: str, index: Index, settings: Settings) -> list[tuple[flo
         if settings.folder or is_about_footnote(match)
     ]
     scored.sort(key=lambda pair: (-pair[0], pair[1].name, pair[1].start))
-    best: dict[str, tuple[float, Match]] = {}
+    documents: dict[str, MatchingDocument] = {}
     for score, match in scored:
-        best.setdefault(match.name, (score, match))
-    return list(best.values())
+        documents.setdefault(match.name, MatchingDocument(score, [])).matches.append(match)
+    return list(documents.values())
 
 
 def _terms(asked: set[str], counts: Mapping[str, int], total: int, unused: float) -> list[Term]:

@@ -1,5 +1,6 @@
 """Cuts a document into the stretches that a query is matched against."""
 
+import json
 import re
 from bisect import bisect_left
 from functools import cache
@@ -16,6 +17,7 @@ class Stretch(NamedTuple):
 
     start: int
     end: int
+    labels: str  # where its headings and its table's header start and end, as JSON
     heading_words: str  # of the nearest heading, separated by spaces
     is_code: bool
     words: str
@@ -35,6 +37,7 @@ def split_stretches(name: str, page: Page) -> list[Stretch]:
         held = title_words.union(*(words_of(part.text) for part in (*first.above, *pair)))
         heading = words_of(first.above[-1].text) if first.above else title_words
         is_code = "```" in text or bisect_left(fences, first.start) % 2 == 1
-        end = first.start + len(text)
-        stretches.append(Stretch(first.start, end, " ".join(heading), is_code, " ".join(held)))
+        spans = json.dumps([(label.start, label.start + len(label.text)) for label in first.above])
+        start, end = first.start, first.start + len(text)
+        stretches.append(Stretch(start, end, spans, " ".join(heading), is_code, " ".join(held)))
     return stretches

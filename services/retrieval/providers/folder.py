@@ -6,10 +6,11 @@ from services.errors import UsageError
 from services.locales import phrase
 from services.reading import read_file
 from services.records import Page, SearchRequest
+from services.retrieval.documents.excerpts import content_of, snippet_of
 from services.retrieval.documents.index import Index, Match
 from services.retrieval.documents.library import open_library
 from services.retrieval.documents.listing import Listing, list_files
-from services.retrieval.documents.matching import best_matches
+from services.retrieval.documents.matching import MatchingDocument, find_documents
 from services.retrieval.providers import Hit, Reply
 from services.settings import Settings
 from services.text import is_chinese
@@ -22,13 +23,10 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
 
     def look(listing: Listing, unread: list[str]) -> Reply:
         with library.index.transaction():
-            current = [
-                (score, match)
-                for score, match in best_matches(request.query, library.index, settings)
-                if listing.documents.get(match.name) == (match.size, match.modified_ns)
-            ]
+            found = find_documents(request.query, library.index, settings)
+            current = [document for document in found if _is_current(document.matches[0], listing)]
             wanted = current[: request.num_results] if settings.folder else current
-            hits = [_hit(library.index, match, score) for score, match in wanted]
+            hits = [_hit(library.index, document, request) for document in wanted]
         if not settings.folder:  # the manual says the same in both languages
             in_chinese = is_chinese(request.query)
             hits = [hit for hit in hits if is_chinese(hit.title) == in_chinese] or hits
@@ -54,7 +52,15 @@ def document_titles(settings: Settings) -> list[str]:
     return [path.stem.replace("_", " ").replace("-", " ") for path in list_files(settings).values()]
 
 
-def _hit(index: Index, match: Match, score: float) -> Hit:
-    page = index.page(match.name)
-    snippet = page.text[match.start : match.end]
-    return Hit(page.title, page.url, snippet, page.text, page.date, page.author, score)
+def _is_current(match: Match, listing: Listing) -> bool:
+    """The index still holds a file that has changed or gone until the reading gets to it."""
+    return listing.documents.get(match.name) == (match.size, match.modified_ns)
+
+
+def _hit(index: Index, document: MatchingDocument, request: SearchRequest) -> Hit:
+    best = document.matches[0]
+    page = index.page(best.name)
+    # Ranking adds a snippet that it does not find in the content, so there the two must agree.
+    snippet = snippet_of(page.text, best, with_header=not request.get_full_content)
+    content = content_of(page.text, document.matches)
+    return Hit(page.title, page.url, snippet, content, page.date, page.author, document.score)
