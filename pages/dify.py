@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.widgets import language, reporting_errors, show_message, t
+from pages.widgets.clicks import show_download
 from services.answering.modes.dify import check_connection
 from services.dify.connecting import dify_changes
 from services.dify.drawing import draw_chatflow
@@ -40,14 +41,7 @@ def show() -> None:
         with reporting_errors():
             prompts = runtime.prompts.live()
             text = export_workflows(settings, prompts, model_provider=provider, model=model)[name]
-            st.download_button(
-                t("Download with the live prompts"),
-                text,
-                name,
-                "application/yaml",
-                type="primary",
-                icon=":material/download:",
-            )
+            show_download(t("Download with the live prompts"), lambda: text, name)
             drawing.graphviz_chart(draw_chatflow(name, settings, prompts, language()))
         _show_import_steps(name, settings)
         _show_connection(settings)

@@ -5,13 +5,24 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, say, select, show_error, show_message, show_outcome, t
-from pages.widgets.prompt_trial import ask_for_trial, show_trial
+from pages.widgets import (
+    current_visitor,
+    reporting_errors,
+    say,
+    select,
+    show_error,
+    show_message,
+    show_outcome,
+    t,
+)
+from pages.widgets.clicks import ignore_double_clicks
+from pages.widgets.prompt_trial import ask_for_set_trial, ask_for_trial, show_trial
 from services.errors import FootnoteError
 from services.locales import Phrase, phrase
 from services.prompts import DEFAULTS, Prompt, Prompts, draft
 from services.prompts.editing import changed_words, draft_base, prompt_for_mode
 from services.prompts.exchange import export_prompts, read_changes
+from services.prompts.store import Draft
 from services.runtime import current_runtime
 
 _VARIABLES = {
@@ -29,6 +40,7 @@ _MARKUP = {
 def show() -> None:
     live = current_runtime().prompts.live()
     st.title(t("Prompts"))
+    ignore_double_clicks()
     name = _choose_prompt(live)
     show_outcome("published")
     editing, history, exchange = st.tabs(
@@ -59,7 +71,12 @@ def _show_editor(name: str, live: Prompts) -> None:
     # For each prompt, the version that the draft started from.
     bases: dict[str, Prompt] = st.session_state.setdefault("draft_bases", {})
     key, prompt = f"draft_{name}", live[name]
-    bases[name], text = draft_base(st.session_state.get(key), bases.get(name), prompt)
+    if name not in bases:
+        _restore_draft(name, bases)
+    began_from, typed = bases.get(name, prompt), st.session_state.get(key)
+    if began_from.version != prompt.version and typed == prompt.text:
+        st.session_state[f"note_{name}"] = ""  # it was published with its draft
+    bases[name], text = draft_base(typed, began_from, prompt)
     if text != st.session_state.get(key):
         st.session_state[key] = text
     writing, actions = st.columns([5, 3], gap="medium")
@@ -74,8 +91,10 @@ def _show_editor(name: str, live: Prompts) -> None:
             edited = draft(name, text)
     with actions:
         ask_for_trial(edited)
-        note = st.text_input(t("What changed"), key=f"note_{name}_{prompt.version}")
+        note = st.text_input(t("What changed"), key=f"note_{name}", persist_state="session")
         buttons = st.container(horizontal=True)
+    _keep_draft(name, Draft(base=bases[name].version, text=text, note=note))
+    ask_for_set_trial(name, edited, note)
     # Never disabled for an unchanged text: what is being typed arrives only with the click.
     if buttons.button(t("Publish"), type="primary") and edited:
         if text == prompt.text:
@@ -84,7 +103,23 @@ def _show_editor(name: str, live: Prompts) -> None:
         else:
             _publish({name: text}, note, bases)
         st.rerun()
-    buttons.button(t("Discard draft"), on_click=st.session_state.update, args=({key: prompt.text},))
+    discarded = {key: prompt.text, f"note_{name}": ""}
+    buttons.button(t("Discard draft"), on_click=st.session_state.update, args=(discarded,))
+
+
+def _restore_draft(name: str, bases: dict[str, Prompt]) -> None:
+    store = current_runtime().prompts
+    if saved := store.saved_draft(current_visitor().id, name):
+        bases[name] = store.get(name, saved.base)
+        st.session_state.update({f"draft_{name}": saved.text, f"note_{name}": saved.note})
+
+
+def _keep_draft(name: str, edit: Draft) -> None:
+    """Save only what this tab changes, or an idle one would undo the work of another."""
+    if st.session_state.setdefault(key := f"kept_{name}", edit) != edit:
+        with reporting_errors():
+            current_runtime().prompts.save_draft(current_visitor().id, name, edit)
+            st.session_state[key] = edit
 
 
 def _variables_line(name: str) -> str:
@@ -117,8 +152,7 @@ def _publish(texts: Mapping[str, str], note: str, seen: Prompts) -> None:
     except FootnoteError as error:
         st.session_state["published"] = (say(error), "failure")
     else:
-        message = t("Published. The next question uses it.")
-        st.session_state["published"] = (message, "success")
+        st.session_state["published"] = (t("Published. The next question uses it."), "success")
 
 
 def _show_history(prompt: Prompt) -> None:

@@ -2,10 +2,16 @@
 
 import re
 
+from playwright.sync_api import expect
+
 from services.prompts import DEFAULTS
 from services.prompts.exchange import export_prompts
 from services.runtime import current_runtime
+from services.validation.records import QuestionSet
+from services.validation.store import Store
+from tests.fakes.browser import click
 from tests.fakes.page import Page
+from tests.test_validation_runs import bridge_questions
 
 QUESTION = "How long is the Strait Bridge?"
 PIRATE = 'Talk like a pirate. {{today}} {"cost": "$8"} <b>海盗</b>'
@@ -43,6 +49,42 @@ def test_a_draft_with_an_unknown_variable_is_not_published():
 def test_another_editor_sees_nothing_of_a_draft():
     Page("prompts").choose("Draft", PIRATE)
     assert Page("prompts").widget("Draft").value == DEFAULTS["answer"].text
+
+
+def test_a_draft_and_its_note_survive_a_refresh():
+    page = Page("prompts", token="cookie")
+    page.fill("What changed", "Arr")
+    page.choose("Draft", "Half done, and no variable yet")
+    refreshed = Page("prompts", token="cookie")
+    assert refreshed.widget("Draft").value == "Half done, and no variable yet"
+    assert refreshed.widget("What changed").value == "Arr"
+
+
+def test_a_published_or_discarded_draft_does_not_come_back():
+    page = Page("prompts", token="cookie")
+    for button in ("Publish", "Discard draft"):
+        page.fill("What changed", "Arr")
+        page.choose("Draft", f"{button} {BRIEF}")
+        page.click(button)
+        publish(f"{button} {PIRATE}")
+        page = Page("prompts", token="cookie")
+        assert page.widget("Draft").value == f"{button} {PIRATE}"
+        assert not page.widget("What changed").value
+
+
+def test_a_draft_is_tried_on_a_question_set_without_being_published(
+    model, tavily, shared_app, visit
+):
+    store = Store(current_runtime().db)
+    store.save_set(QuestionSet(name="Bridges", questions=tuple(bridge_questions(2))))
+    page = visit(f"{shared_app().url}/prompts")
+    page.get_by_label("Draft", exact=True).fill(PIRATE)
+    page.get_by_label("What changed").fill("Arr")
+    click(page, "Try on a question set")
+    expect(page.get_by_text("Complete: 4 of 4 answers")).to_be_visible()
+    [_, drafted] = store.runs()[0].setup.variants
+    assert (drafted.draft, drafted.name) == (PIRATE, "fast · answer:draft (Arr)")
+    assert live_prompt().version == "default" and len(tavily.queries) == 2
 
 
 def test_an_untouched_draft_follows_the_live_prompt():

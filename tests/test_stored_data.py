@@ -12,6 +12,7 @@ from services.runtime import Runtime
 from services.settings import Settings
 from services.storage import Database
 from services.threads.pools import BACKGROUND
+from services.validation.feedback import current_feedback
 from services.validation.findings import find
 from services.validation.report import render_report
 from services.validation.store import Store
@@ -60,7 +61,11 @@ def test_everything_that_was_stored_is_still_there(file, tmp_path):
     findings = find(db, run.id)
     assert [standing.outcomes["right"] for standing in findings.standings] == [1, 2]
     assert store.votes(run.id, (0, 1)) == {0: 1}
-    assert "Bridges" in render_report(runtime, findings, "en", 1000)
+    assert [r.scored_by for r in findings.results if r.is_overruled] == ["person"]
+    assert findings.feedback == current_feedback(db)
+    chat.store.delete(visitor.id, conversation)
+    report = render_report(runtime, find(db, run.id), "en")
+    assert "Bridges" in report and "Clear" in report
 
 
 def test_many_threads_can_open_a_fresh_database_at_once(tmp_path):

@@ -6,8 +6,11 @@ from services.chat.conversations import Conversations
 from services.records import Answer
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation import statistics
+from services.validation import calibration, statistics
+from services.validation.calibration import Scores
+from services.validation.conclusions import explain_contest, explain_review, headline
 from services.validation.findings import find
+from services.validation.grid import build_grid, find_earlier
 from services.validation.records import Criteria, Question, Result, Setup, Variant
 from services.validation.report import render_report
 from services.validation.store import Store
@@ -15,78 +18,253 @@ from services.validation.store import Store
 UNRATED = Criteria(thumbs_up=None)
 
 
-def findings_of(count, right, criteria=UNRATED, *, done=None, failed=(), cost_usd=0.01, ratings=()):
-    """`right` is the number of right answers of each mode."""
-    runtime = Runtime(load_settings())
-    store, conversations = Store(runtime.db), Conversations(runtime.db)
-    variants = tuple(Variant(mode=mode, model="writer") for mode in right)
-    setup = Setup(
-        set_name="s", is_model_written=False, variants=variants, criteria=criteria, context_chars=1
-    )
-    questions = [Question(question=f"Q{n}", category="ab"[n % 2]) for n in range(count)]
-    run = store.run(store.create_run(setup, questions, 1, 1))
-    for variant, mode in enumerate(right):
-        for number in range(count if done is None else done):
-            result = Result(
-                number=number,
-                variant=variant,
-                correct=number < right[mode],
-                scored_by="match",
-                failure=("Down.", "故障。")
-                if number >= count - dict(failed).get(mode, 0)
-                else None,
-                reached_model=None,
-                has_citation=mode != "off",
-                total_s=2,
-                cost_usd=cost_usd,
-            )
-            store.save_result(run, result, Answer(question="Q", mode=mode))
-    for mode, rating in ratings:
+class Scenario:
+    """A stored run. `right` counts the right answers of each variant, named MODE or MODE/MODEL."""
+
+    def __init__(
+        self,
+        count,
+        right,
+        criteria=UNRATED,
+        *,
+        done=None,
+        failed=(),
+        cost_usd=0.01,
+        judged=True,
+        model="writer",
+        text="",
+    ):
+        self.runtime = Runtime(load_settings())
+        self.store = Store(self.runtime.db)
+        names = [name.split("/") for name in right]
+        variants = tuple(Variant(mode=mode, model=model, details=rest) for mode, *rest in names)
+        setup = Setup(
+            set_name="s",
+            is_model_written=False,
+            variants=variants,
+            criteria=criteria,
+            context_chars=None,
+        )
+        questions = [
+            Question(question=f"Q{n}{text}", expected="A", category="ab"[n % 2])
+            for n in range(count)
+        ]
+        self.id = self.store.create_run(setup, questions, 1, 1)
+        run = self.store.run(self.id)
+        for variant, (name, right_count) in enumerate(right.items()):
+            for number in range(count if done is None else done):
+                has_failed = number >= count - dict(failed).get(name, 0)
+                correct = None if right_count is None else number < right_count
+                result = Result(
+                    number=number,
+                    variant=variant,
+                    correct=correct,
+                    scored_by=None
+                    if has_failed or correct is None
+                    else "judge"
+                    if judged and not correct
+                    else "match",
+                    failure=("Down.", "故障。") if has_failed else None,
+                    reached_model=None,
+                    has_citation=not name.startswith("off") and not has_failed,
+                    total_s=2,
+                    cost_usd=0 if has_failed else cost_usd,
+                )
+                self.store.save_result(
+                    run, result, Answer(question="Q", answer=f"A{number}{text} [1]", mode="fast")
+                )
+
+    @property
+    def findings(self):
+        return find(self.runtime.db, self.id)
+
+    def report(self, language="en"):
+        return render_report(self.runtime, self.findings, language)
+
+    def accuracy(self, variant=-1):
+        return self.findings.standings[variant].figures["accuracy"]
+
+    def review(self, is_right, rows=slice(None)):
+        left = self.findings.left_to_review[rows]
+        self.store.save_blind_scores(self.id, {(r.number, r.variant): is_right(r) for r in left})
+        return self
+
+    def rate(self, mode, rating):
+        conversations = Conversations(self.runtime.db)
         turn = conversations.add_turn("v", "c", Answer(question="Q", mode=mode))
         conversations.rate("v", turn, rating, "A comment")
-    findings = find(runtime.db, run.id)
-    assert all(render_report(runtime, findings, language, 100) for language in ("en", "zh"))
-    return findings
 
 
 def test_intervals_and_tests_agree_with_textbook_values():
     share = statistics.share([True] * 81 + [False] * 182 + [None])
     assert (share.count, round(share.low, 4), round(share.high, 4)) == (263, 0.2553, 0.3662)
-    assert statistics.paired_p_values([(9, 1)]) == [pytest.approx(22 / 1024)]
-    assert statistics.paired_p_values([(9, 1), (0, 0)]) == [pytest.approx(44 / 1024), 1]
+    assert statistics.vote_p_values([(9, 1)]) == [pytest.approx(22 / 1024)]
+    assert statistics.vote_p_values([(9, 1), (0, 0)]) == [pytest.approx(44 / 1024), 1]
+    assert statistics.vote_p_values([(0, 0), (0, 0)]) == [1, 1]
     assert statistics.mean_cost([1, 2, 3]).high == pytest.approx(2 + 4.3027 / 3**0.5, abs=1e-3)
     assert [statistics.quantile(range(n), 0.95).high for n in (71, 72)] == [math.inf, 71]
 
 
+def test_a_paired_difference_has_bonett_and_prices_interval():
+    pairs = [(1, 0)] * 1 + [(0, 1)] * 7 + [(1, 1)] * 13
+    first, second = ([Scores(dict(enumerate(side)))] for side in zip(*pairs, strict=True))
+    figure = calibration.difference(first, second)
+    assert (figure.value, figure.low, figure.high) == pytest.approx(
+        (-6 / 21, -0.508, -0.013), abs=1e-3
+    )
+
+
 @pytest.mark.parametrize(
-    ("count", "right", "options", "reason"),
+    ("right", "options", "reason"),
     [
-        (100, {"off": 40, "fast": 92}, {}, "all_met"),
-        (100, {"off": 40, "box": 50, "fast": 92}, {}, "all_met"),
-        (100, {"off": 40, "fast": 84}, {}, "undecided"),
-        (100, {"off": 40, "fast": 60}, {}, "not_met"),
-        (100, {"off": 40, "fast": 92}, {"cost_usd": 0.5}, "not_met"),
-        (100, {"off": 40, "fast": 92}, {"cost_usd": None}, "undecided"),
-        (100, {"off": 40, "fast": 92}, {"failed": {"fast": 8}}, "undecided"),
-        (100, {"off": 40, "fast": 92}, {"failed": {"off": 60}}, "no_gain_shown"),
-        (100, {"off": 40, "fast": 92}, {"done": 90}, "unfinished"),
-        (100, {"off": 40, "fast": 92}, {"done": 0}, "unfinished"),
-        (100, {"off": 90, "fast": 92}, {}, "no_gain_shown"),
-        (100, {"off": 100, "fast": 92}, {}, "search_is_worse"),
-        (100, {"off": 100}, {}, "no_search"),
-        (100, {"fast": 100}, {"criteria": Criteria(**dict.fromkeys(dict(UNRATED)))}, "undecided"),
+        ({"off": 40, "fast": 92}, {}, "all_met"),
+        ({"off": 40, "box": 50, "fast": 92}, {}, "all_met"),
+        ({"off": 40, "fast": 84}, {}, "undecided"),
+        ({"off": 40, "fast": 60}, {}, "not_met"),
+        ({"off": 40, "fast": 60}, {"judged": False}, "undecided"),
+        ({"off": 40, "fast": 92}, {"judged": False}, "no_gain_shown"),
+        ({"off": 100, "fast": 90}, {"judged": False}, "no_gain_shown"),
+        ({"off": 40, "fast": 92}, {"cost_usd": 0.5}, "not_met"),
+        ({"off": 40, "fast": 92}, {"cost_usd": None}, "undecided"),
+        ({"off": 40, "fast": 92}, {"failed": {"fast": 8}}, "undecided"),
+        ({"off": 40, "fast": 60}, {"failed": {"fast": 40}}, "undecided"),
+        ({"off": 10, "fast": 30}, {"failed": {"fast": 10}}, "not_met"),
+        ({"off": 40, "fast": 92}, {"failed": {"off": 60}}, "no_gain_shown"),
+        ({"off": 40, "fast": 92}, {"done": 90}, "unfinished"),
+        ({"off": 40, "fast": 92}, {"done": 0}, "unfinished"),
+        ({"off": 90, "fast": 92}, {}, "no_gain_shown"),
+        ({"off": 100, "fast": 92}, {}, "search_is_worse"),
+        ({"off": 100}, {}, "no_search"),
+        ({"fast": 100}, {}, "no_baseline"),
+        ({"box": 10, "fast": 20}, {"model": None}, "no_model"),
+        ({"off": None, "box": None, "fast": None}, {}, "undecided"),
+        ({"off": 100, "box": 100, "fast": 100}, {}, "no_gain_shown"),
+        ({"fast": 100}, {"criteria": Criteria(**dict.fromkeys(dict(UNRATED)))}, "undecided"),
     ],
 )
-def test_the_recommendation_follows_from_the_criteria(count, right, options, reason):
-    assert findings_of(count, right, **options).reason == reason
+def test_the_recommendation_follows_from_the_evidence(right, options, reason):
+    scenario = Scenario(100, right, **options)
+    assert scenario.findings.reason == reason
+    assert headline(scenario.findings).text_zh in scenario.report("zh")
 
 
 def test_a_few_perfect_answers_settle_nothing():
-    findings = findings_of(10, {"off": 0, "fast": 10}, Criteria(accuracy=0.5))
+    findings = Scenario(10, {"off": 0, "fast": 10}, Criteria(accuracy=0.5)).findings
     assert len(findings.standings[1].having("undecided")) == 5
     assert findings.gain.winner is None
 
 
+def test_the_interval_reaches_up_to_cover_unconfirmed_misses():
+    scenario = Scenario(100, {"fast": 60}, judged=False)
+    assert (scenario.accuracy().value, scenario.accuracy().high) == (0.6, 1)
+    for number in range(60, 100):
+        scenario.store.overrule(scenario.id, number, 0, False)
+    assert scenario.findings.recommendation == "do_not_build"
+
+
+def test_failed_answers_are_left_out_of_the_cost():
+    standing = Scenario(100, {"fast": 20}, failed={"fast": 80}).findings.standings[0]
+    assert standing.figures["cost_usd"].value == pytest.approx(0.01)
+
+
 def test_thumbs_count_for_the_mode_that_was_rated():
-    ratings = [("fast", 1)] * 25 + [("off", 0)] * 25
-    assert findings_of(80, {"off": 0, "fast": 80}, Criteria(), ratings=ratings).reason == "all_met"
+    scenario = Scenario(80, {"off": 0, "fast": 80}, Criteria())
+    for mode, rating in [("fast", 1), ("off", 0)] * 25:
+        scenario.rate(mode, rating)
+    assert scenario.findings.reason == "all_met"
+
+
+def test_only_the_leader_and_the_baseline_are_sampled_with_more_misses_than_matches():
+    findings = Scenario(200, {"off": 80, "box": 100, "fast": 160}, judged=False).findings
+    off, box, fast = ([r.correct for r in s.results if r.is_sampled] for s in findings.standings)
+    assert (len(off), len(box), len(fast)) == (60, 0, 60)
+    assert sum(off) < 30 and sum(fast) < 30
+    assert findings.is_provisional and "about 40 minutes" in explain_review(findings).text
+
+
+def test_where_misses_are_few_all_are_read_and_matches_fill_the_sample():
+    sample = [r.correct for r in Scenario(200, {"fast": 190}).findings.results if r.is_sampled]
+    assert (sample.count(False), sample.count(True)) == (10, 50)
+
+
+def test_people_correct_the_share_each_stratum_by_its_size():
+    scenario = Scenario(200, {"fast": 140}, judged=False)
+    misses = [r.number for r in scenario.findings.left_to_review if not r.correct]
+    scenario.review(lambda result: result.correct or result.number in misses[:20])
+    assert scenario.accuracy().value == pytest.approx(0.7 + 0.3 * 20 / len(misses))
+    assert not scenario.findings.is_provisional
+    assert scenario.accuracy().low < statistics.wilson(scenario.accuracy().value, 200)[0]
+
+
+def test_a_review_of_every_answer_gives_the_plain_share():
+    scenario = Scenario(40, {"fast": 20}, judged=False).review(lambda result: result.number < 30)
+    assert scenario.accuracy() == statistics.share([True] * 30 + [False] * 10)
+
+
+def test_overrules_outside_the_sample_change_neither_the_sample_nor_the_share():
+    scenario = Scenario(200, {"fast": 100}, judged=False).review(lambda result: result.correct)
+    before, sampled = scenario.accuracy(), [r.is_sampled for r in scenario.findings.results]
+    for result in [r for r in scenario.findings.results if not (r.correct or r.is_sampled)][:30]:
+        scenario.store.overrule(scenario.id, result.number, 0, True)
+    assert scenario.accuracy() == before
+    assert [result.is_sampled for result in scenario.findings.results] == sampled
+
+
+def test_a_partly_scored_sample_stays_provisional_and_narrows_nothing():
+    scenario = Scenario(200, {"fast": 100}, judged=False)
+    scenario.review(lambda result: result.correct, slice(0, None, 2))
+    assert scenario.findings.is_provisional and len(scenario.findings.left_to_review) == 30
+    assert scenario.accuracy().high > 0.85 and scenario.findings.recommendation == "undecided"
+    assert scenario.review(lambda r: r.correct).findings.recommendation == "do_not_build"
+
+
+def test_the_gain_from_search_rests_on_the_corrected_scores():
+    scenario = Scenario(200, {"off": 100, "fast": 190})
+    assert scenario.findings.recommendation == "build"
+    scenario.review(lambda result: result.number < 190)  # the judge was harsh on the baseline
+    assert scenario.findings.gain.difference.value == pytest.approx(0, abs=0.06)
+    assert scenario.findings.reason == "no_gain_shown"
+
+
+def test_people_can_score_a_set_that_has_no_expected_answers():
+    scenario = Scenario(100, {"fast": None}).review(lambda result: True)
+    assert (scenario.accuracy().value, scenario.accuracy().count) == (1, 100)
+
+
+def test_a_rival_that_takes_the_lead_after_the_review_gets_a_sample_of_its_own():
+    scenario = Scenario(100, {"box": 85, "fast": 90}).review(lambda result: result.number < 30)
+    assert scenario.findings.leader == 0
+    assert {result.variant for result in scenario.findings.left_to_review} == {0}
+
+
+@pytest.mark.parametrize(
+    ("right", "words"), [(90, "“Fast · b” is better"), (72, "No variant is shown to be better")]
+)
+def test_a_comparison_leads_with_which_is_better_and_at_what_cost(right, words):
+    scenario = Scenario(100, {"fast/a": 70, "fast/b": right})
+    findings = scenario.findings
+    assert headline(findings).text == words
+    why = explain_contest(findings, findings.contest, scenario.runtime.settings).text
+    assert f"+{right - 70} points" in why and "$0.01 against $0.01" in why
+    assert "Not enough evidence to decide" not in scenario.report()
+
+
+def test_the_grid_puts_regressions_first():
+    scenario = Scenario(6, {"fast/a": 4, "fast/b": 3})
+    scenario.store.overrule(scenario.id, 5, 1, True)
+    rows = build_grid(scenario.findings).rows
+    assert [(row.number, row.change) for row in rows[:4]] == [
+        *[(3, "worse"), (5, "better"), (4, "missed"), (0, "same")]
+    ]
+
+
+def test_a_run_is_compared_with_an_earlier_one_on_their_common_questions():
+    before, after = Scenario(50, {"off": 10, "fast": 45}), Scenario(60, {"fast": 30})
+    after.store.update_run(after.id, earlier=before.id)
+    earlier = find_earlier(after.runtime.db, after.findings)
+    figure = earlier.comparison.difference
+    assert (figure.count, figure.value) == (50, pytest.approx(-0.3)) and figure.high < 0
+    assert [row.change for row in build_grid(after.findings, earlier).rows].count("worse") == 15
+    assert "−30 points" in after.report()
+    before.store.delete_run(before.id)
+    assert find_earlier(after.runtime.db, after.findings) is None

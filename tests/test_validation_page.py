@@ -1,25 +1,31 @@
 """The Validation page: its logic, and in Chromium an upload, a crash and the report."""
 
+import io
 import itertools
 import json
+import re
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from pypdf import PdfReader
 
 from services.chat.conversations import Conversations
-from services.records import Answer
+from services.records import Answer, Search
 from services.runtime import current_runtime
-from services.settings import load_settings
-from services.validation.records import QuestionSet
+from services.settings import load_settings, save_settings
+from services.validation.records import Criteria, Question, QuestionSet
+from services.validation.report import MAX_DECISION_CHARS, MAX_NAME_CHARS, MAX_NEXT_STEPS_CHARS
+from services.validation.reviewing import sample_items
 from services.validation.running import ANSWERS_AT_ONCE
 from services.validation.store import Store
-from tests.fakes.browser import choose, click, download
+from tests.fakes.browser import choose, click, download, settle
 from tests.fakes.model import Say, question_in
 from tests.fakes.page import Page
 from tests.fakes.server import Response, wait_until
+from tests.test_validation_findings import Scenario
 from tests.test_validation_runs import Trial, bridge_questions
 
 
@@ -62,22 +68,24 @@ def reply_with_mistakes(body):
     number = int(question_in(body).split()[-1].rstrip("?"))
     if "<sources>" not in body["messages"][-1]["content"]:
         return "41 km" if number < 5 else "## No idea\n\n| a | b |\n|---|---|"
-    return Response({}, 401) if number == 7 else f"It is {41 if number > 1 else 14} km [1]."
+    return Response({}, 413) if number == 7 else f"It is {41 if number > 1 else 14} km [1]."
 
 
 def check_report_row(page, label, results, right):
-    row = page.locator("#variants tr", has=page.get_by_text(label, exact=True))
+    row = page.locator("#variants tr", has_text=label)
     answered = [result for result in results if result["status"] != "failed"]
     cited = [result for result in answered if any(s["cited"] for s in result["sources"])]
     times = [result["timings"]["total_s"] for result in results]
-    costs = [result["usage"]["cost_usd"] for result in results]
-    shown = [float(text.strip("$%s\xa0")) for text in row.locator("span").all_inner_texts()]
+    costs = [result["usage"]["cost_usd"] for result in answered]
+    cells = row.locator("td").all_inner_texts()[2:]
+    shown = [float(cell.split()[0].strip("$%")) for cell in cells]
     assert sum(result["correct"] for result in results) == right
     assert row.locator("td").all_inner_texts()[:2] == ["24", str(24 - len(answered))]
     assert shown[0] == pytest.approx(100 * right / 24, abs=0.051)
     assert shown[1] == pytest.approx(100 * len(cited) / 24, abs=0.051)
     assert shown[2:4] == pytest.approx(np.percentile(times, [50, 95]), abs=0.051)
     assert shown[4] == pytest.approx(np.mean(costs), abs=5e-5)
+    assert shown[5] == pytest.approx(777 * np.mean(costs), abs=0.0051)
 
 
 def test_the_downloaded_report_agrees_with_its_data(model, tavily, env, shared_app, visit):
@@ -87,6 +95,7 @@ def test_the_downloaded_report_agrees_with_its_data(model, tavily, env, shared_a
     page = visit(f"{shared_app().url}/validation")
     choose(page, "3 Run")
     click(page, "Open the report")
+    page.get_by_label("Questions a month").fill("777")  # and no Enter
     report = download(page, "Download the report")
     click(page, page.get_by_role("button", name="Data"))
     results = [json.loads(line) for line in download(page, "results.jsonl").splitlines()]
@@ -94,7 +103,7 @@ def test_the_downloaded_report_agrees_with_its_data(model, tavily, env, shared_a
     page.goto(Path("report.html").resolve().as_uri())
     check_report_row(page, "No search", [r for r in results if r["mode"] == "off"], right=5)
     check_report_row(page, "Fast", [r for r in results if r["mode"] == "fast"], right=21)
-    expect(page.locator(".answers").first).to_contain_text("No idea a · b")
+    expect(page.locator("article").first).to_contain_text("No idea a · b")
     expect(page.locator("#accuracy")).to_contain_text("Undecided")
     expect(page.locator("#cost_usd")).to_contain_text("✓ Met")
 
@@ -107,8 +116,8 @@ def in_yuan(model, tavily):
 
 
 def test_criteria_are_entered_in_yuan_and_kept_in_dollars(in_yuan):
-    in_yuan.fill("cost_usd_¥", 0.4)
-    in_yuan.fill("thumbs_up_¥", None)
+    in_yuan.fill("Cost per answer  \n(at most, ¥)", 0.4)
+    in_yuan.fill("Thumbs up  \n(at least, %)", None)
     in_yuan.click("Save the criteria")
     criteria = store().criteria()
     assert criteria.cost_usd == 0.05
@@ -128,8 +137,105 @@ def test_prices_are_entered_in_yuan_and_kept_in_dollars(in_yuan):
 def test_half_a_model_price_is_refused(in_yuan):
     in_yuan.fill("¥ a million input tokens", 2.0)
     in_yuan.click("Save the prices")
-    assert in_yuan.notices == ["Enter both prices of the model."]
+    assert in_yuan.notices == ["Enter both prices of the model writer."]
     assert load_settings().model_prices == {}
+
+
+def test_prices_typed_for_one_model_outlast_adding_another(in_yuan):
+    in_yuan.fill("¥ a million input tokens", 2.0)
+    in_yuan.fill("¥ a million output tokens", 8.0)
+    in_yuan.choose("priced_model", "other@lab")
+    in_yuan.widgets("¥ a million input tokens")[1].set_value(4.0)
+    in_yuan.widgets("¥ a million output tokens")[1].set_value(16.0)
+    in_yuan.click("Save the prices")
+    assert load_settings().model_prices == {"writer": (0.25, 1), "other@lab": (0.5, 2)}
+
+
+def test_a_new_exchange_rate_keeps_each_amount_in_the_currency_that_it_was_typed_in(in_yuan):
+    save_settings({"FOOTNOTE_SEARCH_PRICES": "tavily:0.01"})
+    in_yuan.run()
+    in_yuan.fill("¥ a million input tokens", 2.0)
+    in_yuan.fill("¥ a million output tokens", 8.0)
+    in_yuan.click("Save the prices")
+    in_yuan.fill("Cost per answer  \n(at most, ¥)", 0.4)
+    in_yuan.click("Save the criteria")
+    trial = Trial(bridge_questions(1))
+    for rate in (5.0, 4.0):
+        in_yuan.choose("Yuan to the dollar", rate)
+    assert load_settings().model_prices == {"writer": (0.5, 2)}
+    assert load_settings().search_prices == {"tavily": 0.01}
+    assert store().criteria().cost_usd == 0.1 and "¥0.40" in trial.report()
+
+
+def test_an_unused_column_is_named_and_can_become_the_expected_answer():
+    page = Page("validation", step="questions")
+    page.choose("questions_file", ("q.csv", b"question,Truth\nWho?,Ada", "text/csv"))
+    assert page.notices == ["Columns that are not used: Truth."]
+    page.choose("Expected", "Truth")
+    page.click("Save the set")
+    assert store().question_set("q").questions[0].expected == "Ada"
+
+
+def save_sets(*names):
+    for name in names:
+        store().save_set(QuestionSet(name=name, questions=tuple(bridge_questions(2))))
+
+
+def test_renaming_a_set_leaves_no_copy():
+    save_sets("Old")
+    page = Page("validation", step="questions")
+    page.fill("Name", "New")
+    page.click("Save the set")
+    assert store().set_names() == ["New"]
+
+
+def test_after_a_deletion_no_other_set_is_ready_to_be_deleted():
+    save_sets("One", "Two")
+    page = Page("validation", step="questions")
+    page.click("Delete for good")
+    assert store().set_names() == ["One"] and not page.widgets("Delete for good")
+
+
+def test_a_set_that_someone_else_saved_is_overwritten_only_on_request():
+    save_sets("Bridges")
+    page = Page("validation", step="questions")
+    store().add_question("Bridges", Question(question="Theirs?"))
+    page.click("Save the set")
+    assert "nothing was saved" in page.notices[-1]
+    assert len(store().question_set("Bridges").questions) == 3
+    page.click("Keep my version, to save over it")
+    page.click("Save the set")
+    assert len(store().question_set("Bridges").questions) == 2
+
+
+def test_an_edited_cell_outlasts_a_language_switch_and_another_editors_save(shared_app, visit):
+    save_sets("Bridges")
+    page = visit(f"{shared_app().url}/validation")
+    choose(page, "2 Questions")
+    table = page.get_by_test_id("stDataFrame").locator(".dvn-scroller")
+    expect(table).to_be_visible()
+    settle(page)
+    store().add_question("Bridges", Question(question="Theirs?"))
+    table.dblclick(position={"x": 120, "y": 52})
+    page.locator("#portal textarea").fill("Mine?")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("after you opened it")).to_be_visible()
+    choose(page, "中文")
+    click(page, "保留我的版本，保存时覆盖")
+    expect(page.get_by_text("在你打开之后")).to_have_count(0)
+    click(page, "保存问题集")
+    expect(page.locator(".notice.success")).to_be_visible()
+    assert store().question_set("Bridges").questions[0].question == "Mine?"
+
+
+def test_a_follow_up_joins_a_set_as_a_question_that_stands_alone():
+    conversations = Conversations(current_runtime().db)
+    conversations.add_turn("v", "c", Answer(question="Who won the 2022 final?", mode="fast"))
+    search = Search(query="who lost the 2022 final", origin="primary")
+    answer = Answer(question="And who lost it?", mode="fast", searches=[search])
+    conversations.rate("v", conversations.add_turn("v", "c", answer), 0, "")
+    Page("validation", step="feedback").click("Add to the set")
+    assert store().question_set("From feedback").questions[0].question == search.query
 
 
 def test_a_rated_question_joins_a_set_in_one_click():
@@ -146,16 +252,96 @@ def trial(model, tavily):
     return Trial(bridge_questions(8), "off,fast").finish()
 
 
-def test_a_person_overrules_a_score(trial):
-    Page("validation", step="review").choose(f"mark_{(trial.id, 0, 1)}", True)
-    assert [result.correct for result in trial.results[:2]] == [False, True]
+def test_an_overrule_under_a_filter_stays_on_its_question_and_can_be_undone(trial):
+    page = Page("validation", step="review", review_by="scores", outcome="answering_miss")
+    page.click("Next question")
+    page.choose(f"mark_{(trial.id, 1, 1)}", True)
+    assert [result.number for result in trial.results if result.correct] == [1]
+    page.choose(f"mark_{(trial.id, 1, 1)}", None)
+    assert not any(result.is_overruled for result in trial.results)
 
 
-def test_blind_votes_hide_the_citations_and_reach_the_report(trial):
+def test_review_shows_the_questions_of_the_chosen_run(trial):
+    Trial([Question(question="Who?", expected="Ada")], "off").finish()
+    page = Page("validation", step="review", review_by="scores")
+    page.choose("shown_run", trial.id)
+    assert page.widget("Question").options[0] == "1. How long is bridge 0?"
+
+
+def test_blind_votes_hide_the_citations_and_a_second_tap_changes_no_other_question(trial):
     page = Page("validation", step="review", review_by="votes")
-    for _ in range(8):
+    for voted in range(1, 9):
         sides = page.texts("prose")
-        assert sorted(sides) == ["Cited.", "From memory."]
-        page.click("A is better" if sides[0] == "Cited." else "B is better")
-    assert trial.store.votes(trial.id, (0, 1)) == dict.fromkeys(range(8), 1)
-    assert "Blind votes" in trial.report()
+        assert sorted(sides) == ["Cited.", "From memory."] and page.widget("Next").disabled
+        for _ in range(2):
+            page.click("A is better" if sides[0] == "Cited." else "B is better")
+        assert len(trial.store.votes(trial.id, (0, 1))) == voted
+        page.click("Next")
+    assert "Blind votes: 8 for “Fast”, 0 for “No search”" in trial.report()
+
+
+def test_colleagues_score_blind_once_the_editor_opens_the_run(trial):
+    assert "Nothing to review yet" in Page("review").notices[0]
+    Page("validation", step="review").choose(f"shared_{trial.id}_False", True)
+    page = Page("review")
+    page.click("Skip")
+    for _ in range(16):
+        assert not re.search("Fast|No search|miss|Bridges", str(page.html()))
+        page.click("It is right" if page.texts("prose") == ["Cited."] else "It is wrong")
+        page.click("Next")
+    assert page.notices == ["Every answer in the sample has a score. Thank you."]
+    assert [s.figures["accuracy"].value for s in trial.findings.standings] == [0, 1]
+    assert not trial.findings.is_provisional
+
+
+def test_a_filled_sheet_is_uploaded(trial):
+    rows = "".join(f"{item.id},是\n" for item in sample_items(trial.findings))
+    page = Page("validation", step="review")
+    page.choose(f"sheet_{trial.id}", ("review.csv", f"id,right\n{rows}".encode("gbk"), "text/csv"))
+    assert "Scores read: 16. Rows left blank: 0." in page.notices
+    assert not trial.findings.is_provisional
+
+
+def test_the_editors_decision_reaches_the_report(trial):
+    Page("validation", step="report").choose("Our decision", "Pilot it <in May>.")
+    assert "Pilot it &lt;in May&gt;." in trial.report()
+
+
+def test_the_grid_lists_every_question(trial):
+    page = Page("validation", step="review", review_by="grid")
+    assert page.app.dataframe[0].value.shape == (8, 4)
+
+
+def test_a_finished_run_is_judged_again_from_its_card(model, trial):
+    model.reply = '{"correct": true}'
+    Page("validation", step="run", **{f"rejudge_{trial.id}": True}).click("Score again")
+    wait_until(lambda: trial.run.state == "complete", 60)
+    assert {(result.correct, result.scored_by) for result in trial.results} == {(True, "judge")}
+
+
+def test_a_run_that_a_fault_stopped_names_it_and_resumes(model):
+    save_sets("Bridges")
+    model.reply = Response({}, 402)
+    page = Page("validation", step="run", new_name="First try")
+    page.choose("new_modes", ["off"])
+    page.click("Start the run")
+    wait_until(lambda: store().runs()[0].state == "faulted", 60)
+    page.run()
+    assert "no credit left" in page.notices[0] and store().runs()[0].title == "#1 First try"
+    model.reply = "41 km"
+    page.click("Resume")
+    wait_until(lambda: store().runs()[0].state == "complete", 60)
+
+
+@pytest.mark.parametrize(("language", "letter"), [("en", "word "), ("zh", "字")])
+def test_the_first_printed_page_stands_alone_however_long_its_texts(browser, language, letter):
+    text = letter * 400
+    right = {"off": 9, f"fast/{text[:70]}": 30, f"fast/{text[:69]}": 50}
+    scenario = Scenario(80, right, Criteria(), judged=False, failed={"off": 20}, text=text)
+    own = {"decision": text[:MAX_DECISION_CHARS], "next_steps": text[:MAX_NEXT_STEPS_CHARS]}
+    scenario.store.update_run(scenario.id, name=text[:MAX_NAME_CHARS], earlier=scenario.id, **own)
+    with browser.new_page() as page:
+        page.set_content(scenario.report(language))
+        page.add_style_tag(content="#details, #method { display: none }")
+        for paper in ("A4", "Letter"):
+            assert len(PdfReader(io.BytesIO(page.pdf(format=paper))).pages) == 1

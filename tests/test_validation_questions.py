@@ -48,7 +48,9 @@ def as_jsonl(rows):
 
 def read(data, name="set.csv", encoding=None):
     data = data.encode() if isinstance(data, str) else data
-    return [(q.question, q.expected, q.category) for q in read_questions(data, name, encoding)]
+    return [
+        (q.question, q.expected, q.category) for q in read_questions(data, name, encoding).questions
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -120,7 +122,7 @@ def test_json_lines_take_numbers_lists_and_gaps():
     ],
 )
 def test_a_pasted_list(text, rows):
-    assert [(q.question, q.expected) for q in read_list(text)] == rows
+    assert [(q.question, q.expected) for q in read_list(text).questions] == rows
 
 
 def test_a_chosen_encoding_is_used():
@@ -129,6 +131,64 @@ def test_a_chosen_encoding_is_used():
     )
     with pytest.raises(UsageError, match="encoding"):
         read("问题\n谁？".encode("gbk"), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Correct answer",
+        "Reference answer",
+        "Expected result",
+        "ground_truth",
+        "正确答案",
+        "期望答案",
+    ],
+)
+def test_the_usual_names_of_the_answers_column_are_known(header):
+    assert read(f"Question,{header}\nWho?,Ada") == [("Who?", "Ada", "")]
+
+
+def test_an_unused_column_is_named_and_can_be_assigned():
+    data = b"question,Truth,empty,Rubric\nWho?,Ada,,Names her"
+    assert read_questions(data, "set.csv").note.text == "Columns that are not used: Truth."
+    assigned = read_questions(data, "set.csv", assigned={"expected": "Truth"})
+    assert [(q.expected, q.rubric) for q in assigned.questions] == [("Ada", "Names her")]
+    assert assigned.note is None
+
+
+def test_an_unused_key_of_json_lines_is_named():
+    assert read_questions(b'{"question": "A?", "truth": {"a": 1}}', "s.jsonl").unused == ["truth"]
+
+
+def test_a_quotation_that_opens_a_cell_is_read_as_typed():
+    text = 'question,expected\nA?,1\n"Hamlet" was written by whom?,Shakespeare\n"Go, Dog" is by?,X'
+    assert [row[:2] for row in read(text)[1:]] == [
+        ('"Hamlet" was written by whom?', "Shakespeare"),
+        ('"Go, Dog" is by?', "X"),
+    ]
+
+
+def test_a_merged_category_is_every_rows():
+    book = Workbook()
+    for row in [HEADER, ("A?", 1, "Sport"), ("B?", 2), ("C?", 3), ("D?", 4)]:
+        book.active.append(row)
+    book.active.merge_cells("C2:C4")
+    book.save(file := io.BytesIO())
+    assert [row[2] for row in read(file.getvalue())] == ["Sport", "Sport", "Sport", ""]
+
+
+def test_questions_that_are_spread_over_many_rows_are_all_read():
+    book = Workbook()
+    book.active.append(HEADER)
+    for number in range(1, 251):
+        book.active.cell(number * 100, 1, f"Q{number}?")
+    book.save(file := io.BytesIO())
+    assert len(read(file.getvalue())) == 250
+    assert len(read("question\nA?\n" + "\n" * 30_000 + "B?")) == 2
+
+
+def test_one_western_sign_is_not_taken_for_chinese():
+    assert read("question,expected\nHow warm?,20°C".encode("cp1252"))[0][1] == "20°C"
 
 
 def unpacks_to_too_much():
@@ -144,13 +204,13 @@ BAD_FILES = {
     "100 columns": "question,expected\n" + "A," * 300,
     "Row 3 needs a question": "question,expected\nA?,1\n,2",
     "Row 2 needs a question": "question\n" + "x" * 8001,
-    "double quote": 'question,expected\n"A?,1\nB?,2',
+    "Row 2 opens a double quote": 'question,expected\n"A?,1\nB?,2',
     "Two columns": "question,Question\nA?,B?",
     "Row 2: the date 01/02/2024": "question,expected\nWhen?,01/02/2024",
     "the date 7-Oct-24": "question,expected\nWhen?,7-Oct-24",
     "shortened a number": "question,expected\nWhich?,1.38123E+10",
     "5,000 questions": "question\n" + "A?\n" * 5001,
-    "Split it": "question\nA?\n" + "\n" * 30_000 + "B?",
+    "20,000 filled rows": "question,note\n" + ",x\n" * 20_001,
     "10 MB": b"x" * (10 * 2**20 + 1),
     "at most": unpacks_to_too_much,
     "Several sheets": lambda: as_xlsx([HEADER, ROWS[0]], [HEADER, ROWS[1]]),
@@ -207,6 +267,6 @@ def test_any_bytes_give_questions_or_a_message_in_both_languages(start, rest, na
 
 @pytest.mark.parametrize("name", ["starter-en", "starter-zh"])
 def test_starter_sets_are_labelled_and_do_not_give_their_answers_away(name):
-    starter = load_set(Path(name))
+    starter, _ = load_set(Path(name))
     assert starter.is_model_written and len(starter.questions) == 40
     assert all(q.expected and not holds_answer(q.question, q.expected) for q in starter.questions)

@@ -10,20 +10,25 @@ import pytest
 from openpyxl import load_workbook
 
 from services.errors import UsageError
+from services.prompts import draft
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.threads import CLOCK
 from services.validation.command import evaluate
+from services.validation.exports import write_xlsx
 from services.validation.feedback import daily_use
 from services.validation.findings import find
 from services.validation.matching import holds_answer
 from services.validation.questions import load_set
 from services.validation.records import Question, QuestionSet
-from services.validation.report import render_report, write_xlsx
-from services.validation.running import ANSWERS_AT_ONCE, schedule, start_run
-from services.validation.setup import estimate, set_up
+from services.validation.report import render_report
+from services.validation.review_sheet import review_sheet
+from services.validation.running import ANSWERS_AT_ONCE, change_judge, schedule, start_run
+from services.validation.setup import estimate, set_up, set_up_draft
 from services.validation.store import Store
 from tests.conftest import ROOT
 from tests.fakes.app import FOOTNOTE
+from tests.fakes.clock import FakeClock
 from tests.fakes.dify import FakeDify
 from tests.fakes.model import Say, call_tools, plan, question_in
 from tests.fakes.server import Response, wait_until
@@ -33,16 +38,25 @@ def bridge_questions(count, expected="41 km"):
     return [Question(question=f"How long is bridge {n}?", expected=expected) for n in range(count)]
 
 
+class HastyClock(FakeClock):
+    """Any wait is over at once."""
+
+    def wait(self, futures, deadline):
+        self.advance(max(0, deadline - self.monotonic()))
+
+
 class Trial:
-    def __init__(self, questions, modes="fast", cap_usd=100, max_calls=1000, **choices):
+    def __init__(
+        self, questions, modes="fast", cap_usd=100, max_calls=1000, judge="none", **choices
+    ):
         self.runtime = Runtime(load_settings())
         self.store = Store(self.runtime.db)
         chosen = QuestionSet(name="Bridges", questions=questions)
-        self.setup = set_up(self.runtime, chosen, modes.split(","), **choices)
+        self.setup = set_up(self.runtime, chosen, modes.split(","), judge=judge, **choices)
         self.id = self.store.create_run(self.setup, questions, cap_usd, max_calls)
 
-    def finish(self):
-        start_run(Runtime(load_settings()), self.id).result(60)
+    def finish(self, clock=None):
+        start_run(Runtime(load_settings()), self.id, clock or HastyClock()).result(60)
         return self
 
     @property
@@ -57,8 +71,12 @@ class Trial:
     def answers(self):
         return [self.store.answer(self.id, r.number, r.variant) for r in self.results]
 
+    @property
+    def findings(self):
+        return find(self.runtime.db, self.id)
+
     def report(self, language="en"):
-        return render_report(self.runtime, find(self.runtime.db, self.id), language, 1000)
+        return render_report(self.runtime, self.findings, language)
 
 
 def test_variants_are_the_combinations_that_differ(model, tavily):
@@ -118,17 +136,56 @@ def test_a_search_miss_is_told_from_an_answering_miss(model, tavily):
 
 
 @pytest.mark.parametrize("fault", ["model", "cut off", "search"])
-def test_a_failed_answer_is_wrong_even_if_it_holds_the_right_words(model, tavily, fault):
+def test_an_occasional_failure_is_wrong_even_if_it_holds_the_right_words(model, tavily, fault, env):
+    env(FOOTNOTE_RETRIES=0)
     if fault == "search":
-        tavily.fault = Response({}, 401)
+        tavily.fault = [Response({}, 500), None]
     else:
-        model.reply = Response({}, 401) if fault == "model" else Say(["41 km [1], and"], "length")
-    trial = Trial(bridge_questions(1)).finish()
-    [result], [answer] = trial.results, trial.answers
-    assert "41 km" in answer.answer
+        broken = Say([]) if fault == "model" else Say(["41 km [1], and"], "length")
+        model.reply = [broken, model.reply]
+    trial = Trial(bridge_questions(2)).finish()
+    [(result, answer)] = [p for p in zip(trial.results, trial.answers, strict=True) if p[0].failure]
+    assert trial.run.state == "complete" and "41 km" in answer.answer
     assert (result.correct, result.outcome, result.has_citation) == (False, "failed", False)
-    cause = {"model": "OPENAI_API_KEY", "cut off": "cut off", "search": "TAVILY_API_KEY"}[fault]
-    assert cause in result.failure[0] and "secret-key" not in trial.report()
+
+
+@pytest.mark.parametrize(
+    ("broken", "response", "cause", "most_asked"),
+    [
+        ("model", Response({}, 402), "no credit left", 1),
+        ("model", Response({"error": "model-secret-key"}, 401), "OPENAI_API_KEY", 1),
+        ("model", Response({}, 404), "OPENAI_BASE_URL", 5),
+        ("search", Response({}, 401), "TAVILY_API_KEY", 5),
+        ("search", Response({}, 500), "Tavily has a fault", 5),
+    ],
+)
+@pytest.mark.parametrize("hold_search", [False, True])
+def test_an_outage_stops_the_run_and_resume_asks_again(
+    model, tavily, broken, response, cause, most_asked, hold_search
+):
+    right = model.reply
+    model.reply, tavily.fault = (response, None) if broken == "model" else (right, response)
+    trial = Trial(bridge_questions(7), hold_search=hold_search).finish()
+    assert (trial.run.state, trial.run.done) == ("faulted", 0)
+    assert len(set(map(question_in, model.plans))) == most_asked
+    report = trial.report()
+    assert cause in report and "secret-key" not in report and "Do not build" not in report
+    model.reply, tavily.fault = right, None
+    assert [result.outcome for result in trial.finish().results] == ["right"] * 7
+    assert trial.run.cause is None
+
+
+def test_an_outage_halfway_keeps_the_answers_from_before_it(model):
+    model.reply = [*["41 km"] * 4, Response({}, 404)]
+    trial = Trial(bridge_questions(30), "off").finish()
+    assert trial.run.state == "faulted"
+    assert [result.outcome for result in trial.results] == ["right"] * 4
+
+
+def test_a_baseline_that_works_hides_no_search_outage(model, tavily):
+    tavily.fault = Response({}, 401)
+    trial = Trial(bridge_questions(3), "off,fast").finish()
+    assert trial.run.state == "faulted" and {result.variant for result in trial.results} == {0}
 
 
 def test_the_report_says_when_another_provider_stood_in(tavily, add_provider):
@@ -148,7 +205,7 @@ def test_a_judge_scores_what_matching_cannot(model, tavily, env):
         return verdicts[json.loads(body["messages"][1]["content"])["question"]]
 
     model.reply = reply
-    rows = [("exact", "41 km"), ("long", "41,000 m"), ("long", ""), ("vague", "9"), ("vague", "")]
+    rows = [("exact", "41 km"), ("long", "a marathon"), ("long", ""), ("vague", "9"), ("vague", "")]
     questions = [Question(question=question, expected=expected) for question, expected in rows]
     trial = Trial(questions, "off", judge="referee").finish()
     assert [(result.correct, result.scored_by) for result in trial.results] == [
@@ -156,7 +213,77 @@ def test_a_judge_scores_what_matching_cannot(model, tavily, env):
     ]
     assert {result.cost_usd for result in trial.results} == {0.00012}
     assert trial.run.spent_usd == pytest.approx(5 * 0.00012 + 4 * 0.12)
-    assert "Model-judged scores (referee): 2" in trial.report()
+    assert "model-judged: 2" in trial.report()
+
+
+def judging(verdict, answer="It is 41 km."):
+    """A model that gives this answer, and as a judge this verdict."""
+    return lambda body: verdict if "You score" in body["messages"][0]["content"] else answer
+
+
+def test_the_chats_model_is_the_judge_unless_that_is_turned_off(model):
+    judged, unjudged = (Trial(bridge_questions(1), "off", judge=judge) for judge in ("", "None"))
+    assert (judged.setup.judge, unjudged.setup.judge) == ("writer", "")
+    calls = [estimate(load_settings(), trial.setup, 10).calls for trial in (judged, unjudged)]
+    assert calls == [20, 10]
+
+
+def test_a_rubric_or_a_long_reference_goes_to_the_judge_and_is_no_search_miss(model, tavily):
+    model.reply = judging('{"correct": false}')
+    reference = "Engineers took nine years over it, mostly because storms kept closing the site."
+    questions = [
+        Question(question="How long?", expected="41 km", rubric="Gives miles too"),
+        Question(question="Why so late?", expected=reference),
+    ]
+    trial = Trial(questions, judge="referee").finish()
+    assert [(r.outcome, r.scored_by) for r in trial.results] == [
+        ("answering_miss", "judge"),
+        ("wrong", "judge"),
+    ]
+    assert "Gives miles too" in str(model.bodies)
+
+
+def test_a_broken_judge_stops_the_run_and_no_answer_is_paid_for_twice(model):
+    model.reply = judging(Response({"error": "model not found"}, 404))
+    trial = Trial(bridge_questions(4, "a marathon"), "off", judge="typo").finish()
+    assert trial.run.state == "faulted" and "The judge failed" in trial.run.cause.text
+    model.reply = judging('{"correct": true}')
+    done, before = trial.run.done, len(model.bodies)
+    change_judge(trial.runtime, trial.id, "referee")
+    assert [result.correct for result in trial.finish().results] == [True] * 4
+    assert done and [b["model"] for b in model.bodies[before:]].count("writer") == 4 - done
+
+
+def test_a_finished_run_is_judged_again_and_keeps_its_sample_and_peoples_scores(model):
+    model.reply = judging('{"correct": true}')
+    trial = Trial(bridge_questions(3, "a marathon"), "off").finish()
+    strata = [result.stratum for result in trial.findings.results]
+    trial.store.overrule(trial.id, 0, 0, False)
+    change_judge(trial.runtime, trial.id, "referee")
+    assert trial.findings.reason == "unfinished"
+    assert [result.correct for result in trial.finish().results] == [False, True, True]
+    assert [body["model"] for body in model.bodies] == ["writer"] * 3 + ["referee"] * 3
+    assert [result.stratum for result in trial.results] == strata
+    change_judge(trial.runtime, trial.id, "none")
+    assert [result.correct for result in trial.finish().results] == [False] * 3
+
+
+@pytest.mark.parametrize(("name", "searches"), [("answer", 1), ("plan", 2)])
+def test_a_draft_is_measured_against_the_live_prompt_and_stays_unpublished(
+    model, tavily, name, searches
+):
+    trial = Trial(bridge_questions(1))
+    live = trial.runtime.prompts.live()[name]
+    chosen = QuestionSet(name="Bridges", questions=bridge_questions(1))
+    setup = set_up_draft(trial.runtime, chosen, "fast", draft(name, f"Arr. {live.text}"), "Pirate")
+    trial.id = trial.store.create_run(setup, chosen.questions, 1, 100)
+    assert [answer.prompt_versions[name] for answer in trial.finish().answers] == [
+        "default",
+        "draft",
+    ]
+    assert sum(body["messages"][0]["content"].startswith("Arr.") for body in model.bodies) == 1
+    assert len(tavily.queries) == searches and trial.runtime.prompts.live()[name] == live
+    assert setup.variants[1].label.text == f"Fast · draft {name} prompt (Pirate)"
 
 
 def test_held_results_survive_other_queries_and_a_resume_and_cost_all_the_same(
@@ -213,12 +340,13 @@ def test_a_dify_app_is_one_variant(env, cleanup, tavily):
 
 def test_prompt_versions_are_compared_and_stay_fixed_for_the_run(model, tavily, env):
     prompts = Runtime(load_settings()).prompts
-    prompts.publish({"answer": "Be brief. {{today}}"}, "", prompts.live())
+    prompts.publish({"answer": "Be brief. {{today}}"}, "Shorter", prompts.live())
     trial = Trial(bridge_questions(1), prompts=[("answer", "default"), ("answer", "1")])
     prompts.publish({"answer": "Later. {{today}}", "plan": "Later. {{today}}"}, "", prompts.live())
     env(FOOTNOTE_MODEL="another")
     used = [(answer.prompt_versions, answer.model) for answer in trial.finish().answers]
     assert used == [({"plan": "default", "answer": v}, "writer") for v in ("default", "1")]
+    assert trial.setup.variants[1].name == "fast · answer:1 (Shorter)"
 
 
 def test_a_run_stops_within_its_cap_and_resumes_under_a_higher_one(model, env):
@@ -228,6 +356,16 @@ def test_a_run_stops_within_its_cap_and_resumes_under_a_higher_one(model, env):
     assert "Not enough evidence to decide" in trial.report()
     trial.store.update_run(trial.id, cap_usd=1)
     assert trial.finish().run.state == "complete" and len(model.bodies) == 10
+
+
+@pytest.mark.parametrize("caps", [{"cap_usd": 0.55}, {"max_calls": 5}])
+@pytest.mark.parametrize("judge", ["none", "writer"])
+def test_resuming_again_and_again_never_passes_a_cap(model, env, caps, judge):
+    env(FOOTNOTE_MODEL_PRICES="writer:1000/0")
+    trial = Trial(bridge_questions(10, "a marathon"), "off", judge=judge, **caps)
+    for _ in range(3):
+        assert trial.finish().run.state == "capped"
+    assert trial.run.spent_usd <= trial.run.cap_usd and len(model.bodies) <= trial.run.max_calls
 
 
 def test_without_a_price_the_cap_counts_calls_and_no_cost_is_zero(model, tavily):
@@ -247,10 +385,11 @@ def test_a_rate_limit_is_waited_out_and_not_scored(model, tavily, env, limited):
     if limited == "planner":
         model.plan, model.reply = [refusal, refusal, plan("planned")], [right, right, verdict]
     elif limited == "search":
-        tavily.fault, model.reply = [Response({}, 429, {"Retry-After": 1})], [right, right, verdict]
+        tavily.fault, model.reply = [refusal], [right, right, verdict]
     else:
         model.reply[limited == "judge" : 0] = [refusal, refusal]
-    trial = Trial(bridge_questions(1, expected=""), judge="referee").finish()
+    clock = CLOCK if limited == "search" else None  # a provider's own pause runs on real time
+    trial = Trial(bridge_questions(1, expected=""), judge="referee").finish(clock)
     assert [result.outcome for result in trial.results] == ["right"]
     assert limited != "planner" or trial.answers[0].searches[0].query == "planned"
 
@@ -281,7 +420,7 @@ def test_the_command_resumes_after_a_kill_and_never_reuses_a_finished_run(model)
     never = threading.Event()
     model.reply = [*["Yes."] * 6, Say([never])]
     with subprocess.Popen(
-        [*FOOTNOTE, "eval", "q.csv", "--modes", "off", "--out", "out"]
+        [*FOOTNOTE, "eval", "q.csv", "--modes", "off", "--judge", "none", "--out", "out"]
     ) as process:
         try:
             wait_until(lambda: len(model.bodies) == 6 + ANSWERS_AT_ONCE, 90)
@@ -290,14 +429,14 @@ def test_the_command_resumes_after_a_kill_and_never_reuses_a_finished_run(model)
     never.set()
     runtime, model.reply, said = Runtime(load_settings()), "Yes.", []
     assert [(run.state, run.done) for run in Store(runtime.db).runs()] == [("interrupted", 6)]
-    assert evaluate(runtime, Path("q.csv"), Path("out"), modes="off", say=said.append)
+    assert evaluate(runtime, Path("q.csv"), Path("out"), modes="off", judge="none", say=said.append)
     asked = Counter(Counter(map(question_in, model.bodies)).values())
     assert asked == {1: 12 - ANSWERS_AT_ONCE, 2: ANSWERS_AT_ONCE}
     rows = list(map(json.loads, Path("out/results.jsonl").read_text("utf-8").splitlines()))
     assert [(row["question"], row["mode"], row["correct"], row["answer"]) for row in rows] == [
         (f"Q{n}?", "off", None, "Yes.") for n in range(12)
     ]
-    assert evaluate(runtime, Path("q.csv"), Path("out"), modes="off", say=said.append)
+    assert evaluate(runtime, Path("q.csv"), Path("out"), modes="off", judge="none", say=said.append)
     assert len(model.bodies) == 24 + ANSWERS_AT_ONCE
 
 
@@ -309,9 +448,10 @@ def test_no_text_becomes_markup_or_a_formula(model, tavily):
     trial = Trial(questions, "off,fast").finish()
     for language in ("en", "zh"):
         assert "<img" not in trial.report(language) and "&lt;img" in trial.report(language)
-    write_xlsx(trial.runtime, find(trial.runtime.db, trial.id), file := io.BytesIO())
-    cells = [cell for sheet in load_workbook(file) for row in sheet for cell in row]
-    assert {cell.data_type for cell in cells if str(cell.value).startswith("=")} == {"s"}
+    write_xlsx(trial.store, trial.findings, results := io.BytesIO())
+    for file in (results, io.BytesIO(review_sheet(trial.store, trial.findings, "en"))):
+        cells = [cell for sheet in load_workbook(file) for row in sheet for cell in row]
+        assert {cell.data_type for cell in cells if str(cell.value).startswith("=")} == {"s"}
 
 
 def test_the_chat_and_the_help_load_no_statistics():
@@ -323,7 +463,7 @@ def test_the_chat_and_the_help_load_no_statistics():
 
 def test_the_manual_answers_its_starter_set_offline():
     manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
-    questions = load_set(Path("starter-manual")).questions
+    questions = load_set(Path("starter-manual"))[0].questions
     assert [q.expected for q in questions if not holds_answer(manual, q.expected)] == []
     runtime, out = Runtime(load_settings()), Path("trial")
     assert evaluate(runtime, Path("starter-manual"), out, modes="fast", language="zh", say=print)

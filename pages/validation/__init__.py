@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from pages.validation import criteria, questions, results, runs
+from pages.validation import criteria, feedback, questions, report, review, runs
 from pages.widgets import t
+from pages.widgets.clicks import ignore_double_clicks
 from services.runtime import current_runtime
 from services.validation.store import Store
 
@@ -12,13 +13,14 @@ def show() -> None:
     runtime = current_runtime()
     store = Store(runtime.db)
     st.title(t("Validation"))
+    ignore_double_clicks()
     steps = {
         "criteria": (t("1 Criteria"), criteria.show_criteria),
         "questions": (t("2 Questions"), questions.show_sets),
         "run": (t("3 Run"), runs.show_runs),
-        "review": (t("4 Review"), results.show_review),
-        "report": (t("5 Report"), results.show_report),
-        "feedback": (t("Feedback"), questions.show_feedback),
+        "review": (t("4 Review"), review.show_review),
+        "report": (t("5 Report"), report.show_report),
+        "feedback": (t("Feedback"), feedback.show_feedback),
     }
     st.session_state.setdefault("step", "run" if store.set_names() else "criteria")
     step = st.pills(

@@ -2,20 +2,12 @@
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, say, show_message, t
+from pages.widgets import reporting_errors, say, show_outcome, t
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings, save_settings
 from services.spending.money import chosen_currency
-from services.validation.entering import (
-    Amount,
-    currency_changes,
-    entered_criteria,
-    price_changes,
-    priced_providers,
-    shown_criteria,
-    shown_price,
-)
+from services.validation import prices
 from services.validation.records import CRITERIA
 from services.validation.setup import known_models
 from services.validation.store import Store
@@ -35,10 +27,10 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
     )
     with st.form("criteria", border=False):
         values = {}
-        saved = shown_criteria(store.criteria(), settings)
+        saved = prices.shown_criteria(store.criteria(), settings)
         for name, column in zip(saved, st.columns(5), strict=True):
             unit = units.get(name, f"{least}, %")
-            st.session_state.setdefault(key := f"{name}_{sign}", saved[name])
+            st.session_state.setdefault(key := f"{name}_{sign}_{saved[name]}", saved[name])
             values[name] = column.number_input(
                 f"{say(CRITERIA[name])}  \n({unit})",
                 min_value=0.0001 if name in units else 0.0,
@@ -49,56 +41,72 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
                 key=key,
             )
         if st.form_submit_button(t("Save the criteria"), type="primary"):
-            store.save_criteria(entered_criteria(values, settings))
-            show_message(t("Saved. Next, add questions."), "success")
-    _show_prices(runtime)
-
-
-def _show_prices(runtime: Runtime) -> None:
-    settings = runtime.settings
-    sign, rate = chosen_currency(settings)
+            prices.save_criteria(store, values, settings)
+            st.session_state["saved_criteria"] = (t("Saved. Next, add questions."), "success")
+            st.rerun()
+    show_outcome("saved_criteria")
     st.subheader(t("Prices"), anchor=False)
     st.caption(t("An empty box means the list price, where Footnote knows one. Enter 0 for free."))
+    _show_currency(store, settings)
+    _show_prices(runtime, store)
 
-    def ask(label: str, saved_usd: Amount, key: str) -> Amount:
-        st.session_state.setdefault(key := f"{key}_{rate}", shown_price(saved_usd, settings))
-        return st.number_input(label, 0.0, value=None, format="%g", key=key, width=240)
 
-    _show_currency(settings)
-    models, searches = {}, {}
+def _show_prices(runtime: Runtime, store: Store) -> None:
+    """Every model has a row of its own, so that no typed price is ever out of sight."""
+    settings = runtime.settings
+    sign, saved, entered = chosen_currency(settings).sign, prices.shown_prices(settings), {}
+
+    def ask(label: str, kind: str, owner: str) -> None:
+        shown = saved.get((kind, owner))
+        st.session_state.setdefault(key := f"{kind}_{owner}_{sign}_{shown}", shown)
+        entered[kind, owner] = st.number_input(
+            label, 0.0, value=None, format="%g", key=key, width=240
+        )
+
+    def add_model() -> None:
+        added.append(st.session_state["priced_model"].strip())
+        st.session_state["priced_model"] = ""
+
+    added = st.session_state.setdefault("priced_models", [])
+    for model in dict.fromkeys(filter(None, [*known_models(runtime), *added])):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(model, width=240)
+            ask(t("{sign} a million input tokens", sign=sign), "input", model)
+            ask(t("{sign} a million output tokens", sign=sign), "output", model)
     with st.container(horizontal=True):
-        label = t("Model")
-        if model := st.selectbox(label, known_models(runtime), accept_new_options=True, width=240):
-            saved = settings.model_prices.get(model, (None, None))
-            models[model] = (
-                ask(t("{sign} a million input tokens", sign=sign), saved[0], f"in_{model}"),
-                ask(t("{sign} a million output tokens", sign=sign), saved[1], f"out_{model}"),
-            )
-    with st.container(horizontal=True):
-        for name in priced_providers(settings):
-            label = f"{provider_label(name)}, {sign} {t('a search')}"
-            searches[name] = ask(label, settings.search_prices.get(name), name)
+        st.text_input(t("Another model's name"), key="priced_model", on_change=add_model, width=240)
+        for name in prices.priced_providers(settings):
+            ask(f"{provider_label(name)}, {sign} {t('a search')}", "search", name)
     if st.button(t("Save the prices")):
         with reporting_errors():
-            _save(price_changes(settings, models, searches))
-    if st.session_state.pop("has_saved_prices", False):
-        show_message(t("Saved to .env."), "success")
+            prices.save_prices(store, entered, settings)
+            st.session_state["saved_prices"] = (t("Saved to .env."), "success")
+            st.rerun()
+    show_outcome("saved_prices")
 
 
-def _show_currency(settings: Settings) -> None:
-    with st.container(horizontal=True):
-        signs = {"USD": t("US dollars"), "CNY": t("Yuan")}
-        currency = st.segmented_control(
-            t("Currency"), signs, format_func=signs.__getitem__, default=settings.currency
-        )
-        label = t("Yuan to the dollar")
-        rate = st.number_input(label, 0.01, value=settings.yuan_per_dollar, width=160)
-    if changes := currency_changes(settings, currency, rate):
+def _show_currency(store: Store, settings: Settings) -> None:
+    """These two save themselves, and only when this editor changes them."""
+    state, signs = st.session_state, {"USD": t("US dollars"), "CNY": t("Yuan")}
+    currency_key, rate_key = f"currency_{settings.currency}", f"rate_{settings.yuan_per_dollar}"
+
+    def save_currency() -> None:
         with reporting_errors():
-            _save(changes)
+            save_settings({"FOOTNOTE_CURRENCY": state[currency_key]})
 
+    def save_rate() -> None:
+        with reporting_errors():
+            prices.change_rate(store, state[rate_key], settings)
 
-def _save(changes: dict[str, str]) -> None:
-    save_settings(changes)
-    st.session_state["has_saved_prices"] = True
-    st.rerun()
+    with st.container(horizontal=True):
+        st.segmented_control(
+            t("Currency"),
+            signs,
+            format_func=signs.__getitem__,
+            default=settings.currency,
+            required=True,
+            key=currency_key,
+            on_change=save_currency,
+        )
+        label, rate = t("Yuan to the dollar"), settings.yuan_per_dollar
+        st.number_input(label, 0.01, value=rate, width=160, key=rate_key, on_change=save_rate)

@@ -1,17 +1,18 @@
-"""Question sets: adding and editing them, and the feedback list that feeds them."""
+"""Question sets: adding, editing, renaming and deleting them."""
 
-from collections.abc import Sequence
+import secrets
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import reporting_errors, select, show_message, show_outcome, t
-from pages.widgets.answer_view import show_answer
+from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
 from services.runtime import Runtime
-from services.validation.entering import save_edited_set, uploaded_set
-from services.validation.feedback import rated_turns
-from services.validation.questions import load_set, read_list
+from services.validation.entering import rows_of, save_edited_set
+from services.validation.questions import QuestionFile, load_set, read_list, read_questions
 from services.validation.records import Question, QuestionSet
 from services.validation.setup import count_expected
 from services.validation.store import Store
@@ -23,11 +24,28 @@ _ENCODINGS = {
     "big5": "Big5",
     "cp1252": "Windows-1252",
 }
-_FEEDBACK_PAGE = 20
+
+
+@dataclass
+class _Edit:
+    """Unsaved work on a set. It outlives its widgets, which a change of language replaces."""
+
+    original: QuestionSet
+    is_new: bool
+    name: str
+    rows: list[list[str]]
+    drawn_rows: list[list[str]] = field(default_factory=list)  # what the table counts changes from
+    id: str = field(default_factory=secrets.token_hex)
+
+    @property
+    def key(self) -> str:
+        return f"set_{self.id}_{language()}"
 
 
 def show_sets(_: Runtime, store: Store) -> None:
     names, saves = store.set_names(), st.session_state.get("set_saves", 0)
+    # A set that someone else renamed or deleted stays on offer while it has edits here.
+    names += [name for name in _edits() if isinstance(name, str) and name not in names]
     show_outcome("saved_set")
     sources = {
         "file": t("Upload a file"),
@@ -44,13 +62,59 @@ def show_sets(_: Runtime, store: Store) -> None:
     )
     with reporting_errors():
         if source == "saved":
-            chosen: QuestionSet | None = store.question_set(
-                st.selectbox(t("Set"), names, key=f"edited_set_{saves}")
-            )
-        else:
-            chosen = {"file": _ask_file, "list": _ask_list, "starter": _ask_starter}[source]()
-        if chosen:
-            _show_editor(store, chosen, is_new=source != "saved")
+            _show_saved(store, names, key=f"edited_set_{saves}")
+        elif new := {"file": _ask_file, "list": _ask_list, "starter": _ask_starter}[source]():
+            _show_editor(store, new, _edits().setdefault(new, _begin(new, is_new=True)))
+
+
+def _edits() -> dict[Hashable, _Edit]:
+    """Return the edits of this tab: of a saved set by its name, and of a new one by its content."""
+    return st.session_state.setdefault("set_edits", {})
+
+
+def _begin(original: QuestionSet, *, is_new: bool) -> _Edit:
+    return _Edit(original, is_new, original.name, rows_of(original))
+
+
+def _finish(subject: Hashable, message: str, *, has_deleted: bool = False) -> None:
+    _edits().pop(subject, None)
+    saves = st.session_state.get("set_saves", 0) + 1
+    st.session_state.update(
+        saved_set=(message, "success"), set_saves=saves, has_deleted=has_deleted
+    )
+
+
+def _show_saved(store: Store, names: list[str], key: str) -> None:
+    # After a deletion no set is chosen, so that a second click finds nothing to delete.
+    index = None if st.session_state.get("has_deleted") else 0
+    if not (name := st.selectbox(t("Set"), names, index, key=key, placeholder=t("Choose a set"))):
+        return
+    saved = store.question_set(name)
+    edit = _edits().setdefault(name, _begin(saved, is_new=False))
+    with st.container():  # always there, or the table below would be drawn anew
+        if saved != edit.original:
+            _show_overtaken(edit, saved)
+    _show_editor(store, name, edit)
+
+    def delete() -> None:
+        store.delete_set(name)
+        _finish(name, t("Deleted “{name}”.", name=name), has_deleted=True)
+
+    with st.popover(t("Delete this set"), type="tertiary", key=f"ask_delete_{edit.id}"):
+        st.button(t("Delete for good"), key=f"delete_{edit.id}", on_click=delete)
+
+
+def _show_overtaken(edit: _Edit, saved: QuestionSet) -> None:
+    def drop_mine() -> None:
+        _edits().pop(saved.name, None)
+
+    def keep_mine() -> None:
+        edit.original, edit.is_new = saved, not saved.questions
+
+    show_message(t("This set was changed, renamed or deleted after you opened it."), "warning")
+    with st.container(horizontal=True):
+        st.button(t("Load the saved set"), on_click=drop_mine)
+        st.button(t("Keep my version, to save over it"), on_click=keep_mine)
 
 
 def _ask_file() -> QuestionSet | None:
@@ -60,15 +124,35 @@ def _ask_file() -> QuestionSet | None:
     titles = {"": t("Automatic"), **_ENCODINGS}
     label = t("Encoding, if the preview is garbled")
     encoding = select(label, titles, "encoding", width=300)
-    return uploaded_set(file.getvalue(), file.name, encoding)
+    read = partial(read_questions, file.getvalue(), file.name, encoding)
+    return QuestionSet(name=Path(file.name).stem, questions=_ask_columns(read))
 
 
 def _ask_list() -> QuestionSet | None:
     label = t("One question a line, or columns copied from a spreadsheet")
     text = st.text_area(label, height=160, key="pasted_questions")
     st.button(t("Preview"))  # a click makes the box hand over its text
-    name = t("My questions")
-    return QuestionSet(name=name, questions=tuple(read_list(text))) if text.strip() else None
+    if not text.strip():
+        return None
+    name = st.session_state.setdefault("pasted_name", t("My questions"))
+    return QuestionSet(name=name, questions=_ask_columns(partial(read_list, text)))
+
+
+def _ask_columns(read: Callable[[dict[str, str]], QuestionFile]) -> tuple[Question, ...]:
+    """Name the columns that are not used, and let the editor give them a meaning."""
+    found = read({})
+    if found.unused and found.headers:
+        columns = [h for name, h in found.headers.items() if name != "question"] + found.unused
+        titles, assigned = {"": t("None")} | {column: column for column in columns}, {}
+        with st.container(horizontal=True):
+            for name, label in list(_labels().items())[1:]:
+                key = f"column_{name}_{hash(tuple(columns))}"
+                st.session_state.setdefault(key, found.headers.get(name, ""))
+                assigned[name] = select(label, titles, key, width=200)
+        found = read(assigned)
+    if found.note:
+        show_message(say(found.note), "warning")
+    return found.questions
 
 
 def _ask_starter() -> QuestionSet:
@@ -77,70 +161,44 @@ def _ask_starter() -> QuestionSet:
         "starter-zh": t("The web, in Chinese"),
         "starter-manual": t("Footnote's manual: runs offline on Folder"),
     }
-    return load_set(Path(select(t("Set"), titles, "starter")))
+    return load_set(Path(select(t("Set"), titles, "starter")))[0]
 
 
-def _show_editor(store: Store, chosen: QuestionSet, *, is_new: bool) -> None:
-    count, expected = len(chosen.questions), count_expected(chosen)
+def _labels() -> dict[str, str]:
+    return {
+        "question": t("Question"),
+        "expected": t("Expected"),
+        "category": t("Category"),
+        "rubric": t("Rubric"),
+    }
+
+
+def _show_editor(store: Store, subject: Hashable, edit: _Edit) -> None:
     st.caption(
         t(
             "Questions: {count:,}. With an expected answer: {expected:,}. Separate alternatives "
             "with |. Aim for 100 questions or more.",
-            count=count,
-            expected=expected,
+            count=len(edit.original.questions),
+            expected=count_expected(edit.original),
         )
-        + t(" **This set is model-written.**") * chosen.is_model_written
+        + t(" **This set is model-written.**") * edit.original.is_model_written
     )
-    with st.form(f"set_{hash(chosen)}", border=False):
-        table = st.data_editor(
-            pd.DataFrame(map(dict, chosen.questions), columns=list(Question.model_fields)),
-            num_rows="dynamic",
-            column_config={
-                "question": st.column_config.TextColumn(t("Question"), width="large"),
-                "expected": st.column_config.TextColumn(t("Expected")),
-                "category": st.column_config.TextColumn(t("Category")),
-            },
-        )
-        name = st.text_input(t("Name"), chosen.name, max_chars=80, width=300).strip()
-        if st.form_submit_button(t("Save the set"), type="primary"):
-            rows = table.fillna("").to_numpy().tolist()
-            save_edited_set(store, chosen, name, rows, is_new=is_new)
-            saved = t("Saved “{name}”. It is ready to run.", name=name)
-            st.session_state.update(
-                saved_set=(saved, "success"), set_saves=st.session_state.get("set_saves", 0) + 1
-            )
+    if edit.key not in st.session_state:
+        edit.drawn_rows = edit.rows
+    table = st.data_editor(
+        pd.DataFrame(edit.drawn_rows, columns=list(_labels()), dtype="str"),
+        num_rows="dynamic",
+        column_config={
+            name: st.column_config.TextColumn(label, width="large" if name == "question" else None)
+            for name, label in _labels().items()
+        },
+        key=edit.key,
+    )
+    edit.rows = table.fillna("").to_numpy().tolist()
+    st.session_state.setdefault(name_key := f"name_{edit.id}", edit.name)
+    edit.name = st.text_input(t("Name"), max_chars=80, width=300, key=name_key).strip()
+    if st.button(t("Save the set"), type="primary", key=f"save_{edit.id}"):
+        with reporting_errors():
+            save_edited_set(store, edit.original, edit.name, edit.rows, is_new=edit.is_new)
+            _finish(subject, t("Saved “{name}”. It is ready to run.", name=edit.name))
             st.rerun()
-    if not is_new:
-        with st.popover(t("Delete this set"), type="tertiary"):
-            st.button(t("Delete for good"), on_click=store.delete_set, args=(chosen.name,))
-
-
-def show_feedback(runtime: Runtime, store: Store) -> None:
-    limit = st.session_state.setdefault("listed_feedback", _FEEDBACK_PAGE)
-    if not (turns := rated_turns(runtime.db, limit + 1)):
-        text = t("Answers that visitors rate in the chat appear here.")
-        show_message(text, "quiet")
-        return
-    names: Sequence[str] = [*dict.fromkeys([*store.set_names(), t("From feedback")])]
-    label = t("Add questions to")
-    target = store.question_set(st.selectbox(label, names, key="feedback_set", width=300))
-    listed = {question.question for question in target.questions}
-    for turn in turns[:limit]:
-        question = turn.answer.question
-        with st.container(border=True):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.text(f"{'👍' if turn.rating else '👎'} {question[:500]}", width="stretch")
-                st.button(
-                    t("In the set") if question in listed else t("Add to the set"),
-                    key=f"add_{turn.id}",
-                    disabled=question in listed,
-                    on_click=store.add_question,
-                    args=(target.name, Question(question=question)),
-                )
-            if turn.comment:
-                show_message(turn.comment, "quiet")
-            with st.expander(f"{t('Answer')} · {turn.answer.created_at.astimezone():%Y-%m-%d}"):
-                show_answer(turn.answer)
-    if len(turns) > limit and st.button(t("Show more"), type="tertiary"):
-        st.session_state["listed_feedback"] *= 2
-        st.rerun()

@@ -1,10 +1,10 @@
-"""Starting a run, and following, cancelling and resuming one."""
+"""Starting a run, and following, cancelling, resuming and judging one again."""
 
 from typing import Any
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, say, show_message, t
+from pages.widgets import reporting_errors, say, select, show_message, t
 from pages.widgets.controls import mode_label
 from services.locales import listed
 from services.onboarding import usable_modes
@@ -12,13 +12,16 @@ from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.money import chosen_currency
-from services.validation.entering import in_dollars
-from services.validation.records import STATES, Run
-from services.validation.running import start_run
+from services.validation.prices import in_dollars
+from services.validation.records import NO_JUDGE, STATES, Run
+from services.validation.report import MAX_NAME_CHARS
+from services.validation.running import change_judge, judged_places, start_new_run, start_run
 from services.validation.setup import (
     available_providers,
+    choose_judge,
     count_expected,
     estimate,
+    estimate_judging,
     known_models,
     known_prompt_versions,
     set_up,
@@ -30,7 +33,28 @@ from services.validation.store import Store
 def run_title(run: Run) -> str:
     variants = ", ".join(say(variant.label) for variant in run.setup.variants)
     when = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return f"#{run.id} · {run.setup.set_name} · {variants} · {when}"
+    return f"{run.title} · {variants} · {when}"
+
+
+def choose_run(store: Store) -> Run | None:
+    if not (runs := {run.id: run for run in store.runs()}):
+        show_message(t("Start a run first, in step 3."), "quiet")
+        return None
+    titles = {run_id: run_title(run) for run_id, run in runs.items()}
+    return runs[select(t("Run"), titles, "shown_run", persist_state="session")]
+
+
+def ask_earlier(store: Store, run: Run) -> None:
+    others = {other.id: run_title(other) for other in store.runs() if other.id < run.id}
+    if not others:
+        return
+    st.session_state[key := f"earlier_{run.id}"] = run.earlier or 0
+    select(
+        t("Compare with an earlier run"),
+        {0: t("None")} | others,
+        key,
+        on_change=lambda: store.update_run(run.id, earlier=st.session_state[key] or None),
+    )
 
 
 def show_runs(runtime: Runtime, store: Store) -> None:
@@ -51,7 +75,12 @@ def show_runs(runtime: Runtime, store: Store) -> None:
 def _show_state(settings: Settings, run: Run) -> None:
     st.text(run_title(run))
     st.progress(run.done / run.total)
-    st.text(f"{say(STATES[run.state])}{t(': ')}{say(run.describe(settings))}")
+    state = f"{say(STATES[run.state])}{t(': ')}{say(run.describe(settings))}"
+    if run.cause:
+        advice = t("The failures were not scored. Mend the cause, and Resume asks again.")
+        show_message(f"{state} {advice}", "failure")
+    else:
+        st.text(state)
 
 
 @st.fragment(run_every=1)
@@ -69,7 +98,8 @@ def _show_run(runtime: Runtime, store: Store, run: Run) -> None:
         _show_state(runtime.settings, run)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if run.state != "complete":
-                caps = _ask_caps(runtime.settings, run.cap_usd, run.max_calls, f"run_{run.id}")
+                settings = run.setup.at_its_rate(runtime.settings)
+                caps = _ask_caps(settings, run.cap_usd, run.max_calls, f"run_{run.id}")
                 if st.button(t("Resume"), key=f"resume_{run.id}", type="primary"):
                     store.update_run(run.id, cap_usd=caps[0], max_calls=caps[1])
                     start_run(runtime, run.id)
@@ -81,9 +111,45 @@ def _show_run(runtime: Runtime, store: Store, run: Run) -> None:
                 on_click=st.session_state.update,
                 kwargs={"step": "report", "shown_run": run.id},
             )
+            if runtime.settings.has_model:
+                box = st.popover(t("Judge again"), key=f"rejudge_{run.id}", on_change="rerun")
+                if box.open:
+                    with box, reporting_errors():
+                        _show_rejudging(runtime, store, run)
             with st.popover(t("Delete"), type="tertiary", key=f"ask_delete_{run.id}"):
                 label = t("Delete for good")
                 st.button(label, key=f"delete_{run.id}", on_click=store.delete_run, args=(run.id,))
+
+
+def _show_rejudging(runtime: Runtime, store: Store, run: Run) -> None:
+    judge = _ask_judge(runtime, f"judge_{run.id}")
+    setup = run.setup.replace(judge=choose_judge(runtime, judge))
+    cost = estimate_judging(runtime.settings, setup, len(judged_places(store, run.id)))
+    head = t("Scores the stored answers again, with the live judge prompt: ")
+    show_message(head + say(cost.describe(runtime.settings)), "quiet")
+    if st.button(t("Score again"), key=f"score_again_{run.id}", type="primary"):
+        change_judge(runtime, run.id, judge)
+        if run.done == run.total:  # an unfinished run would go on asking, within its own caps
+            caps = {
+                "cap_usd": run.spent_usd + cost.cap_usd,
+                "max_calls": run.calls + cost.max_calls,
+            }
+            store.update_run(run.id, **caps)
+            start_run(runtime, run.id)
+        st.session_state.pop(f"rejudge_{run.id}")
+        st.rerun()
+
+
+def _ask_judge(runtime: Runtime, key: str) -> str:
+    titles = {model: model for model in known_models(runtime)} | {NO_JUDGE: t("No judge")}
+    return st.selectbox(
+        t("Judge model"),
+        titles,
+        format_func=lambda model: titles.get(model, model),
+        key=key,
+        accept_new_options=True,
+        help=t("It scores the answers that word matching cannot confirm."),
+    )
 
 
 def _ask_caps(settings: Settings, cap_usd: float, calls: int, key: str) -> tuple[float, int]:
@@ -136,38 +202,41 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
             ),
             "prompts": left.multiselect(
                 t("Prompt versions"),
-                known_prompt_versions(runtime),
-                format_func=":".join,
+                versions := known_prompt_versions(runtime),
+                format_func=versions.__getitem__,
                 key="new_prompts",
                 placeholder=usual,
             ),
-            "judge": right.selectbox(
-                t("Judge model, for free-form answers"),
-                models,
-                index=None,
-                key="new_judge",
-                placeholder=t("None"),
-                accept_new_options=True,
-            )
-            or "",
             "hold_search": st.checkbox(
                 t("Give every variant the same search results"),
                 key="new_hold",
             ),
         }
+        if choices:
+            with right:
+                choices["judge"] = _ask_judge(runtime, "new_judge")
     setup = set_up(runtime, questions, modes, providers=providers, **(choices or {}))
     count, cost = len(questions.questions), estimate(settings, setup, len(questions.questions))
     variants = listed(*(variant.label for variant in setup.variants))
     head = t("{count:,} questions × ({variants}): ", count=count, variants=variants)
     show_message(head + say(cost.describe(settings)), "quiet")
-    if not setup.judge and (unscored := count - count_expected(questions)):
+    if setup.judge:
+        st.caption(t("The estimate includes the judge."))
+    elif unscored := count - count_expected(questions):
         text = t(
             "Without an expected answer: {unscored:,}. A judge or a person must score those.",
             unscored=unscored,
         )
         show_message(text, "warning")
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input(
+            t("Name of the run"),
+            max_chars=MAX_NAME_CHARS,
+            key="new_name",
+            placeholder=questions.name,
+            width=260,
+        )
         caps = _ask_caps(settings, cost.cap_usd, cost.max_calls, "new")
         if st.button(t("Start the run"), type="primary"):
-            start_run(runtime, store.create_run(setup, questions.questions, *caps))
+            st.session_state["shown_run"] = start_new_run(runtime, setup, questions, caps, name)
             st.rerun()

@@ -6,13 +6,26 @@ from html import escape
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.widgets import current_visitor, reporting_errors, scroll_to, show_message, t
+from pages.widgets import (
+    current_visitor,
+    go_to,
+    reporting_errors,
+    say,
+    scroll_to,
+    select,
+    show_message,
+    t,
+)
 from pages.widgets.answer_view import show_live, show_question, show_side
 from services.chat.drafts import DraftTrial, try_draft
+from services.chat.trials import trial_mode
 from services.llm.messages import Message
 from services.onboarding import policy_for
 from services.prompts import Prompt
 from services.runtime import current_runtime
+from services.validation.running import start_new_run
+from services.validation.setup import FAULT_PROMPTS, estimate, set_up_draft
+from services.validation.store import Store
 
 
 def ask_for_trial(draft: Prompt | None) -> None:
@@ -26,6 +39,37 @@ def ask_for_trial(draft: Prompt | None) -> None:
         if is_asked and draft:
             with st.spinner(t("Searching…")):
                 _start(draft, question)
+
+
+def ask_for_set_trial(name: str, draft: Prompt | None, note: str) -> None:
+    """Offer a validation run of the draft against the live prompt, where a run would use it."""
+    runtime, mode = current_runtime(), trial_mode(name)
+    if not (mode and runtime.settings.has_model) or name in FAULT_PROMPTS:
+        return
+    store = Store(runtime.db)
+    if not (names := store.set_names()):
+        st.caption(t("To try a draft on many questions, save a question set under Validation."))
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = select(t("Question set"), {each: each for each in names}, "tried_set", width=300)
+        is_asked = st.button(t("Try on a question set"), icon=":material/fact_check:")
+    if not draft:
+        return
+    with reporting_errors():
+        questions = store.question_set(chosen)
+        setup = set_up_draft(runtime, questions, mode, draft, note)
+        cost = estimate(runtime.settings, setup, len(questions.questions))
+        head = t(
+            "The draft and the live prompt each answer {count:,} questions: ",
+            count=len(questions.questions),
+        )
+        show_message(head + say(cost.describe(runtime.settings)), "quiet")
+        if is_asked and draft.text == runtime.prompts.live()[name].text:
+            show_message(t("The draft is the same as the live prompt."), "warning")
+        elif is_asked:
+            run_id = start_new_run(runtime, setup, questions, (cost.cap_usd, cost.max_calls))
+            st.session_state.update(step="run", shown_run=run_id)
+            go_to("validation")
 
 
 def _start(draft: Prompt, question: str) -> None:

@@ -1,4 +1,4 @@
-"""The published versions of prompts. A version is only ever added, never changed or removed."""
+"""Published versions of prompts, which are only ever added, and each editor's own drafts."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,6 +16,14 @@ class Version(Record):
     note: str
     created_at: datetime
     is_default: bool
+
+
+class Draft(Record):
+    """An editor's unpublished work on a prompt. It need not be a valid prompt yet."""
+
+    base: str  # the version that it began from
+    text: str
+    note: str = ""
 
 
 class PromptStore:
@@ -75,6 +83,14 @@ class PromptStore:
                     "INSERT INTO prompt_versions VALUES (?, ?, ?, ?, ?)",
                     (name, latest + 1, text, note.strip(), now().isoformat()),
                 )
+
+    def saved_draft(self, editor: str, name: str) -> Draft | None:
+        sql = "SELECT base, text, note FROM prompt_drafts WHERE editor = ? AND name = ?"
+        return next((Draft(**row) for row in self._db.query(sql, (editor, name))), None)
+
+    def save_draft(self, editor: str, name: str, saved: Draft) -> None:
+        sql = "REPLACE INTO prompt_drafts VALUES (?, ?, ?, ?, ?)"
+        self._db.query(sql, (editor, name, saved.base, saved.text, saved.note))
 
 
 def _prompt(name: str, text: str | None, version: int) -> Prompt:

@@ -1,4 +1,4 @@
-"""The options of `footnote eval`. The work is imported only when a command runs."""
+"""The options of `footnote eval` and `footnote review`. Their work is imported late."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +26,12 @@ def add_commands(
         models: Annotated[str, typer.Option(help="The models to compare.")] = "",
         providers: Annotated[str, typer.Option(help="The providers to compare.")] = "",
         prompts: Annotated[str, typer.Option(help="Versions, as answer:default,answer:2.")] = "",
-        judge: Annotated[str, typer.Option(help="A model that scores free-form answers.")] = "",
+        judge: Annotated[
+            str,
+            typer.Option(
+                help="The model that scores what matching cannot, or none. Default: the chat's."
+            ),
+        ] = "",
         hold_search: Annotated[
             bool, typer.Option("--hold-search", help="Give every variant the same search results.")
         ] = False,
@@ -39,8 +44,16 @@ def add_commands(
         monthly_volume: Annotated[
             int, typer.Option(help="Questions a month, to project.")
         ] = 10_000,
+        name: Annotated[str, typer.Option(help="A name for the run.")] = "",
+        against: Annotated[
+            int | None, typer.Option(help="An earlier run's number, to compare with.")
+        ] = None,
     ) -> None:
-        """Run a question set, and write the report. The same command resumes an unfinished run."""
+        """Run a question set, and write the report.
+
+        The same command resumes an unfinished run. With another --judge, it scores the stored
+        answers again, and asks no question twice.
+        """
         from services.validation import command
 
         is_complete = command.evaluate(
@@ -58,6 +71,21 @@ def add_commands(
             language=language,
             encoding=encoding,
             monthly_volume=monthly_volume,
+            name=name,
+            against=against,
             say=say,
         )
         raise typer.Exit(0 if is_complete else 1)
+
+    @cli.command()
+    def review(
+        file: Annotated[Path, typer.Argument(help="The filled review sheet, as xlsx or CSV.")],
+        out: Annotated[Path, typer.Option(help="The folder of its run.", file_okay=False)] = Path(
+            "validation"
+        ),
+        encoding: Annotated[str | None, typer.Option(help="The file's, such as gbk.")] = None,
+    ) -> None:
+        """Correct a run's scores by those that people gave, and write its files again."""
+        from services.validation import command
+
+        command.review(start(), file, out, encoding=encoding, say=say)

@@ -1,7 +1,8 @@
-"""`footnote eval`: a validation run from a file to a folder of results."""
+"""`footnote eval` and `footnote review`: from a file to a folder of results."""
 
 import hashlib
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
@@ -11,14 +12,21 @@ from pathlib import Path
 from services.errors import UsageError
 from services.runtime import Runtime
 from services.spending.money import chosen_currency, format_cost
-from services.validation.findings import RECOMMENDATIONS, find
+from services.validation import conclusions
+from services.validation.exports import summary_json, write_jsonl, write_xlsx
+from services.validation.findings import Findings, find
 from services.validation.questions import load_set
-from services.validation.records import MONTHLY_VOLUME, STATES, Run
-from services.validation.report import render_report, write_jsonl, write_xlsx
-from services.validation.running import start_run
-from services.validation.setup import estimate, set_up
+from services.validation.records import STATES, Run, Setup
+from services.validation.report import MAX_NAME_CHARS, render_report
+from services.validation.review_sheet import read_sheet, review_sheet, take_sheet
+from services.validation.reviewing import sample_items
+from services.validation.running import change_judge, start_run
+from services.validation.setup import count_expected, estimate, set_up
 from services.validation.store import Store
+from services.validation.tables import read_file
 
+Say = Callable[[str], None]
+_WRITTEN = "written:"  # marks the command of a run whose files are complete
 _PROGRESS_S, _TICKS_PER_S = 5, 5
 
 
@@ -37,16 +45,21 @@ def evaluate(
     max_calls: int | None = None,
     language: str = "en",
     encoding: str | None = None,
-    monthly_volume: int = MONTHLY_VOLUME,
-    say: Callable[[str], None],
+    monthly_volume: int = 10_000,
+    name: str = "",
+    against: int | None = None,
+    say: Say,
 ) -> bool:
     """Run a question set, or resume the same command, and tell whether the run is complete."""
-    are_positive = monthly_volume > 0 and all(n is None or 0 < n < 1e12 for n in (cap, max_calls))
+    are_positive = all(n is None or 0 < n < 1e12 for n in (cap, max_calls, monthly_volume))
     if language not in ("en", "zh") or not are_positive:
         raise UsageError(
             "--language is en or zh, and --cap, --max-calls and --monthly-volume are above 0."
         )
-    settings, store, questions = runtime.settings, Store(runtime.db), load_set(file, encoding)
+    settings, store = runtime.settings, Store(runtime.db)
+    if against is not None and against not in [run.id for run in store.runs()]:
+        raise UsageError(f"There is no run {against}. A report names its run under its title.")
+    questions, note = load_set(file, encoding)
     setup = set_up(
         runtime,
         questions,
@@ -54,28 +67,84 @@ def evaluate(
         models=_listed(models),
         providers=_listed(providers.lower()),
         prompts=[prompt.partition(":")[::2] for prompt in _listed(prompts)],
-        judge=judge.strip(),
+        judge=judge,
         hold_search=hold_search,
     )
     with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
-    count, expected = len(questions.questions), sum(bool(q.expected) for q in questions.questions)
+    count = len(questions.questions)
     cost = estimate(settings, setup, count)
     cap_usd = cap / chosen_currency(settings).per_dollar if cap else cost.cap_usd
     max_calls = max_calls or cost.max_calls
-    say(f"{count:,} questions, {expected:,} with an expected answer.")
+    say(f"{count:,} questions, {count_expected(questions):,} with an expected answer.")
+    if note:
+        say(note.text)
     say(f"Variants: {', '.join(variant.name for variant in setup.variants)}.")
+    say(f"Judge: {setup.judge or 'none'}.")
     say(f"Estimate: {cost.describe(settings).text}")
     say(f"Caps: {format_cost(cap_usd, settings)} and {max_calls:,} calls.")
 
-    chosen = (questions, out.resolve(), setup.model_dump(exclude={"criteria"}))
-    command = hashlib.sha256(ascii(chosen).encode()).hexdigest()
-    if run_id := store.run_of_command(command):
-        store.update_run(run_id, cap_usd=cap_usd, max_calls=max_calls)
-        say(f"Resuming run {run_id}, which has {store.run(run_id).done:,} answers.")
+    asked = (
+        questions,
+        out.resolve(),
+        setup.model_dump(exclude={"criteria", "judge", "judge_prompt", "yuan_per_dollar"}),
+    )
+    command = hashlib.sha256(ascii(asked).encode()).hexdigest()
+    run_id = _reopen(runtime, command, setup, say) or store.create_run(
+        setup, questions.questions, cap_usd, max_calls
+    )
+    store.update_run(
+        run_id, command=command, cap_usd=cap_usd, max_calls=max_calls, monthly_volume=monthly_volume
+    )
+    if name.strip():
+        store.update_run(run_id, name=name.strip()[:MAX_NAME_CHARS])
+    if against not in (None, run_id):
+        store.update_run(run_id, earlier=against)
+    _follow(runtime, run_id, say)
+
+    findings = find(runtime.db, run_id)
+    say(_progress(runtime, findings.run))
+    _write_files(runtime, findings, out, language, say)
+    if is_complete := findings.run.state == "complete":
+        store.update_run(run_id, command=_WRITTEN + command)
     else:
-        run_id = store.create_run(setup, questions.questions, cap_usd, max_calls, command)
-    work = start_run(runtime, run_id)
+        first = {
+            "capped": " with a higher --cap or --max-calls",
+            "faulted": ", once that is mended,",
+        }
+        say(f"Run the same command again{first.get(findings.run.state, '')} to resume.")
+    return is_complete
+
+
+def review(
+    runtime: Runtime, file: Path, out: Path, *, encoding: str | None = None, say: Say
+) -> None:
+    """Take people's scores for the run whose files are in `out`, and write those files again."""
+    store = Store(runtime.db)
+    run, language = _run_in(out, store)
+    receipt = take_sheet(store, find(runtime.db, run.id), read_file(file), file.name, encoding)
+    say(receipt.describe().text)
+    _write_files(runtime, find(runtime.db, run.id), out, language, say)
+
+
+def _reopen(runtime: Runtime, command: str, setup: Setup, say: Say) -> int | None:
+    """Return the run that this command resumes or judges again, if it does either."""
+    store = Store(runtime.db)
+    unfinished = store.run_of_command(command)
+    if not (run_id := unfinished or store.run_of_command(_WRITTEN + command)):
+        return None
+    run = store.run(run_id)
+    if run.setup.judge != setup.judge:
+        change_judge(runtime, run_id, setup.judge or "none")
+        say(f"The judge has changed: scoring the {run.done:,} answers of run {run_id} again.")
+        return run_id
+    if unfinished:
+        say(f"Resuming run {run_id}, which has {run.done:,} answers.")
+    return unfinished
+
+
+def _follow(runtime: Runtime, run_id: int, say: Say) -> None:
+    store, work = Store(runtime.db), start_run(runtime, run_id)
     try:
         for tick in itertools.count(1):
             if wait([work], 1 / _TICKS_PER_S).done:  # a long wait may be deaf to Ctrl-C
@@ -86,25 +155,73 @@ def evaluate(
         store.switch_state(run_id, "stopping")
     work.result()
 
-    findings = find(runtime.db, run_id)
-    say(_progress(runtime, findings.run))
-    for standing in findings.standings:
-        accuracy, failed = standing.figures["accuracy"], standing.outcomes["failed"]
-        right = f"{standing.outcomes['right']:,} of {accuracy.count:,} scored answers right"
-        say(f"{standing.variant.name}: {right}, {failed:,} failed.")
-    report = render_report(runtime, findings, language, monthly_volume)
+
+def _run_in(out: Path, store: Store) -> tuple[Run, str]:
+    """Return the run that wrote this folder, and the language of its report."""
+    try:
+        written = json.loads((out / "summary.json").read_text(encoding="utf-8"))["run"]
+        identity, language = (written["id"], written["created_at"]), written["language"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise UsageError(
+            f"{out} has no summary.json of a run. Give --out the folder that footnote eval wrote."
+        ) from None
+    for run in store.runs():
+        if (run.id, run.created_at.isoformat()) == identity:
+            return run, language
+    raise UsageError(
+        f"The run in {out} was deleted, or was made with another FOOTNOTE_DATA_DIR than this one."
+    )
+
+
+def _write_files(runtime: Runtime, findings: Findings, out: Path, language: str, say: Say) -> None:
+    store = Store(runtime.db)
+    summary = summary_json(findings, language)
+    report = render_report(runtime, findings, language)
     with _writing(out):
+        (out / "summary.json").write_text(summary, encoding="utf-8")
         (out / "report.html").write_text(report, encoding="utf-8")
         for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
             with (out / name).open("wb") as output:
-                write(runtime, findings, output)
-    say(f"{RECOMMENDATIONS[findings.reason].text}. Read {out / 'report.html'}")
-    if is_complete := findings.run.state == "complete":
-        store.update_run(run_id, command=None)  # only now that the files are written
+                write(store, findings, output)
+        if _make_way(out / "review.xlsx", findings, say):
+            (out / "review.xlsx").write_bytes(review_sheet(store, findings, language))
+    _say_findings(runtime, findings, say)
+    say(f"Read {out / 'report.html'}")
+    if findings.left_to_review:
+        say(f"Fill in {out / 'review.xlsx'}, and pass it to footnote review with the same --out.")
+
+
+def _make_way(sheet: Path, findings: Findings, say: Say) -> bool:
+    """Tell whether to write the review sheet. What people typed into the old one is never lost."""
+    if not sheet.exists():
+        return True
+    try:
+        table = read_sheet(sheet.read_bytes(), sheet.name)
+    except UsageError:
+        pass  # someone has reshaped it
     else:
-        raising = " with a higher --cap or --max-calls" * (findings.run.state == "capped")
-        say(f"Run the same command again{raising} to resume.")
-    return is_complete
+        if not table.unused and not any(row["right"] for row in table.rows.values()):
+            return True
+        if {item.id for item in sample_items(findings)} <= {r["id"] for r in table.rows.values()}:
+            return False
+    names = (sheet.with_stem(f"review-earlier-{n}") for n in itertools.count(1))
+    kept = sheet.rename(next(name for name in names if not name.exists()))
+    say(f"The review sheet that was there has been kept as {kept}")
+    return True
+
+
+def _say_findings(runtime: Runtime, findings: Findings, say: Say) -> None:
+    for standing in findings.standings:
+        figure, failed = standing.figures["accuracy"], standing.outcomes["failed"]
+        right = "no answer scored"
+        if figure.value is not None:
+            right = f"{figure.value:.1%} right ({figure.low:.1%} to {figure.high:.1%})"
+        say(f"{standing.variant.name}: {right}, {failed:,} of {len(standing.results):,} failed.")
+    why = conclusions.explain_recommendation(findings)
+    if findings.contest and findings.run.is_finished:
+        why = conclusions.explain_contest(findings, findings.contest, runtime.settings)
+    say(f"{conclusions.headline(findings).text}. {why.text}")
+    say(conclusions.explain_review(findings).text)
 
 
 def _listed(names: str) -> list[str]:

@@ -6,17 +6,28 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from services.answering.modes import MODES
-from services.locales import Phrase, joined, phrase
+from services.locales import Phrase, joined, phrase, sentences
 from services.records import Record
 from services.settings import Settings, Share
 from services.spending.money import format_cost
 
-MONTHLY_VOLUME = 10_000
+NO_JUDGE = "none"
+DRAFT = "draft"  # in place of a prompt's version
 Positive = Annotated[float, Field(gt=0)]
 Outcome = Literal["right", "search_miss", "answering_miss", "wrong", "failed", "unscored"]
 RunState = Literal[
-    "running", "waiting", "stopping", "stopped", "capped", "rate_limited", "interrupted", "complete"
+    "running",
+    "waiting",
+    "stopping",
+    "stopped",
+    "capped",
+    "rate_limited",
+    "faulted",
+    "interrupted",
+    "complete",
 ]
+# The groups that a review sample is drawn from. A miss is one that only word matching has seen.
+Stratum = Literal["match", "miss", "judged_right", "judged_wrong", "unscored", "failed"]
 
 OUTCOMES: dict[Outcome, Phrase] = {
     "right": phrase("Right"),
@@ -38,6 +49,7 @@ STATES: dict[RunState, Phrase] = {
     "stopped": phrase("Cancelled"),
     "capped": phrase("Stopped at its cap"),
     "rate_limited": phrase("Stopped by a lasting rate limit"),
+    "faulted": phrase("Stopped by a fault"),
     "interrupted": phrase("Interrupted"),
     "complete": phrase("Complete"),
 }
@@ -54,6 +66,7 @@ class Question(Record):
     question: str
     expected: str = ""  # alternatives are separated by |
     category: str = ""
+    rubric: str = ""  # what a right answer must do, for the judge and for people
 
 
 class QuestionSet(Record):
@@ -80,15 +93,32 @@ class Variant(Record):
     small_model: str | None = None
     providers: tuple[str, ...] = ()
     prompts: dict[str, str] = Field(default_factory=dict)  # the version of each
-    details: tuple[str, ...] = ()  # what tells it from the other variants of its mode
+    details: tuple[str, ...] = ()  # the model or provider that tells it from others of its mode
+    compared_prompt: str = ""  # the name of the prompt whose version does so
+    note: str = ""  # that version's change note
+    draft: str = ""  # its text, if it is not published
 
     @property
     def name(self) -> str:
-        return " · ".join((self.mode, *self.details))
+        """For files and the command line."""
+        parts = [self.mode, *self.details]
+        if name := self.compared_prompt:
+            parts.append(f"{name}:{self.prompts[name]}")
+        return " · ".join(parts) + (f" ({self.note})" if self.note else "")
 
     @property
     def label(self) -> Phrase:
-        return joined(Phrase.as_is(" · "), MODES[self.mode].label, *self.details)
+        parts: list[Phrase | str] = [MODES[self.mode].label, *self.details]
+        if name := self.compared_prompt:
+            unnumbered = {
+                "default": phrase("default {name} prompt"),
+                DRAFT: phrase("draft {name} prompt"),
+            }
+            version = self.prompts[name]
+            words = unnumbered.get(version, phrase("{name} prompt v{version}"))
+            parts.append(words.fill(name=name, version=version))
+        label = joined(Phrase.as_is(" · "), *parts)
+        return phrase("{label} ({note})", label=label, note=self.note) if self.note else label
 
 
 class Setup(Record):
@@ -100,13 +130,25 @@ class Setup(Record):
     criteria: Criteria
     context_chars: int | None
     judge: str = ""
+    judge_prompt: str = ""  # its version, where that is not the first variant's
     hold_search: bool = False
+    yuan_per_dollar: float | None = None
+
+    def at_its_rate(self, settings: Settings) -> Settings:
+        """Return the settings to show this run's amounts with, which a later rate leaves alone."""
+        rate = self.yuan_per_dollar or settings.yuan_per_dollar
+        return settings.model_copy(update={"yuan_per_dollar": rate})
 
     def baseline(self, index: int) -> int | None:
         """Return the variant without search to set against this one: on the same model, if any."""
         unsearched = [i for i, variant in enumerate(self.variants) if variant.mode == "off"]
         model = self.variants[index].model
         return min(unsearched, key=lambda i: self.variants[i].model != model, default=None)
+
+    def rivals(self, index: int) -> list[int]:
+        """Return the variants that differ from this one in prompt, model or provider alone."""
+        mode = self.variants[index].mode
+        return [i for i, each in enumerate(self.variants) if each.mode == mode and i != index]
 
 
 class Spend(Record):
@@ -126,17 +168,37 @@ class Run(Spend):
     max_calls: int
     done: int
     total: int
+    unjudged: int = 0  # of the answers that are done
+    cause: Phrase | None = None  # of the fault that stopped it
+    dearest: dict[str, Spend] = Field(default_factory=dict)  # of each kind of task so far
+    name: str = ""
+    earlier: int | None = None  # the run that it is compared with
+    is_shared: bool = False  # with visitors, for blind review
+    monthly_volume: int
+    decision: str = ""  # the editor's own, like the next steps
+    next_steps: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"#{self.id} {self.name or self.setup.set_name}"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.done == self.total and not self.unjudged
 
     @property
     def is_active(self) -> bool:
         return self.state in ("running", "waiting", "stopping")
 
     def describe(self, settings: Settings) -> Phrase:
-        cost = Phrase.as_is(format_cost(self.spent_usd, settings))
+        cost = Phrase.as_is(format_cost(self.spent_usd, self.setup.at_its_rate(settings)))
         if self.unpriced_calls:
             cost = phrase("at least {cost}", cost=cost) if self.spent_usd else phrase("unknown")
         progress = phrase("{done:,} of {total:,} answers, calls: {calls:,}, cost: {cost}.")
-        return progress.fill(done=self.done, total=self.total, calls=self.calls, cost=cost)
+        parts = [progress.fill(done=self.done, total=self.total, calls=self.calls, cost=cost)]
+        if self.unjudged:
+            parts.append(phrase("Waiting for the judge: {count:,}.", count=self.unjudged))
+        return sentences(*parts, *filter(None, [self.cause]))
 
 
 class Result(Record):
@@ -153,6 +215,34 @@ class Result(Record):
     used_fallback: bool = False
     total_s: float
     cost_usd: float | None
+    # Its place in the review, which is stored apart.
+    stratum: Stratum = Field(default="unscored", exclude=True)
+    is_sampled: bool = Field(default=False, exclude=True)
+    is_overruled: bool = Field(default=False, exclude=True)
+    blind_score: bool | None = Field(default=None, exclude=True)
+
+    @property
+    def automatic_stratum(self) -> Stratum:
+        """Valid until a person's score replaces the automatic one."""
+        if self.failure:
+            return "failed"
+        if self.correct is None:
+            return "unscored"
+        if self.scored_by == "judge":
+            return "judged_right" if self.correct else "judged_wrong"
+        return "match" if self.correct else "miss"
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """Word matching can confirm an answer, but cannot refute one."""
+        return self.correct is False and self.scored_by == "match"
+
+    @property
+    def verdict(self) -> Phrase:
+        return phrase("No match, unconfirmed") if self.is_unconfirmed else OUTCOMES[self.outcome]
+
+    def scored_by_person(self, correct: bool) -> "Result":
+        return self.replace(correct=correct, scored_by="person", reason="")
 
     @property
     def outcome(self) -> Outcome:

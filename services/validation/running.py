@@ -1,77 +1,106 @@
 """Works through a run in the background: fairly, within its caps, and saving as it goes."""
 
+import json
 import logging
 import random
-import threading
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections import deque
 from concurrent.futures import Future, wait
-from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple
 
-from filelock import Timeout
+from filelock import BaseFileLock, Timeout
 
-from services.answering.context import RunContext
-from services.answering.holding import Held, gather
-from services.answering.modes import find_mode
-from services.answering.run import get_answer
-from services.errors import FootnoteError, RateLimitError, UsageError
+from services.errors import UsageError
 from services.locales import phrase
-from services.records import Answer
-from services.retrieval import Policy
+from services.records import Notice
 from services.runtime import Runtime
-from services.threads import Stop
+from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import ANSWERS, BACKGROUND
-from services.validation.records import Result, RunState, Spend
-from services.validation.scoring import judge, score
-from services.validation.store import Store
+from services.validation.asking import Asker, HaltedError, Scored
+from services.validation.outages import OutageError, Outages
+from services.validation.records import QuestionSet, RunState, Setup, Spend
+from services.validation.scoring import NO_SEARCH, needs_judge
+from services.validation.setup import Estimate, choose_judge, estimate, estimate_judging
+from services.validation.store import Place, Store
 
 ANSWERS_AT_ONCE = 3  # few enough to leave a live demo its share of every service
 _BLOCK = 20
 _POLL_S = 0.2
-_TRIES, _LONGEST_WAIT_S = 8, 300
-T = TypeVar("T")
+_JUDGE = "judge"
+# These failures are the answer's own, and say nothing about a service.
+_OWN_FAILURES = ("cut_off", "nothing_to_quote", "model_filtered")
 log = logging.getLogger(__name__)
 
 
-class _Halted(FootnoteError):
-    """The run is ending, so the answer in flight is not scored."""
-
-    def __init__(self) -> None:
-        super().__init__("The run is ending.")
-
-
-def start_run(runtime: Runtime, run_id: int) -> "Future[None]":
+def start_run(runtime: Runtime, run_id: int, clock: Clock = CLOCK) -> "Future[None]":
     """Start or resume a run. To cancel it, from any process, switch its state to "stopping"."""
     store = Store(runtime.db)
-    runner, lock = _Runner(runtime, store, run_id), store.lock(run_id)
+    lock = _take(store, run_id)
     try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        raise UsageError(phrase("This run is already under way.")) from None
-    store.update_run(run_id, state="running")
+        runner = _Runner(runtime, store, run_id, clock)
+        store.update_run(run_id, state="running", cause=None)
+    except BaseException:
+        lock.release()
+        raise
 
     def work() -> None:
         try:
-            store.update_run(run_id, state=runner.work())
+            _finish(store, run_id, runner)
         except Exception:
             log.exception("A validation run was interrupted")
             raise
         finally:
-            runner.stop.set()
             lock.release()
 
     return BACKGROUND.submit(work)
 
 
-def schedule(questions: int, variants: int) -> list[tuple[int, int]]:
+def change_judge(runtime: Runtime, run_id: int, judge: str) -> None:
+    """Have the stored answers scored again when the run next starts, with the live judge prompt.
+
+    No question is asked again, and people's scores and their sample stay as they are.
+    """
+    store = Store(runtime.db)
+    lock = _take(store, run_id)
+    try:
+        judging = {
+            "judge": choose_judge(runtime, judge),
+            "judge_prompt": runtime.prompts.live()["judge"].version,
+        }
+        store.change_judge(
+            run_id, store.run(run_id).setup.replace(**judging), judged_places(store, run_id)
+        )
+    finally:
+        lock.release()
+
+
+def start_new_run(
+    runtime: Runtime, setup: Setup, questions: QuestionSet, caps: tuple[float, int], name: str = ""
+) -> int:
+    """Create a run and start it. One runs at a time, or they would slow each other and the chat."""
+    store = Store(runtime.db)
+    if any(run.is_active for run in store.runs()):
+        raise UsageError(phrase("Another run is under way. Wait for it, or cancel it."))
+    run_id = store.create_run(setup, questions.questions, *caps, name=name.strip())
+    start_run(runtime, run_id)
+    return run_id
+
+
+def judged_places(store: Store, run_id: int) -> list[Place]:
+    """Return the answers whose score depends on the judge."""
+    questions, results = store.questions(run_id), store.results(run_id, automatic=True)
+    return [
+        (r.number, r.variant) for r in results if r.failure or needs_judge(r, questions[r.number])
+    ]
+
+
+def schedule(questions: int, variants: int, seed: int = 0) -> list[Place]:
     """Return the order of (question, variant).
 
     Shuffled, so that an unfinished run is a fair sample. Variants take turns to go first, and
     meet a question a block apart: close in time, but past the pause that a site is granted.
     """
-    numbers = random.Random(0).sample(range(questions), questions)
+    numbers = random.Random(seed).sample(range(questions), questions)
     return [
         (number, (place + turn) % variants)
         for start in range(0, questions, _BLOCK)
@@ -80,165 +109,149 @@ def schedule(questions: int, variants: int) -> list[tuple[int, int]]:
     ]
 
 
+def _finish(store: Store, run_id: int, runner: "_Runner") -> None:
+    try:
+        state, cause = runner.work(), None
+    except OutageError as outage:
+        state, cause = "faulted", json.dumps([outage.text, outage.text_zh])
+    if store.run(run_id).is_finished:  # even if it was cancelled during its last answer
+        state, cause = "complete", None
+        store.keep_feedback(run_id)
+    store.update_run(run_id, state=state, cause=cause)
+
+
+def _take(store: Store, run_id: int) -> BaseFileLock:
+    lock = store.lock(run_id)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise UsageError(phrase("This run is already under way.")) from None
+    return lock
+
+
+class _Task(NamedTuple):
+    number: int
+    variant: int
+    is_judging: bool = False
+
+    @property
+    def kind(self) -> str:
+        """Tasks of one kind cost about the same, and rest on the same services."""
+        return _JUDGE if self.is_judging else str(self.variant)
+
+
 class _Runner:
-    def __init__(self, runtime: Runtime, store: Store, run_id: int) -> None:
+    def __init__(self, runtime: Runtime, store: Store, run_id: int, clock: Clock) -> None:
         self._runtime, self._store, self._run = runtime, store, store.run(run_id)
-        self._questions = store.questions(run_id)
-        self._variants = self._run.setup.variants
-        for variant in self._variants:  # a key may have gone since the run began
-            find_mode(variant.mode, runtime.settings)
-        self._prompts = [
-            {name: runtime.prompts.get(name, version) for name, version in variant.prompts.items()}
-            for variant in self._variants
-        ]
-        self.stop = Stop()
-        self._ending: RunState = "stopped"
-        self._paused_until = 0.0
-        self._in_flight: dict[Future[Spend], int] = {}  # with the variant of each
-        self._dearest: dict[int, Spend] = {}  # of each variant's answers
-        self._gathering: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
+        self._asker, self._stop = Asker(runtime, self._run, clock), Stop()
+        self._dearest = dict(self._run.dearest)
+        self._in_flight: dict[Future[Scored], _Task] = {}
+        results = store.results(run_id, automatic=True)
+        done = {(result.number, result.variant) for result in results}
+        # A resume has an order of its own, or a few questions that always fail could block it.
+        order = schedule(len(self._asker.questions), len(self._run.setup.variants), self._run.calls)
+        self._todo = deque(_Task(*place, is_judging=True) for place in store.unjudged(run_id))
+        self._todo += (_Task(*place) for place in order if place not in done)
+        working = {str(result.variant) for result in results if not result.failure}
+        working |= {_JUDGE for result in results if result.scored_by == "judge"}
+        self._outages = Outages([(kind, part) for kind in working for part in ("model", "search")])
 
     def work(self) -> RunState:
         self._runtime.warm_up()  # or the first variant would pay for the imports
-        done = {(result.number, result.variant) for result in self._store.results(self._run.id)}
-        order = schedule(len(self._questions), len(self._variants))
-        todo = deque(task for task in order if task not in done)
         try:
-            while todo or self._in_flight:
+            while self._todo or self._in_flight:
                 run = self._store.run(self._run.id)
-                if run.state == "stopping" or self.stop.is_set():
-                    return self._ending
-                state: RunState = "waiting" if time.monotonic() < self._paused_until else "running"
+                if run.state == "stopping":
+                    return "stopped"
+                state: RunState = "waiting" if self._asker.is_paused else "running"
                 if state != run.state:
                     self._store.switch_state(run.id, state)
-                while todo and self._has_room(run, todo[0][1]):
-                    number, variant = todo.popleft()
-                    self._in_flight[ANSWERS.submit(self._answer, number, variant)] = variant
+                while self._todo and self._has_room(run, self._todo[0]):
+                    task = self._todo.popleft()
+                    self._in_flight[ANSWERS.submit(self._do, task)] = task
                 if not self._in_flight:
                     return "capped"
-                for future in self.stop.wait_for(self._in_flight, _POLL_S):
-                    self._collect(future)
-            return self._ending if self.stop.is_set() else "complete"
+                for future in self._stop.wait_for(self._in_flight, _POLL_S):
+                    self._collect(self._in_flight.pop(future), future.result())
+            self._outages.finish()
+            return "complete"
+        except HaltedError as halt:
+            return halt.state
         finally:
-            self.stop.set()
+            self._stop.set()
             wait(self._in_flight)
+            self._keep_last_answers()
 
-    def _has_room(self, spent: Spend, variant: int) -> bool:
-        """Tell whether the caps hold even if every answer in flight is its variant's dearest."""
-        variants = [variant, *self._in_flight.values()]
-        if len(variants) > ANSWERS_AT_ONCE or any(v not in self._dearest for v in variants[1:]):
+    def _do(self, task: _Task) -> Scored:
+        work = self._asker.judge if task.is_judging else self._asker.ask
+        with Stop(self._stop) as stop:
+            return work(task.number, task.variant, stop)
+
+    def _has_room(self, spent: Spend, task: _Task) -> bool:
+        """Tell whether the caps hold even if every task in flight is the dearest of its kind."""
+        if task.is_judging and not self._run.setup.judge:
+            return len(self._in_flight) < ANSWERS_AT_ONCE  # matching alone is free
+        others = list(self._in_flight.values())
+        if len(others) >= ANSWERS_AT_ONCE or any(t.kind not in self._dearest for t in others):
             return False
-        spends = [spent, *(self._dearest.get(v, Spend(calls=1)) for v in variants)]
+        spends = [spent, *(self._dearest.get(t.kind) or self._guess(t) for t in (task, *others))]
         return (
             sum(spend.spent_usd for spend in spends) <= self._run.cap_usd + 1e-9
             and sum(spend.calls for spend in spends) <= self._run.max_calls
         )
 
-    def _collect(self, future: Future[Spend]) -> None:
-        variant = self._in_flight.pop(future)
-        if not isinstance(future.exception(), _Halted):
-            spends = (future.result(), self._dearest.get(variant, Spend()))
-            self._dearest[variant] = Spend(
-                spent_usd=max(s.spent_usd for s in spends), calls=max(s.calls for s in spends)
+    def _guess(self, task: _Task) -> Spend:
+        """What the first task of a kind may take. A new run tries it; a resume takes no risk."""
+        settings, setup = self._runtime.settings, self._run.setup
+        if not self._run.calls:
+            return Spend(
+                spent_usd=max((s.spent_usd for s in self._dearest.values()), default=0), calls=1
             )
+        typical: Estimate
+        if task.is_judging:
+            typical = estimate_judging(settings, setup, 1)
+        else:
+            variant = setup.variants[task.variant]
+            alone = setup.replace(variants=(variant,), judge="", hold_search=False)
+            typical = estimate(settings, alone, 1)
+        return Spend(spent_usd=typical.cost_usd, calls=typical.calls)
 
-    def _answer(self, number: int, index: int) -> Spend:
-        with Stop(self.stop) as stop:
-            return self._ask_and_score(number, index, stop)
+    def _collect(self, task: _Task, scored: Scored) -> None:
+        save, fault = partial(self._save, task, scored), scored.fault
+        if fault and fault.code not in _OWN_FAILURES:
+            if task.is_judging:
+                fault = Notice.of(fault.code, phrase("The judge failed: {cause}", cause=fault))
+            service = "search" if fault.code == NO_SEARCH else "model"
+            self._outages.note_failure((task.kind, service), fault, save)
+            return
+        save()
+        if scored.spend.calls:
+            self._note_spend(task.kind, scored.spend)
+            self._outages.note_success((task.kind, "model"))
+        if scored.answer.searches:
+            self._outages.note_success((task.kind, "search"))
 
-    def _ask_and_score(self, number: int, index: int, stop: Stop) -> Spend:
-        question, variant, setup = self._questions[number], self._variants[index], self._run.setup
-        spends: list[Spend] = []
+    def _save(self, task: _Task, scored: Scored) -> None:
+        if task.is_judging:
+            self._store.save_score(self._run.id, scored.result)
+            return
+        question = self._asker.questions[task.number]
+        is_open = bool(self._run.setup.judge) and needs_judge(scored.result, question)
+        self._store.save_result(self._run, scored.result, scored.answer, needs_judge=is_open)
+        if is_open:
+            self._todo.appendleft(task._replace(is_judging=True))
 
-        def pay(costs: Sequence[float | None], total_usd: float | None = None) -> None:
-            spent_usd = total_usd or sum(cost or 0 for cost in costs)
-            spend = Spend(spent_usd=spent_usd, calls=len(costs), unpriced_calls=costs.count(None))
-            spends.append(spend)
-            self._store.add_spend(self._run.id, spend)
+    def _keep_last_answers(self) -> None:
+        """Save what was paid for and arrived whole while the run was ending."""
+        for future, task in self._in_flight.items():
+            if not future.exception() and not future.result().fault:
+                self._save(task, future.result())
 
-        def search_once() -> tuple[Held, float | None]:
-            first = next(i for i, each in enumerate(self._variants) if each.providers)
-            held = gather(question.question, ctx := self._context(first, stop))
-            pay([call.cost_usd for call in ctx.tally.calls])
-            pay([held.found.cost_usd] * len(held.queries), held.found.cost_usd)
-            waits = [held.found.retry_after_s, *(call.retry_after_s for call in ctx.tally.calls)]
-            return held, max(filter(None, waits), default=None)
-
-        def ask() -> tuple[Answer, float | None]:
-            ctx = self._context(index, stop)
-            answer = get_answer(question.question, variant.mode, held.serve(ctx) if held else ctx)
-            costs = [call.cost_usd for call in answer.calls]
-            costs += [search.cost_usd for search in answer.searches if not held]
-            pay(costs or [answer.usage.cost_usd], answer.usage.cost_usd)
-            return held.charge(answer) if held else answer, answer.retry_after_s
-
-        def ask_judge() -> tuple[Result, float | None]:
-            ctx = replace(self._context(0, stop), model=setup.judge)
-            try:
-                return judge(result, question, answer, ctx), None
-            except RateLimitError as error:
-                return result, error.retry_after_s or 1
-            finally:
-                pay([call.cost_usd for call in ctx.tally.calls])
-
-        held = None
-        if setup.hold_search and variant.providers:
-            with self._gathering[number]:
-                if not (saved := self._store.held_search(self._run.id, number)):
-                    saved = self._persist(search_once).model_dump_json()
-                    self._store.hold_search(self._run.id, number, saved)
-            held = Held.model_validate_json(saved)
-        answer = self._persist(ask)
-        result = score(number, index, question, answer)
-        if setup.judge:
-            result = self._persist(ask_judge)
-        self._store.save_result(self._run, result, answer)
-        return Spend(spent_usd=sum(s.spent_usd for s in spends), calls=sum(s.calls for s in spends))
-
-    def _persist(self, attempt: Callable[[], tuple[T, float | None]]) -> T:
-        """Repeat an attempt until no rate limit was in its way. Meanwhile the whole run waits."""
-        for tries in range(_TRIES):
-            while (left_s := self._paused_until - time.monotonic()) > 0:
-                if self.stop.wait(left_s):
-                    raise _Halted
-            if tries and not self._is_under_caps():
-                raise self._give_up("capped")
-            value, wait_s = attempt()
-            if self.stop.is_set():
-                raise _Halted
-            if wait_s is None:
-                return value
-            if wait_s > _LONGEST_WAIT_S:
-                break
-            self._paused_until = max(self._paused_until, time.monotonic() + max(wait_s, 2**tries))
-        raise self._give_up("rate_limited")
-
-    def _is_under_caps(self) -> bool:
-        run = self._store.run(self._run.id)
-        return run.spent_usd <= run.cap_usd and run.calls < run.max_calls
-
-    def _give_up(self, ending: RunState) -> _Halted:
-        self._ending = ending
-        self.stop.set()
-        return _Halted()
-
-    def _context(self, index: int, stop: Stop) -> RunContext:
-        variant = self._variants[index]
-        ctx = self._runtime.context(
-            "validation", Policy(purpose="validation", providers=variant.providers)
+    def _note_spend(self, kind: str, spend: Spend) -> None:
+        before = self._dearest.get(kind, Spend())
+        dearest = Spend(
+            spent_usd=max(spend.spent_usd, before.spent_usd), calls=max(spend.calls, before.calls)
         )
-        # No page or plan is remembered, or whichever variant came second would look quicker.
-        changes: dict[str, object] = {
-            "context_chars": self._run.setup.context_chars,
-            "fresh_ttl": 0,
-            "stable_ttl": 0,
-        }
-        return replace(
-            ctx,
-            settings=ctx.settings.model_copy(update=changes),
-            model=variant.model,
-            small_model=variant.small_model,
-            prompts={**ctx.prompts, **self._prompts[index]},
-            plans=None,
-            stop=stop,
-        )
+        if dearest != before:
+            self._dearest[kind] = dearest
+            self._store.save_dearest(self._run.id, self._dearest)

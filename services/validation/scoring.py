@@ -3,33 +3,45 @@
 import json
 
 from services.answering.context import RunContext
-from services.errors import FootnoteError, RateLimitError
 from services.llm.messages import build_messages, find_json
 from services.locales import Phrase, phrase
-from services.records import Answer
-from services.validation.matching import alternatives, holds_answer, yes_or_no
+from services.records import Answer, Notice
+from services.validation.matching import (
+    alternatives,
+    gives_answer,
+    holds_answer,
+    is_long_reference,
+    yes_or_no,
+)
 from services.validation.records import Question, Result
 
+NO_SEARCH = "search_unavailable"
 # Notices that come with a failure without being its cause.
 _SIDE_NOTES = ("quoted", "uncited", "masked", "page_unread", "fallback", "dify_no_sources")
 
 
-def score(number: int, variant: int, question: Question, answer: Answer) -> Result:
+def score(
+    number: int, variant: int, question: Question, answer: Answer, *, has_judge: bool
+) -> Result:
     """Match an answer. A failed one is wrong, even if a fallback quoted the right words."""
-    failure, correct, reached_model = _find_failure(answer), None, None
-    if question.expected:
-        correct = not failure and holds_answer(answer.answer, question.expected)
-        # What Dify gave its model is not known here, and a source seldom spells out a yes or no.
-        is_findable = not all(map(yes_or_no, alternatives(question.expected)))
-        if answer.mode not in ("off", "dify") and is_findable:
-            texts = (f"{source.title}\n{source.content}" for source in answer.sources)
-            reached_model = any(holds_answer(text, question.expected) for text in texts)
+    failure, expected = find_failure(answer), question.expected
+    correct = reached_model = None
+    if failure:
+        correct = False if expected or has_judge else None
+    elif expected:
+        correct = gives_answer(answer.answer, expected, question.question)
+    # What Dify gave its model is not known here, and a source seldom spells out a yes or no, or a
+    # whole reference answer.
+    is_findable = not (all(map(yes_or_no, alternatives(expected))) or is_long_reference(expected))
+    if is_findable and answer.mode not in ("off", "dify"):
+        texts = (f"{source.title}\n{source.content}" for source in answer.sources)
+        reached_model = any(holds_answer(text, expected) for text in texts)
     return Result(
         number=number,
         variant=variant,
         correct=correct,
-        scored_by="match" if question.expected and not failure else None,
-        failure=failure,
+        scored_by="match" if expected and not failure else None,
+        failure=Phrase(failure.text, failure.text_zh) if failure else None,
         reached_model=reached_model,
         has_citation=not failure and any(source.cited for source in answer.sources),
         used_fallback=any(search.origin == "fallback" for search in answer.searches),
@@ -38,36 +50,40 @@ def score(number: int, variant: int, question: Question, answer: Answer) -> Resu
     )
 
 
+def needs_judge(result: Result, question: Question) -> bool:
+    """Only a short expected answer that was found, with no rubric beside it, settles a score."""
+    is_matched = result.correct and result.scored_by == "match"
+    is_settled = is_matched and not question.rubric and not is_long_reference(question.expected)
+    return not result.failure and not is_settled
+
+
 def judge(result: Result, question: Question, answer: Answer, ctx: RunContext) -> Result:
-    """Let `ctx.model` score an answer that did not match. Without its verdict, nothing changes."""
-    if result.correct or result.failure:
-        return result.replace(correct=bool(result.correct))
+    """Let `ctx.model` score an answer. If it gives no verdict, nothing changes."""
     cited = [source.content for source in answer.sources if source.cited]
     material = {
         "question": question.question,
         "answer": answer.answer,
         "expected": alternatives(question.expected),
+        "rubric": question.rubric,
         "sources": [] if question.expected else cited,
     }
     messages = build_messages(ctx.prompt("judge"), json.dumps(material, ensure_ascii=False))
-    try:
-        verdict = find_json(ctx.complete("judge", messages, max_tokens=1000).text)
-    except RateLimitError:
-        raise
-    except FootnoteError:
-        return result
+    verdict = find_json(ctx.complete("judge", messages, max_tokens=1000).text)
     if not isinstance(correct := verdict.get("correct"), bool):
         return result
     reason = str(verdict.get("reason", ""))[:500]
     return result.replace(correct=correct, scored_by="judge", reason=reason)
 
 
-def _find_failure(answer: Answer) -> Phrase | None:
+def find_failure(answer: Answer) -> Notice | None:
+    """Return why an answer failed, if it did. Every fault of the search has the code NO_SEARCH."""
     outages = [search for search in answer.searches if search.origin == "unavailable"]
-    if outages and not answer.sources:  # an answer from memory is no credit to a search
+    could_not_search = outages and not answer.sources  # memory is no credit to a search
+    if could_not_search:
         causes = [notice for search in outages for notice in search.notices]
     elif answer.status != "complete":
         causes = [notice for notice in answer.notices if notice.code not in _SIDE_NOTES]
     else:
         return None
-    return Phrase(causes[-1].text, causes[-1].text_zh) if causes else phrase("No answer came.")
+    cause = causes[-1] if causes else Notice.of("no_answer", phrase("No answer came."))
+    return cause.replace(code=NO_SEARCH) if could_not_search else cause

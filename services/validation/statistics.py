@@ -1,4 +1,4 @@
-"""Figures with their 95% intervals, and the test that compares two variants."""
+"""Figures with their 95% intervals, and the test of blind votes."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from scipy import stats
 MIN_EVIDENCE = 20  # below this many answers, no figure settles anything
 SIGNIFICANCE = 0.05
 _KNOWN_COSTS = 0.95
+_Z = float(stats.norm.ppf(1 - SIGNIFICANCE / 2))
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,26 @@ def share(flags: Sequence[bool | None]) -> Statistic:
     """Return the share of True among the flags that are known, with Wilson's interval."""
     if not (known := [flag for flag in flags if flag is not None]):
         return Statistic()
-    interval = stats.binomtest(sum(known), len(known)).proportion_ci(method="wilson")
-    return Statistic(sum(known) / len(known), len(known), *map(float, interval))
+    value = sum(known) / len(known)
+    return Statistic(value, len(known), *wilson(value, len(known)))
+
+
+def wilson(value: float, count: float) -> tuple[float, float]:
+    """Return Wilson's interval. Unlike SciPy's, it takes an effective count that is not whole."""
+    pull = _Z**2 / count
+    centre = (value + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+    return (max(0, centre - margin) if value else 0), (min(1, centre + margin) if value < 1 else 1)
+
+
+def critical_value(comparisons: int) -> float:
+    """Return how many standard errors keep all of several intervals right 95% of the time."""
+    return float(stats.norm.ppf(1 - SIGNIFICANCE / 2 / comparisons))
 
 
 def count_to_settle(value: float, target: float) -> float:
     """Return the count at which Wilson's interval around this share would leave the target out."""
-    spread = stats.norm.ppf(0.975) ** 2 * target * (1 - target)
+    spread = _Z**2 * target * (1 - target)
     return float(spread / (value - target) ** 2) if spread and value != target else math.inf
 
 
@@ -57,7 +71,7 @@ def mean_cost(costs: Sequence[float | None]) -> Statistic:
     return Statistic(mean, len(known), max(0, mean - margin), mean + margin)
 
 
-def paired_p_values(splits: Sequence[tuple[int, int]]) -> list[float]:
-    """Run McNemar's exact test on each (wins, losses), adjusted for making several tests."""
-    raw = [stats.binomtest(won, won + lost).pvalue if won + lost else 1 for won, lost in splits]
+def vote_p_values(splits: Sequence[tuple[int, int]]) -> list[float]:
+    """Run the sign test on each (wins, losses), adjusted for making several tests."""
+    raw = [stats.binomtest(won, won + lost).pvalue if won + lost else 1.0 for won, lost in splits]
     return [float(p) for p in stats.false_discovery_control(raw)] if raw else []

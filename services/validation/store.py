@@ -1,7 +1,8 @@
-"""Keeps criteria, question sets, runs, results and votes in the database."""
+"""Keeps criteria, question sets, runs, results, samples and votes in the database."""
 
+import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import TypeAdapter
@@ -10,6 +11,7 @@ from services.errors import UsageError
 from services.locales import phrase
 from services.records import Answer, now
 from services.storage import Database
+from services.validation.feedback import Feedback, current_feedback
 from services.validation.records import (
     Criteria,
     Question,
@@ -22,11 +24,14 @@ from services.validation.records import (
 )
 
 _QUESTIONS = TypeAdapter(tuple[Question, ...])
+_DEAREST = TypeAdapter(dict[str, Spend])
 _RUNS = (
-    "SELECT id, created_at, state, cap_usd, max_calls, spent_usd, calls, unpriced_calls, total, "
-    "setup, (SELECT count(*) FROM results WHERE run = id) AS done FROM runs"
+    "SELECT *, (SELECT count(*) FROM results WHERE run = id) AS done, "
+    "(SELECT count(*) FROM unjudged WHERE run = id) AS unjudged FROM runs"
 )
 _ONE_RESULT = "run = ? AND number = ? AND variant = ?"
+
+Place = tuple[int, int]  # of an answer: its question and its variant
 
 
 class Store:
@@ -40,28 +45,57 @@ class Store:
     def save_criteria(self, criteria: Criteria) -> None:
         self._db.query("REPLACE INTO criteria VALUES (1, ?)", (criteria.model_dump_json(),))
 
+    def yuan_amounts(self) -> dict[tuple[str, str], tuple[float, float]]:
+        """Return the amounts that were typed in yuan, each with the dollars that it became."""
+        rows = self._db.query("SELECT * FROM yuan_amounts")
+        return {(kind, owner): (yuan, dollars) for kind, owner, yuan, dollars in rows}
+
+    def save_yuan_amounts(
+        self, amounts: Mapping[tuple[str, str], float | None], rate: float
+    ) -> None:
+        with self._db.transaction() as connection:
+            for name, yuan in amounts.items():
+                connection.execute("DELETE FROM yuan_amounts WHERE kind = ? AND owner = ?", name)
+                if yuan:
+                    sql = "INSERT INTO yuan_amounts VALUES (?, ?, ?, ?)"
+                    connection.execute(sql, (*name, yuan, yuan / rate))
+
     def set_names(self) -> list[str]:
         """Return the names of the question sets, the last saved first."""
         rows = self._db.query("SELECT name FROM question_sets ORDER BY rowid DESC")
         return [row[0] for row in rows]
 
     def question_set(self, name: str) -> QuestionSet:
-        for row in self._db.query("SELECT * FROM question_sets WHERE name = ?", (name,)):
-            questions = _QUESTIONS.validate_json(row["questions"])
-            return QuestionSet(**{**row, "questions": questions})
-        return QuestionSet(name=name, questions=())
+        rows = self._db.query("SELECT * FROM question_sets WHERE name = ?", (name,))
+        return _set(rows[0]) if rows else QuestionSet(name=name, questions=())
 
-    def save_set(self, saved: QuestionSet, *, is_new: bool = False) -> None:
-        if not saved.name.strip() or (is_new and saved.name in self.set_names()):
-            raise UsageError(phrase("Give the set a name that no other set has."))
-        questions = _QUESTIONS.dump_json(saved.questions).decode()
-        sql = "REPLACE INTO question_sets VALUES (?, ?, ?)"
-        self._db.query(sql, (saved.name, questions, saved.is_model_written))
+    def save_set(self, saved: QuestionSet, *, replacing: QuestionSet | None = None) -> None:
+        """Add a set, or put it in the place of the one that the editor started from.
+
+        If that one has changed meanwhile, the error has the code "conflict".
+        """
+        with self._db.transaction() as connection:
+            if replacing:
+                sql = "DELETE FROM question_sets WHERE name = ? RETURNING *"
+                if [*map(_set, connection.execute(sql, (replacing.name,)))] != [replacing]:
+                    raise UsageError(
+                        phrase(
+                            "Someone else changed or deleted this set meanwhile, so nothing was "
+                            "saved. Your edits are still here."
+                        ),
+                        code="conflict",
+                    )
+            sql = "SELECT 1 FROM question_sets WHERE name = ?"
+            if not saved.name.strip() or connection.execute(sql, (saved.name,)).fetchall():
+                raise UsageError(phrase("Give the set a name that no other set has."))
+            _write_set(connection, saved)
 
     def add_question(self, name: str, question: Question) -> None:
-        saved = self.question_set(name)
-        if question not in saved.questions:
-            self.save_set(saved.replace(questions=(*saved.questions, question)))
+        with self._db.transaction() as connection:
+            rows = connection.execute("SELECT * FROM question_sets WHERE name = ?", (name,))
+            saved = next(map(_set, rows.fetchall()), QuestionSet(name=name, questions=()))
+            if question not in saved.questions:
+                _write_set(connection, saved.replace(questions=(*saved.questions, question)))
 
     def delete_set(self, name: str) -> None:
         self._db.query("DELETE FROM question_sets WHERE name = ?", (name,))
@@ -72,25 +106,35 @@ class Store:
         questions: Sequence[Question],
         cap_usd: float,
         max_calls: int,
+        *,
+        name: str = "",
         command: str | None = None,
     ) -> int:
         total = len(questions) * len(setup.variants)
         with self._db.transaction() as connection:
             [(run_id,)] = connection.execute(
-                "INSERT INTO runs (created_at, cap_usd, max_calls, command, total, setup) "
-                "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-                (now().isoformat(), cap_usd, max_calls, command, total, setup.model_dump_json()),
+                "INSERT INTO runs (created_at, cap_usd, max_calls, name, command, total, setup) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                (
+                    now().isoformat(),
+                    cap_usd,
+                    max_calls,
+                    name,
+                    command,
+                    total,
+                    setup.model_dump_json(),
+                ),
             )
             listed = _QUESTIONS.dump_json(tuple(questions)).decode()
             connection.execute("INSERT INTO run_questions VALUES (?, ?)", (run_id, listed))
         return run_id
 
     def runs(self) -> list[Run]:
-        return [self._run(row) for row in self._db.query(f"{_RUNS} ORDER BY id DESC")]
+        return [self._checked_run(row) for row in self._db.query(f"{_RUNS} ORDER BY id DESC")]
 
     def run(self, run_id: int) -> Run:
         for row in self._db.query(f"{_RUNS} WHERE id = ?", (run_id,)):
-            return self._run(row)
+            return self._checked_run(row)
         raise UsageError(phrase("This run has been deleted."))
 
     def run_of_command(self, command: str) -> int | None:
@@ -116,6 +160,9 @@ class Store:
             (spend.spent_usd, spend.calls, spend.unpriced_calls, run_id),
         )
 
+    def save_dearest(self, run_id: int, dearest: dict[str, Spend]) -> None:
+        self.update_run(run_id, dearest=_DEAREST.dump_json(dearest).decode())
+
     def delete_run(self, run_id: int) -> None:
         self._db.query("DELETE FROM runs WHERE id = ?", (run_id,))
 
@@ -123,29 +170,86 @@ class Store:
         """Whoever works on a run holds this. The system frees it when that process dies."""
         return FileLock(self._db.path.parent / "locks" / f"run-{run_id}.lock", thread_local=False)
 
-    def save_result(self, run: Run, result: Result, answer: Answer) -> None:
+    def save_result(
+        self, run: Run, result: Result, answer: Answer, *, needs_judge: bool = False
+    ) -> None:
         with self._db.transaction() as connection:
             key = (run.id, result.number)
             connection.execute(
                 "INSERT INTO results VALUES (?, ?, ?, NULL, ?, ?)",
                 (*key, result.variant, result.model_dump_json(), answer.model_dump_json()),
             )
+            if needs_judge:
+                connection.execute("INSERT INTO unjudged VALUES (?, ?, ?)", (*key, result.variant))
             connection.execute(
                 "DELETE FROM held_searches WHERE run = ? AND number = ? AND "
                 "(SELECT count(*) FROM results WHERE run = ? AND number = ?) = ?",
                 (*key, *key, len(run.setup.variants)),
             )
 
-    def results(self, run_id: int) -> list[Result]:
-        """Return the scores in force, without the bulky answer records."""
-        sql = "SELECT result, overruled FROM results WHERE run = ? ORDER BY number, variant"
+    def save_score(self, run_id: int, result: Result) -> None:
+        """Replace an answer's automatic score. It no longer waits for the judge."""
+        key = (run_id, result.number, result.variant)
+        with self._db.transaction() as connection:
+            sql = f"UPDATE results SET result = ? WHERE {_ONE_RESULT}"
+            connection.execute(sql, (result.model_dump_json(), *key))
+            connection.execute(f"DELETE FROM unjudged WHERE {_ONE_RESULT}", key)
+
+    def unjudged(self, run_id: int) -> list[Place]:
+        rows = self._db.query("SELECT number, variant FROM unjudged WHERE run = ?", (run_id,))
+        return [(number, variant) for number, variant in rows]
+
+    def change_judge(self, run_id: int, setup: Setup, unjudged: Collection[Place]) -> None:
+        with self._db.transaction() as connection:
+            sql = "UPDATE runs SET setup = ?, state = 'interrupted' WHERE id = ?"
+            connection.execute(sql, (setup.model_dump_json(), run_id))
+            rows = [(run_id, *place) for place in unjudged]
+            connection.executemany("REPLACE INTO unjudged VALUES (?, ?, ?)", rows)
+
+    def results(self, run_id: int, *, automatic: bool = False) -> list[Result]:
+        """Return the scores in force, or those before people gave theirs, without the answers."""
+        rows = self._db.query(
+            "SELECT result, overruled, stratum, is_sampled, blind_score "
+            "FROM results LEFT JOIN samples USING (run, number, variant) "
+            "WHERE run = ? ORDER BY number, variant",
+            (run_id,),
+        )
         results = []
-        for text, overruled in self._db.query(sql, (run_id,)):
+        for text, overruled, stratum, is_sampled, blind_score in rows:
             result = Result.model_validate_json(text)
-            if overruled is not None:
-                result = result.replace(correct=bool(overruled), scored_by="person", reason="")
-            results.append(result)
+            result = result.replace(
+                stratum=stratum or result.automatic_stratum,
+                is_sampled=bool(is_sampled),
+                is_overruled=overruled is not None,
+                blind_score=None if blind_score is None else bool(blind_score),
+            )
+            by_person = blind_score if overruled is None else overruled
+            is_automatic = automatic or by_person is None
+            results.append(result if is_automatic else result.scored_by_person(bool(by_person)))
         return results
+
+    def save_sample(self, run_id: int, results: Sequence[Result], drawn: Collection[int]) -> None:
+        """Fix one variant's strata and sample. Once saved, they never change."""
+        rows = [(run_id, r.number, r.variant, r.stratum, r.number in drawn) for r in results]
+        with self._db.transaction() as connection:
+            connection.executemany(
+                "INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, NULL)", rows
+            )
+
+    def save_blind_scores(self, run_id: int, scores: Mapping[Place, bool]) -> None:
+        sql = f"UPDATE samples SET blind_score = ? WHERE {_ONE_RESULT} AND is_sampled"
+        with self._db.transaction() as connection:
+            connection.executemany(sql, [(right, run_id, *at) for at, right in scores.items()])
+
+    def feedback(self, run_id: int) -> Feedback:
+        """Return the run's own copy of the chat's feedback, or until it has one, today's."""
+        rows = self._db.query("SELECT feedback FROM run_feedback WHERE run = ?", (run_id,))
+        return Feedback.model_validate_json(rows[0][0]) if rows else current_feedback(self._db)
+
+    def keep_feedback(self, run_id: int, *, renew: bool = False) -> None:
+        """Copy today's feedback, so that deleting a conversation changes no report."""
+        sql = f"INSERT OR {'REPLACE' if renew else 'IGNORE'} INTO run_feedback VALUES (?, ?)"
+        self._db.query(sql, (run_id, current_feedback(self._db).model_dump_json()))
 
     def answer(self, run_id: int, number: int, variant: int) -> Answer:
         sql = f"SELECT record FROM results WHERE {_ONE_RESULT}"
@@ -172,15 +276,29 @@ class Store:
     def hold_search(self, run_id: int, number: int, held: str) -> None:
         self._db.query("INSERT INTO held_searches VALUES (?, ?, ?)", (run_id, number, held))
 
-    def _run(self, row: sqlite3.Row) -> Run:
-        run = Run(**{**row, "setup": Setup.model_validate_json(row["setup"])})
+    def _checked_run(self, row: sqlite3.Row) -> Run:
+        run = _run(row)
         if run.is_active:
             try:
                 with self.lock(run.id).acquire(blocking=False):
                     # Nobody holds the lock: the run has died, unless it ended a moment ago.
-                    [(state,)] = self._db.query("SELECT state FROM runs WHERE id = ?", (run.id,))
-                    run = run.replace(state=state)
+                    run = _run(self._db.query(f"{_RUNS} WHERE id = ?", (run.id,))[0])
                     return run.replace(state="interrupted") if run.is_active else run
             except Timeout:
                 pass
         return run
+
+
+def _run(row: sqlite3.Row) -> Run:
+    parsed = {name: json.loads(row[name] or "null") for name in ("setup", "cause", "dearest")}
+    return Run(**{**row, **parsed})
+
+
+def _set(row: sqlite3.Row) -> QuestionSet:
+    return QuestionSet(**{**row, "questions": _QUESTIONS.validate_json(row["questions"])})
+
+
+def _write_set(connection: sqlite3.Connection, saved: QuestionSet) -> None:
+    questions = _QUESTIONS.dump_json(saved.questions).decode()
+    sql = "REPLACE INTO question_sets VALUES (?, ?, ?)"
+    connection.execute(sql, (saved.name, questions, saved.is_model_written))

@@ -1,0 +1,48 @@
+"""The answers that visitors rated, whose questions can join a set."""
+
+import streamlit as st
+
+from pages.widgets import reporting_errors, select, show_message, t
+from pages.widgets.answer_view import show_answer
+from services.records import Turn
+from services.runtime import Runtime
+from services.validation.entering import add_rated_question, suggest_wording
+from services.validation.feedback import is_follow_up, rated_turns
+from services.validation.records import QuestionSet
+from services.validation.store import Store
+
+_PAGE = 20
+
+
+def show_feedback(runtime: Runtime, store: Store) -> None:
+    limit = st.session_state.setdefault("listed_feedback", _PAGE)
+    if not (turns := rated_turns(runtime.db, limit + 1)):
+        show_message(t("Answers that visitors rate in the chat appear here."), "quiet")
+        return
+    names = {name: name for name in (*store.set_names(), t("From feedback"))}
+    target = store.question_set(select(t("Add questions to"), names, "feedback_set", width=300))
+    for turn in turns[:limit]:
+        with st.container(border=True):
+            _show_turn(store, turn, target, leans=is_follow_up(runtime.db, turn))
+    if len(turns) > limit and st.button(t("Show more"), type="tertiary"):
+        st.session_state["listed_feedback"] *= 2
+        st.rerun()
+
+
+def _show_turn(store: Store, turn: Turn, target: QuestionSet, *, leans: bool) -> None:
+    wording = turn.answer.question
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.text(f"{'👍' if turn.rating else '👎'} {wording[:500]}", width="stretch")
+    if leans:
+        label = t("This was a follow-up. Word it so that it stands alone:")
+        wording = st.text_input(label, suggest_wording(turn), key=f"wording_{turn.id}").strip()
+    is_listed = any(question.question == wording for question in target.questions)
+    label = t("In the set") if is_listed else t("Add to the set")
+    if row.button(label, key=f"add_{turn.id}_{target.name}", disabled=is_listed):
+        with reporting_errors():
+            add_rated_question(store, target.name, wording)
+            st.rerun()
+    if turn.comment:
+        show_message(turn.comment, "quiet")
+    with st.expander(f"{t('Answer')} · {turn.answer.created_at.astimezone():%Y-%m-%d}"):
+        show_answer(turn.answer)

@@ -1,0 +1,75 @@
+"""A run's report, with the editor's own part of it, and its data files."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.validation.runs import ask_earlier, choose_run
+from pages.widgets import language, t
+from pages.widgets.clicks import show_download
+from services.runtime import Runtime
+from services.validation.exports import as_bytes, summary_json, write_jsonl, write_xlsx
+from services.validation.findings import Findings, find
+from services.validation.records import Run
+from services.validation.report import (
+    MAX_DECISION_CHARS,
+    MAX_NAME_CHARS,
+    MAX_NEXT_STEPS_CHARS,
+    render_report,
+)
+from services.validation.store import Store
+
+
+def show_report(runtime: Runtime, store: Store) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        if not (run := choose_run(store)):
+            return
+    findings = find(runtime.db, run.id)
+    report = render_report(runtime, findings, language())
+    with row:
+        volume = _saving(store, run, "monthly_volume")
+        st.number_input(t("Questions a month"), 1, 10**12, step=1000, width=150, **volume)
+        show_download(t("Download the report"), lambda: report, "report.html")
+        with st.popover(t("Data")):
+            _show_data_files(store, findings)
+    with st.expander(t("Your decision, the run's name and an earlier run"), key="own_part"):
+        _show_own_part(store, run)
+    st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts
+
+
+def _show_data_files(store: Store, findings: Findings) -> None:
+    download = partial(st.download_button, icon=":material/download:", on_click="ignore")
+    for name, write in (("results.xlsx", write_xlsx), ("results.jsonl", write_jsonl)):
+        download(name, partial(as_bytes, write, store, findings), name)
+    download("summary.json", summary_json(findings, language()), "summary.json")
+
+
+def _show_own_part(store: Store, run: Run) -> None:
+    left, right = st.columns(2)
+    with left:
+        decision = _saving(store, run, "decision")
+        st.text_area(t("Our decision"), max_chars=MAX_DECISION_CHARS, **decision)
+        st.text_input(t("Name of the run"), max_chars=MAX_NAME_CHARS, **_saving(store, run, "name"))
+    with right:
+        next_steps = _saving(store, run, "next_steps")
+        st.text_area(t("Next steps"), max_chars=MAX_NEXT_STEPS_CHARS, **next_steps)
+        ask_earlier(store, run)
+    if run.is_finished:
+        st.button(
+            t("Count the chat's ratings up to now"),
+            help=t("A finished run keeps the ratings that it ended with, until you press this."),
+            on_click=partial(store.keep_feedback, run.id, renew=True),
+        )
+
+
+def _saving(store: Store, run: Run, column: str) -> dict[str, Any]:
+    """Return the options of a field that saves itself to the run, and follows other editors."""
+    value = getattr(run, column)
+    key = f"{column}_{run.id}_{hash(value)}"
+
+    def save() -> None:
+        store.update_run(run.id, **{column: st.session_state[key]})
+
+    return {"value": value, "key": key, "on_change": save}

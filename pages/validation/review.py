@@ -1,0 +1,189 @@
+"""Reviewing a run: the blind sample, the grid of questions, overruling scores, and blind votes."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from pages.validation.runs import ask_earlier, choose_run
+from pages.widgets import language, say, select, show_message, show_outcome, t
+from pages.widgets.answer_view import show_answer
+from pages.widgets.blind import show_ballot, show_heading, show_sample
+from services.errors import FootnoteError
+from services.runtime import Runtime
+from services.validation.conclusions import explain_review
+from services.validation.findings import Findings, find
+from services.validation.grid import CHANGES, build_grid, find_earlier
+from services.validation.records import OUTCOMES, SCORERS, Result, Run
+from services.validation.review_sheet import review_sheet, take_sheet
+from services.validation.reviewing import numbers_with_outcome
+from services.validation.store import Store
+
+
+def show_review(runtime: Runtime, store: Store) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        if not (run := choose_run(store)):
+            return
+    ways = {
+        "sample": t("Score blind"),
+        "grid": t("Question by question"),
+        "scores": t("Check the scores"),
+        "votes": t("Vote blind"),
+    }
+    st.session_state.setdefault("review_by", "sample")
+    way = row.segmented_control(
+        t("Review by"), ways, format_func=ways.__getitem__, key="review_by", required=True
+    )
+    findings = find(runtime.db, run.id)
+    if way == "grid":
+        _show_grid(runtime, store, findings)
+    elif way == "scores":
+        _show_scores(store, findings)
+    elif way == "votes":
+        _show_sharing(store, run)
+        _show_votes(store, findings)
+    else:
+        if run.is_finished:
+            show_message(say(explain_review(findings)), "quiet")
+            _show_sharing(store, run)
+            _show_sheet(store, findings)
+        show_sample(store, findings)
+
+
+def _show_sharing(store: Store, run: Run) -> None:
+    st.toggle(
+        t("Let colleagues score and vote on this run, on the page Review"),
+        run.is_shared,
+        key=f"shared_{run.id}_{run.is_shared}",
+        help=t("They see its questions and answers, but no variant, score or report."),
+        on_change=partial(store.update_run, run.id, is_shared=not run.is_shared),
+    )
+
+
+def _show_sheet(store: Store, findings: Findings) -> None:
+    key = f"sheet_{findings.run.id}"
+
+    def take() -> None:
+        if file := st.session_state[key]:
+            try:
+                receipt = take_sheet(store, findings, file.getvalue(), file.name)
+            except FootnoteError as error:
+                st.session_state["taken_sheet"] = (say(error), "failure")
+            else:
+                st.session_state["taken_sheet"] = (say(receipt.describe()), "success")
+
+    with st.expander(t("Score in a spreadsheet instead"), key="sheet_box"):
+        sheet = partial(review_sheet, store, findings, language())
+        st.download_button(
+            "review.xlsx", sheet, "review.xlsx", icon=":material/download:", on_click="ignore"
+        )
+        label = t("The filled sheet, as xlsx or CSV")
+        st.file_uploader(label, key=key, max_upload_size=10, on_change=take)
+        show_outcome("taken_sheet")
+
+
+def _show_grid(runtime: Runtime, store: Store, findings: Findings) -> None:
+    run = findings.run
+    ask_earlier(store, run)
+    grid = build_grid(findings, find_earlier(runtime.db, findings))
+    st.text(t("Measured against “{name}”, regressions first.", name=grid.labels[0]))
+    rows = [
+        [say(CHANGES[row.change]), row.question.question, *map(_mark, row.results)]
+        for row in grid.rows
+    ]
+    titles = [t("Change"), t("Question"), *map(say, grid.labels)]
+    key = f"grid_{run.id}_{hash(tuple(row.number for row in grid.rows))}"
+
+    def open_question() -> None:
+        for position, _ in st.session_state[key].selection.cells:
+            opened = {"outcome": "", f"reviewed_{run.id}_": grid.rows[position].number}
+            st.session_state.update(review_by="scores", **opened)
+
+    st.dataframe(
+        pd.DataFrame(rows, columns=[f"c{n}" for n in range(len(titles))]),
+        column_config={f"c{n}": title for n, title in enumerate(titles)},
+        hide_index=True,
+        height=560,
+        key=key,
+        on_select=open_question,
+        selection_mode="single-cell",
+    )
+    st.caption(t("Click a row to read its answers."))
+
+
+def _mark(result: Result | None) -> str:
+    if not result:
+        return ""
+    sign = (
+        "✅"
+        if result.correct
+        else "❔"
+        if result.is_unconfirmed or result.correct is None
+        else "❌"
+    )
+    return f"{sign} {say(result.verdict)}"
+
+
+def _show_scores(store: Store, findings: Findings) -> None:
+    run, questions = findings.run, findings.questions
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    kinds = {"": t("All")} | {name: say(titles) for name, titles in OUTCOMES.items()}
+    with row:
+        kind = select(t("Show"), kinds, "outcome", width=180)
+    key = f"reviewed_{run.id}_{kind}"
+    # The question on screen stays there, even once an overrule has taken it out of the filter.
+    numbers = numbers_with_outcome(findings.results, kind, keeping=st.session_state.get(key))
+    if not numbers:
+        show_message(t("There is no such answer."), "quiet")
+        return
+    with row:
+        number = select(
+            t("Question"), {n: f"{n + 1}. {questions[n].question[:120]}" for n in numbers}, key
+        )
+    following = next((n for n in numbers if n > number), numbers[0])
+    row.button(t("Next question"), on_click=st.session_state.update, args=({key: following},))
+    show_heading(questions[number])
+    answered = [result for result in findings.results if result.number == number]
+    for start in range(0, len(answered), 2):
+        for column, result in zip(st.columns(2), answered[start : start + 2], strict=False):
+            with column, st.container(border=True):
+                _show_score(store, run, result)
+    st.caption(t("An overrule changes that one score. Only the blind sample corrects the others."))
+
+
+def _show_score(store: Store, run: Run, result: Result) -> None:
+    place = (run.id, result.number, result.variant)
+    how = result.scored_by and say(SCORERS[result.scored_by])
+    marks, key = {True: t("It is right"), False: t("It is wrong")}, f"mark_{place}"
+    st.session_state[key] = result.correct if result.is_overruled else None
+    st.segmented_control(
+        t("Your score; click it again to undo"),
+        marks,
+        format_func=marks.__getitem__,
+        key=key,
+        on_change=lambda: store.overrule(*place, st.session_state[key]),
+    )
+    facts = [say(run.setup.variants[result.variant].label), say(OUTCOMES[result.outcome]), how]
+    show_message(
+        " · ".join(filter(None, [*facts, result.reason])),
+        "quiet" if result.correct is None else "success" if result.correct else "failure",
+    )
+    show_answer(store.answer(*place))
+
+
+def _show_votes(store: Store, findings: Findings) -> None:
+    run = findings.run
+    labels = [say(variant.label) for variant in run.setup.variants]
+    pair = st.multiselect(
+        t("Between"),
+        range(len(labels)),
+        default=sorted(findings.pair or ()),
+        format_func=labels.__getitem__,
+        max_selections=2,
+        key=f"between_{run.id}_{language()}",
+    )
+    if len(pair) < 2:
+        show_message(t("A vote needs two variants."), "quiet")
+    else:
+        show_ballot(store, run.id, pair)

@@ -1,0 +1,173 @@
+"""Corrects automatic scores by a sample that people score blind.
+
+This is double sampling for stratification. The automatic score sorts one variant's answers into
+strata, people score a random part of each, and each stratum counts with its full size.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from services.validation.records import Result, Stratum
+from services.validation.statistics import Statistic, critical_value, wilson
+
+SAMPLE_SIZE = 60
+_FEW_MISSES = 25  # with fewer, a sample that held still fewer matches would settle little
+_USABLE_PART = 1 / 3  # of a sample, before it corrects anything
+_TOLERATED_FAILURES = 0.05
+# How much people's scores are expected to vary in a stratum. This only shares out the sample.
+_SPREADS: dict[Stratum, float] = {
+    "match": 0.2,
+    "judged_right": 0.35,
+    "judged_wrong": 0.5,
+    "miss": 0.5,
+    "unscored": 0.5,
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One defensible view of a variant's answers: by question, the chance that it is right."""
+
+    chances: Mapping[int, float]
+    review_variance: float = 0  # of their mean, from scoring only a sample
+
+
+def draw_sample(results: Sequence[Result], seed: int) -> set[int]:
+    """Return the questions whose answers people should score. A failure needs no reading."""
+    strata = {name: group for name, group in _strata(results).items() if name != "failed"}
+    places = _share_out({name: len(group) for name, group in strata.items()})
+    dice = random.Random(seed)
+    return {r.number for name, group in strata.items() for r in dice.sample(group, places[name])}
+
+
+def left_to_review(results: Sequence[Result]) -> list[Result]:
+    groups = [group for group in _strata(results).values() if not _is_known(group)]
+    return [r for group in groups for r in group if r.is_sampled and r.blind_score is None]
+
+
+def is_calibrated(results: Sequence[Result]) -> bool:
+    return any(result.is_sampled for result in results) and not left_to_review(results)
+
+
+def often_fails(results: Sequence[Result]) -> bool:
+    return sum(bool(result.failure) for result in results) > _TOLERATED_FAILURES * len(results)
+
+
+def views_of(results: Sequence[Result], *, corrected: bool = True) -> list[Scores]:
+    """Return the best view of one variant's scores, then the others that the evidence allows."""
+    views = []
+    scored = [result.blind_score is not None for result in results if result.is_sampled]
+    is_usable = is_calibrated(results) or sum(scored) > _USABLE_PART * len(scored)
+    if corrected and is_usable:
+        views.append(_corrected(results))
+    if not (corrected and is_calibrated(results)):
+        # The rows that people leave blank may not be like the others, so these two stay in play.
+        as_scored = {r.number: float(r.correct) for r in results if r.correct is not None}
+        unconfirmed = {r.number: 1.0 for r in results if r.is_unconfirmed}
+        views += [Scores(as_scored), Scores(as_scored | unconfirmed)]
+    if often_fails(results):  # that is a fault of the measuring, and shows nothing either way
+        failed = {r.number: 1.0 for r in results if r.failure and r.number in views[0].chances}
+        views += [Scores({**view.chances, **failed}, view.review_variance) for view in views]
+    return views
+
+
+def accuracy(views: Sequence[Scores]) -> Statistic:
+    """Return the share of right answers, with an interval that covers every view."""
+    return _cover([_share(view) for view in views])
+
+
+def difference(
+    first: Sequence[Scores], second: Sequence[Scores], comparisons: int = 1
+) -> Statistic:
+    """Return the first's share less the second's, over the questions that both have a score for."""
+    z = critical_value(comparisons)
+    return _cover([_paired_difference(a, b, z) for a, b in product(first, second)])
+
+
+def _strata(results: Sequence[Result]) -> dict[Stratum, list[Result]]:
+    strata = defaultdict(list)
+    for result in results:
+        strata[result.stratum].append(result)
+    return strata
+
+
+def _share_out(sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
+    """Give each place to the stratum where it narrows the interval most, with misses first."""
+    misses = sum(size for name, size in sizes.items() if name != "match")
+    most_matches = (
+        SAMPLE_SIZE - misses if misses < _FEW_MISSES else min(misses, SAMPLE_SIZE // 2) - 1
+    )
+    limits = {n: min(size, most_matches) if n == "match" else size for n, size in sizes.items()}
+    if sum(sizes.values()) <= SAMPLE_SIZE:
+        return dict(sizes)
+    places = {name: min(2, limit) for name, limit in limits.items()}
+
+    def gain(name: Stratum) -> float:
+        return (sizes[name] * _SPREADS[name]) ** 2 / (places[name] * (places[name] + 1))
+
+    while sum(places.values()) < min(SAMPLE_SIZE, sum(limits.values())):
+        places[max((name for name in sizes if places[name] < limits[name]), key=gain)] += 1
+    return places
+
+
+def _is_known(stratum: Sequence[Result]) -> bool:
+    return all(result.failure or result.scored_by == "person" for result in stratum)
+
+
+def _corrected(results: Sequence[Result]) -> Scores:
+    """Only blind scores speak for other answers: people choose which ones to overrule."""
+    chances: dict[int, float] = {}
+    variance = 0.0
+    for name, group in _strata(results).items():
+        if _is_known(group):
+            chances |= {result.number: float(bool(result.correct)) for result in group}
+            continue
+        scores = [result.blind_score for result in group if result.blind_score is not None]
+        if scores:
+            rate = sum(scores) / len(scores)
+        else:
+            rate = 0.5 if name == "unscored" else float(name in ("match", "judged_right"))
+        chances |= {result.number: rate for result in group}
+        # Smoothed, or a sample in which people agree with every score would claim certainty.
+        smoothed = (sum(scores) + 0.5) / (len(scores) + 1)
+        weight, unread = len(group) / len(results), 1 - len(scores) / len(group)
+        variance += weight**2 * unread * smoothed * (1 - smoothed) / max(1, len(scores))
+    return Scores(chances, variance)
+
+
+def _share(view: Scores) -> Statistic:
+    """Wilson's interval, at the number of fully scored answers that would be as precise."""
+    if not (count := len(view.chances)):
+        return Statistic()
+    value = math.fsum(view.chances.values()) / count
+    smoothed = (value * count + 2) / (count + 4)
+    question_variance = smoothed * (1 - smoothed) / count
+    effective_count = count * question_variance / (question_variance + view.review_variance)
+    return Statistic(value, count, *wilson(value, effective_count))
+
+
+def _paired_difference(first: Scores, second: Scores, z: float) -> Statistic:
+    """Bonett and Price's interval for paired shares, widened by both reviews' variance."""
+    pairs = [
+        (chance, second.chances[n]) for n, chance in first.chances.items() if n in second.chances
+    ]
+    if not pairs:
+        return Statistic()
+    wins, losses = sum(a * (1 - b) for a, b in pairs), sum(b * (1 - a) for a, b in pairs)
+    count = len(pairs) + 2
+    centre, discordant = (wins - losses) / count, (wins + losses + 2) / count
+    variance = (discordant - centre**2) / count + first.review_variance + second.review_variance
+    margin = z * math.sqrt(variance)
+    value = (wins - losses) / len(pairs)
+    return Statistic(value, len(pairs), max(-1, centre - margin), min(1, centre + margin))
+
+
+def _cover(figures: Sequence[Statistic]) -> Statistic:
+    best, known = figures[0], [figure for figure in figures if figure.count]
+    if not best.count:
+        return best
+    return Statistic(best.value, best.count, min(f.low for f in known), max(f.high for f in known))

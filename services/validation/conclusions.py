@@ -1,0 +1,192 @@
+"""Findings in words, shared by the report, the pages and the command line."""
+
+import math
+import re
+
+from services.locales import Phrase, listed, phrase, sentences
+from services.settings import Settings
+from services.spending.money import format_cost
+from services.validation.findings import Check, Comparison, Findings, Recommendation, Standing
+from services.validation.records import CRITERIA, STATES
+from services.validation.statistics import MIN_EVIDENCE, Statistic, count_to_settle
+
+RECOMMENDATIONS: dict[Recommendation, Phrase] = {
+    "build": phrase("Build it"),
+    "do_not_build": phrase("Do not build it as it stands"),
+    "undecided": phrase("Not enough evidence to decide"),
+}
+_WORTH_COLLECTING = 5000  # questions
+
+
+def show_figure(name: str, value: float | None, settings: Settings) -> Phrase:
+    if name == "cost_usd":
+        if value is None:
+            return phrase("unknown")
+        return Phrase.as_is(re.sub(r"(?<=\.\d\d)00$", "", format_cost(value, settings)))
+    if value is None or math.isinf(value):
+        return Phrase.as_is("–")
+    if name.endswith("_s"):
+        return phrase("{seconds}\xa0s", seconds=f"{value:.{2 if value < 1 else 1}f}")
+    return Phrase.as_is(f"{value:.1%}".replace(".0%", "%"))
+
+
+def headline(findings: Findings) -> Phrase:
+    """A run that compares prompts, models or providers says which is better. Others decide."""
+    contest = findings.contest
+    if not contest or not findings.run.is_finished:
+        return RECOMMENDATIONS[findings.recommendation]
+    if contest.winner is None:
+        return phrase("No variant is shown to be better")
+    winner = findings.standings[contest.winner].variant.label
+    if len(findings.run.setup.rivals(findings.leader)) > 1:
+        loser = findings.standings[contest.first + contest.second - contest.winner].variant.label
+        return phrase("“{winner}” is better than “{loser}”", winner=winner, loser=loser)
+    return phrase("“{name}” is better", name=winner)
+
+
+def explain_recommendation(findings: Findings) -> Phrase:
+    leader, run = findings.standings[findings.leader], findings.run
+    if findings.reason == "unfinished":
+        stopped = phrase(
+            "The run is unfinished ({state}), with {done:,} of {total:,} answers. Resume it "
+            "before deciding.",
+            state=STATES[run.state],
+            done=run.done,
+            total=run.total,
+        )
+        return sentences(stopped, *filter(None, [run.cause]))
+    if not leader.checks and findings.reason == "undecided":
+        return phrase("No criteria were set before the run.")
+    words = {
+        "all_met": phrase(
+            "“{name}” meets every criterion that was set before the run, and beats the model "
+            "without search."
+        ),
+        "not_met": phrase("“{name}” falls short on: {missed}."),
+        "search_is_worse": phrase("The model answers these questions better without search."),
+        "no_search": phrase("No variant in this run searches. Add one that does."),
+        "no_model": phrase(
+            "No model was used. The answers are sentences quoted from the sources, so this run "
+            "measures the search and not yet a chat product."
+        ),
+        "no_baseline": phrase(
+            "“{name}” meets every criterion, but the run has no variant without search, so it "
+            "does not show what search adds. Run it again beside No search."
+        ),
+        "no_gain_shown": phrase(
+            "“{name}” meets every criterion, but has not been shown to beat the model alone."
+        ),
+        "undecided": phrase(
+            "“{name}” meets {met} of {count} criteria and is not shown to miss any. Still open: "
+            "{open}."
+        ),
+    }
+    return words[findings.reason].fill(
+        name=leader.variant.label,
+        met=len(leader.having("met")),
+        count=len(leader.checks),
+        missed=listed(*(CRITERIA[name] for name in leader.having("not_met"))),
+        open=listed(*(CRITERIA[name] for name in leader.having("undecided"))),
+    )
+
+
+def explain_review(findings: Findings) -> Phrase:
+    """Say whether people have checked the scores, and if not, what that would take."""
+    if not findings.run.is_finished:
+        return phrase("Provisional: people can check the scores once the run is finished.")
+    if left := len(findings.left_to_review):
+        return phrase(
+            "Provisional until people have checked the scores. That takes about {minutes} "
+            "minutes. Answers left to score: {left:,}.",
+            minutes=max(2, findings.review_minutes),
+            left=left,
+        )
+    if findings.is_provisional:
+        return phrase("Provisional: a variant has no answer that people could check.")
+    deciding = (findings.standings[index].results for index in findings.deciding)
+    count = sum(result.is_sampled for results in deciding for result in results)
+    return phrase("The scores are corrected by people's review of {count:,} answers.", count=count)
+
+
+def show_difference(figure: Statistic) -> Phrase:
+    """The ends are rounded outwards, so that an interval that holds 0 never seems not to."""
+    if figure.value is None:
+        return Phrase.as_is("–")
+    ends = math.floor(figure.low * 1000) / 10, math.ceil(figure.high * 1000) / 10
+    value, low, high = map(_signed, (round(figure.value * 100, 1), *ends))
+    return phrase("{value} points ({low} to {high})", value=value, low=low, high=high)
+
+
+def explain_difference(comparison: Comparison, first: Standing, second: Standing) -> Phrase:
+    """Say how far a difference in right answers can be trusted."""
+    if not comparison.difference.count:
+        return phrase("No question has a score on both sides, so they cannot be compared.")
+    size = phrase(
+        "Difference in right answers: {size}.", size=show_difference(comparison.difference)
+    )
+    if comparison.winner is not None:
+        trust = phrase("That is unlikely to be chance.")
+    elif comparison.difference.count < MIN_EVIDENCE:
+        trust = phrase("It takes {count} questions or more to tell.", count=MIN_EVIDENCE)
+    elif first.often_fails or second.often_fails:
+        trust = phrase("Too many answers failed to tell.")
+    elif first.unconfirmed or second.unconfirmed:
+        trust = phrase("The interval is wide, since some misses are not yet confirmed.")
+    else:
+        trust = phrase("That could be chance.")
+    return sentences(size, trust)
+
+
+def explain_contest(findings: Findings, contest: Comparison, settings: Settings) -> Phrase:
+    """Say by how much the leader differs from the next best, and at what cost."""
+    first, second = findings.standings[contest.first], findings.standings[contest.second]
+
+    def both(name: str) -> dict[str, Phrase]:
+        figures = {"a": first.figures[name], "b": second.figures[name]}
+        return {side: show_figure(name, each.value, settings) for side, each in figures.items()}
+
+    return sentences(
+        phrase(
+            "“{first}” got {a} right, and “{second}” {b}.",
+            first=first.variant.label,
+            second=second.variant.label,
+            **both("accuracy"),
+        ),
+        explain_difference(contest, first, second),
+        phrase("An answer costs {a} against {b}.", **both("cost_usd")),
+        phrase("It takes {a} against {b}.", **both("median_s")),
+    )
+
+
+def explain_doubt(check: Check, standing: Standing) -> Phrase | None:
+    """Say why a criterion is undecided, and what would settle it."""
+    figure = check.figure
+    if not check.doubt or not standing.results:
+        return None
+    if check.doubt == "failures" or (not figure.count and standing.often_fails):
+        return phrase("Too many answers failed to tell.")
+    if check.doubt == "unconfirmed":
+        return phrase(
+            "Misses that no judge or person has confirmed: {count:,}.", count=standing.unconfirmed
+        )
+    if figure.value is None:
+        return {
+            "thumbs_up": phrase("Nobody has rated this mode in the chat."),
+            "cost_usd": phrase("A price or token count is missing."),
+        }.get(check.name, phrase("No answer has been scored."))
+    if check.name == "p95_s" and math.isinf(figure.high):
+        return phrase("Needs {count} or more.", count=72)
+    if check.doubt == "too_few":
+        return phrase("Needs {count} or more.", count=MIN_EVIDENCE)
+    if check.name not in ("p95_s", "cost_usd"):
+        needed = count_to_settle(figure.value, check.target)
+        if figure.count < needed < _WORTH_COLLECTING:
+            return phrase(
+                "At this rate it takes at least {count:,} in all.",
+                count=math.ceil(needed / 10) * 10,
+            )
+    return phrase("Too close to the target to tell.")
+
+
+def _signed(points: float) -> str:
+    return f"{points:+g}".replace("-", "−") if points else "0"

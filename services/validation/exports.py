@@ -1,0 +1,137 @@
+"""A run's findings for programs and spreadsheets: summary.json, results.jsonl and results.xlsx."""
+
+import io
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+from openpyxl import Workbook
+
+from services.validation.conclusions import headline
+from services.validation.findings import Comparison, Findings
+from services.validation.statistics import Statistic
+from services.validation.store import Store
+from services.validation.workbooks import write_header, write_row
+
+Writer = Callable[[Store, Findings, IO[bytes]], None]
+_SHEET_COLUMNS = (
+    *("question", "expected", "category", "variant", "mode", "answer", "correct", "outcome"),
+    *("scored_by", "reason", "failure", "has_citation"),
+)
+
+
+def summary_json(findings: Findings, language: str) -> str:
+    run, variants = findings.run, findings.run.setup.variants
+
+    def compare(comparison: Comparison | None) -> dict[str, Any] | None:
+        if not comparison:
+            return None
+        return {
+            "first": variants[comparison.first].name,
+            "second": variants[comparison.second].name,
+            "better": None if comparison.winner is None else variants[comparison.winner].name,
+            "difference": _with_interval(comparison.difference, unknown_low=-1),
+        }
+
+    summary = {
+        "recommendation": findings.recommendation,
+        "provisional": findings.is_provisional,
+        "variants": [
+            {
+                "name": standing.variant.name,
+                "mode": standing.variant.mode,
+                "accuracy": _with_interval(standing.figures["accuracy"], unknown_low=0),
+                "reviewed": standing.is_calibrated,
+                "answers": len(standing.results),
+                "failed": sum(bool(result.failure) for result in standing.results),
+                "cost_per_answer_usd": standing.figures["cost_usd"].value,
+            }
+            for standing in findings.standings
+        ],
+        "headline": headline(findings).text,
+        "reason": findings.reason,
+        "leader": variants[findings.leader].name,
+        "against_no_search": compare(findings.gain),
+        "against_next_best": compare(findings.contest),
+        "left_to_review": len(findings.left_to_review),
+        "review_minutes": findings.review_minutes,
+        "run": {
+            "id": run.id,
+            "name": run.name,
+            "created_at": run.created_at.isoformat(),
+            "state": run.state,
+            "cause": run.cause and run.cause.text,
+            "judge": run.setup.judge or None,
+            "language": language,
+        },
+    }
+    return json.dumps(summary, indent=2) + "\n"
+
+
+def as_bytes(write: Writer, store: Store, findings: Findings) -> bytes:
+    write(store, findings, file := io.BytesIO())
+    return file.getvalue()
+
+
+def write_jsonl(store: Store, findings: Findings, file: IO[bytes]) -> None:
+    for row in _rows(store, findings):
+        line = json.dumps(row, ensure_ascii=False)
+        # Some readers take these three for line ends.
+        line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
+        file.write(f"{line}\n".encode())
+
+
+def write_xlsx(store: Store, findings: Findings, file: IO[bytes]) -> None:
+    book = Workbook(write_only=True)
+    answers = (
+        {
+            **{name: row[name] for name in _SHEET_COLUMNS},
+            **row["timings"],
+            **row["usage"],
+            "sources": "\n".join(f"[{s['index']}] {s['url']}" for s in row["sources"]),
+            "rubric": row["rubric"],
+        }
+        for row in _rows(store, findings)
+    )
+    figures = (
+        {"variant": standing.variant.name, "figure": name}
+        | vars(figure if figure.count else Statistic(low=math.inf))
+        | {key: getattr(standing.checks.get(name), key, None) for key in ("target", "status")}
+        for standing in findings.standings
+        for name, figure in standing.figures.items()
+    )
+    _fill_sheet(book.create_sheet("results"), answers)
+    _fill_sheet(book.create_sheet("summary"), figures)
+    book.save(file)
+
+
+def _with_interval(figure: Statistic, unknown_low: float) -> dict[str, float | None]:
+    if not figure.count:
+        return {"value": None, "low": unknown_low, "high": 1}
+    return {"value": figure.value, "low": figure.low, "high": figure.high}
+
+
+def _fill_sheet(sheet: Any, rows: Iterable[dict[str, Any]]) -> None:
+    for number, row in enumerate(rows):
+        if not number:
+            write_header(
+                sheet, {n: 60 if n in ("question", "answer", "sources") else 15 for n in row}
+            )
+        write_row(sheet, [None if value == math.inf else value for value in row.values()])
+
+
+def _rows(store: Store, findings: Findings) -> Iterator[dict[str, Any]]:
+    """Yield each answer record with its score, reading one at a time."""
+    run = findings.run
+    for result in findings.results:
+        yield {
+            **findings.questions[result.number].model_dump(),
+            "number": result.number + 1,
+            "variant": run.setup.variants[result.variant].name,
+            "outcome": result.outcome,
+            **result.model_dump(include={"correct", "scored_by", "reason", "has_citation"}),
+            "failure": result.failure and result.failure.text,
+            **store.answer(run.id, result.number, result.variant).model_dump(mode="json"),
+        }

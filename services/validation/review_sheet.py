@@ -1,0 +1,163 @@
+"""review.xlsx: the blind sample as a sheet for people to fill in, and their scores coming back."""
+
+import io
+import re
+from dataclasses import dataclass
+
+from openpyxl import Workbook
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from services.errors import UsageError
+from services.locales import Phrase, in_language, listed, phrase, sentences
+from services.text import fold
+from services.validation.findings import Findings
+from services.validation.reviewing import SampleItem, blind_text, sample_items
+from services.validation.store import Place, Store
+from services.validation.tables import Table, read_table
+from services.validation.workbooks import write_header, write_row
+
+_FIELDS = {
+    "right": ["right", "correct", "is right", "正确", "是否正确", "对错"],
+    "id": ["id", "编号"],
+    "question": ["question", "问题"],
+    "expected": ["expected", "预期答案"],
+    "answer": ["answer", "回答"],
+    "rubric": ["rubric", "评分标准"],
+}
+_YES = "yes|y|true|t|1|right|correct|是|是的|对|對|正确|正確|✓|✔|√|☑|✅"
+_NO = "no|n|false|f|0|wrong|incorrect|否|不|不是|不对|不對|错|錯|错误|錯誤|不正确|✗|✘|×|✕|✖|❌"
+_HOW = (
+    phrase("Read each answer, and write yes or no in the column “right”."),
+    phrase(
+        "Yes means that it gives the expected answer, in any wording, and does what the rubric "
+        "asks. Where nothing is expected, look the answer up."
+    ),
+    phrase("You may sort the rows, or share them out. Keep the column “id”."),
+    phrase("Then upload the sheet under Validation, Review, or pass it to footnote review."),
+)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a filled sheet held."""
+
+    scored: int
+    blank: int
+    changed: int  # of the scores that people had already given
+    unused: list[str]
+
+    def describe(self) -> Phrase:
+        counts = phrase("Scores read: {scored:,}. Rows left blank: {blank:,}.")
+        parts = [counts.fill(scored=self.scored, blank=self.blank)]
+        if self.changed:
+            parts.append(
+                phrase("Earlier scores that were replaced: {count:,}.", count=self.changed)
+            )
+        if self.unused:
+            parts.append(phrase("Columns that are not used: {names}.", names=listed(*self.unused)))
+        return sentences(*parts)
+
+
+def review_sheet(store: Store, findings: Findings, language: str) -> bytes:
+    """Return the workbook. It shows no variant and no automatic score."""
+    items, book = sample_items(findings), Workbook(write_only=True)
+    widths = {"question": 40, "expected": 25, "answer": 80, "right": 9, "id": 16}
+    if any(item.question.rubric for item in items):
+        widths = {"question": 40, "expected": 25, "rubric": 30} | widths
+    sheet = book.create_sheet("review")
+    write_header(sheet, widths)
+    for item in items:
+        cells = item.question.model_dump() | {
+            "answer": blind_text(store, findings.run.id, item.place),
+            "right": {True: "yes", False: "no", None: None}[item.blind_score],
+            "id": item.id,
+        }
+        write_row(sheet, [cells[name] for name in widths], wrap=True)
+    column = "ABCDEF"[list(widths).index("right")]
+    cells_to_fill = f"{column}2:{column}{len(items) + 2}"
+    sheet.data_validations.append(DataValidation("list", formula1='"yes,no"', sqref=cells_to_fill))
+    guide = book.create_sheet("how")
+    for line in _HOW:
+        write_row(guide, [in_language(line, language)])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def take_sheet(
+    store: Store, findings: Findings, data: bytes, name: str, encoding: str | None = None
+) -> Receipt:
+    """Save a sheet's scores, all of them or none. A blank row erases no earlier score."""
+    table = read_sheet(data, name, encoding)
+    items = {item.id: item for item in sample_items(findings, everyone=True)}
+    asked = {fold(question.question) for question in findings.questions}
+    scores: dict[Place, bool] = {}
+    blank = 0
+    for number, row in table.rows.items():
+        if not row["right"]:
+            blank += bool(row["id"])
+            continue
+        place, score = _find_item(number, row, items, asked).place, _read_mark(number, row["right"])
+        if scores.setdefault(place, score) != score:
+            raise UsageError(
+                phrase(
+                    "Row {number} gives another score to an answer further up. Keep one of them.",
+                    number=number,
+                )
+            )
+    if not scores:
+        raise UsageError(
+            phrase("No row has a score. Write yes or no in the column “right”, and save the file.")
+        )
+    store.save_blind_scores(findings.run.id, scores)
+    earlier = {i.place: i.blind_score for i in items.values() if i.blind_score is not None}
+    changed = sum(earlier.get(place, score) != score for place, score in scores.items())
+    return Receipt(len(scores), blank, changed, table.unused)
+
+
+def read_sheet(data: bytes, name: str, encoding: str | None = None) -> Table:
+    table = read_table(data, name, _FIELDS, encoding)
+    if not table or "id" not in table.headers:
+        raise UsageError(
+            phrase(
+                "A review sheet needs its columns “right” and “id”. Fill in the review.xlsx of "
+                "this run, and keep its headers."
+            )
+        )
+    return table
+
+
+def _find_item(
+    number: int, row: dict[str, str], items: dict[str, SampleItem], asked: set[str]
+) -> SampleItem:
+    if not (item := items.get(fold(row["id"]))):
+        raise UsageError(
+            phrase(
+                "Row {number} is not in this run's sample, so nothing was saved. Check that the "
+                "sheet belongs to this run, and that the row still has its id.",
+                number=number,
+            )
+        )
+    # Text that a spreadsheet has altered does no harm. Another question in its place does.
+    if fold(row["question"]) in asked and fold(row["question"]) != fold(item.question.question):
+        raise UsageError(
+            phrase(
+                "Row {number} has the id of another question. Some columns were sorted without "
+                "the others: undo that, and save the file again.",
+                number=number,
+            )
+        )
+    return item
+
+
+def _read_mark(number: int, mark: str) -> bool:
+    word = re.sub(r"\ufe0f|[.,]0+$|[.。!]$", "", fold(mark))
+    if not re.fullmatch(f"{_YES}|{_NO}", word):
+        raise UsageError(
+            phrase(
+                "Row {number} has “{mark}” in the column “right”, so nothing was saved. Write yes "
+                "or no, or leave it blank.",
+                number=number,
+                mark=mark[:40],
+            )
+        )
+    return bool(re.fullmatch(_YES, word))

@@ -1,0 +1,166 @@
+"""`footnote eval` and `footnote review`, with the sheet as people send it back."""
+
+import json
+from pathlib import Path
+
+import pytest
+from openpyxl import load_workbook
+
+from services.chat.conversations import Conversations
+from services.errors import UsageError
+from services.records import Answer
+from services.runtime import Runtime
+from services.settings import load_settings
+from services.validation.command import evaluate, review
+from services.validation.review_sheet import review_sheet, take_sheet
+from services.validation.workbooks import open_sheets
+from tests.test_validation_findings import Scenario
+from tests.test_validation_questions import as_csv, as_xlsx
+from tests.test_validation_runs import Trial, bridge_questions, judging
+
+OUT = Path("out")
+
+
+def sheet_of(scenario):
+    """Return the header and the rows of the review sheet."""
+    with open_sheets(review_sheet(scenario.store, scenario.findings, "en")) as sheets:
+        header, *rows = (cells[:5] for _, cells in sheets[0].rows())
+    return header, rows
+
+
+def filled(rows, yes="yes", no="no"):
+    """Even questions are right."""
+    return [[q, e, a, no if int(q[1:]) % 2 else yes, item] for q, e, a, _, item in rows]
+
+
+def take(scenario, data):
+    return take_sheet(scenario.store, scenario.findings, data, "review.csv")
+
+
+def test_the_sheet_shows_no_variant_score_or_citation_and_mixes_the_rows():
+    header, rows = sheet_of(Scenario(10, {"off": 5, "fast": 5}))
+    assert header == ["question", "expected", "answer", "right", "id"]
+    assert sorted(row[:4] for row in rows) == sorted(
+        [f"Q{n}", "A", f"A{n}", ""] for n in [*range(10)] * 2
+    )
+    assert rows != sorted(rows) and rows[:10] != sorted(rows[:10])
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("Yes", "NO"),
+        ("是", "否"),
+        ("Y ", "n"),
+        ("✓", "✗"),
+        ("✔️", "×"),
+        (True, False),
+        (1, 0),
+        ("对", "错"),
+    ],
+)
+def test_a_sheet_is_read_however_it_was_marked_sorted_and_saved(yes, no):
+    scenario = Scenario(6, {"fast": 0})
+    header, rows = sheet_of(scenario)
+    table = [row[::-1] for row in (header, *sorted(filled(rows, yes, no)))]
+    for data in (as_xlsx(table), as_csv(table, delimiter=";").encode("gb18030")):
+        assert take(scenario, data).changed == 0
+        assert [result.blind_score for result in scenario.findings.results] == [True, False] * 3
+
+
+def test_colleagues_can_share_a_sheet_out():
+    scenario = Scenario(6, {"fast": 0})
+    header, rows = sheet_of(scenario)
+    receipt = take(scenario, as_xlsx([header, *filled(rows[:3]), *rows[3:]]))
+    assert (receipt.scored, receipt.blank, scenario.findings.is_provisional) == (3, 3, True)
+    take(scenario, as_xlsx([header, *rows[:3], *filled(rows[3:])]))
+    assert (scenario.accuracy().value, scenario.findings.is_provisional) == (0.5, False)
+
+
+BAD_SHEETS = {
+    "Row 3 has “maybe”": lambda h, rows: [h, rows[0], [*rows[1][:3], "maybe", rows[1][4]]],
+    "Row 2 is not in this run's sample": lambda h, _: [
+        h,
+        *filled(sheet_of(Scenario(6, {"fast": 0}))[1]),
+    ],
+    "Row 2 has the id of another question": lambda h, rows: [h, [*rows[0][:4], rows[1][4]]],
+    "Row 3 gives another score": lambda h, rows: [h, rows[0], *filled(rows[:1], "no", "yes")],
+    "No row has a score": lambda h, rows: [h, *filled(rows, "", "")],
+    "needs its columns": lambda h, rows: [row[:4] for row in (h, *rows)],
+}
+
+
+@pytest.mark.parametrize("cause", BAD_SHEETS)
+def test_a_bad_sheet_is_refused_whole_with_its_cause(cause):
+    scenario = Scenario(6, {"fast": 0})
+    header, rows = sheet_of(scenario)
+    with pytest.raises(UsageError, match=cause):
+        take(scenario, as_xlsx(BAD_SHEETS[cause](header, filled(rows))))
+    assert len(scenario.findings.left_to_review) == 6
+
+
+def run_eval(**options):
+    rows = "".join(f"How long is bridge {n}?,a marathon,x\n" for n in range(4))
+    Path("q.csv").write_text(f"question,expected,owner\n{rows}", "utf-8")
+    said = []
+    evaluate(Runtime(load_settings()), Path("q.csv"), OUT, modes="off", say=said.append, **options)
+    return "\n".join(said)
+
+
+def summary():
+    return json.loads((OUT / "summary.json").read_text("utf-8"))
+
+
+def fill_in_place():
+    book = load_workbook(OUT / "review.xlsx")
+    for row, mark in enumerate(["yes", "yes", "yes", "no"], 2):
+        book["review"].cell(row, 4, mark)
+    book.save(OUT / "review.xlsx")
+
+
+def test_a_filled_sheet_settles_the_summary_and_the_report(model):
+    said = run_eval(judge="none", language="zh", monthly_volume=777)
+    assert "Columns that are not used: owner." in said
+    assert (summary()["recommendation"], summary()["provisional"]) == ("undecided", True)
+    assert summary()["variants"][0]["accuracy"] == {"value": 0, "low": 0, "high": 1}
+    fill_in_place()
+    review(Runtime(load_settings()), OUT / "review.xlsx", OUT, say=print)
+    assert (summary()["provisional"], summary()["variants"][0]["accuracy"]["value"]) == (
+        False,
+        0.75,
+    )
+    report = (OUT / "report.html").read_text("utf-8")
+    assert "人工复核进行校正" in report and "777" in report
+
+
+def test_a_new_run_in_the_same_folder_keeps_a_sheet_that_people_filled(model):
+    run_eval(judge="none")
+    fill_in_place()
+    assert "kept as" in run_eval(judge="none")
+    with pytest.raises(UsageError, match="not in this run's sample"):
+        review(Runtime(load_settings()), OUT / "review-earlier-1.xlsx", OUT, say=print)
+
+
+def test_the_same_command_with_another_judge_asks_no_question_again(model):
+    model.reply = judging('{"correct": true}')
+    run_eval(judge="none")
+    run_eval(judge="referee")
+    assert [body["model"] for body in model.bodies] == ["writer"] * 4 + ["referee"] * 4
+    assert (summary()["run"]["id"], summary()["variants"][0]["accuracy"]["value"]) == (1, 1)
+
+
+def test_review_names_a_folder_that_holds_no_run():
+    with pytest.raises(UsageError, match=r"has no summary\.json"):
+        review(Runtime(load_settings()), Path("review.xlsx"), OUT, say=print)
+
+
+def test_deleting_a_conversation_does_not_change_a_finished_report(model):
+    trial = Trial(bridge_questions(1), "off")
+    conversations = Conversations(trial.runtime.db)
+    turn = conversations.add_turn("v", "c", Answer(question="Q", mode="off"))
+    conversations.rate("v", turn, 1, "Handy")
+    before = trial.finish().findings
+    conversations.delete("v", "c")
+    assert trial.findings == before and "Handy" in trial.report()
+    trial.store.keep_feedback(trial.id, renew=True)
+    assert "Handy" not in trial.report()
