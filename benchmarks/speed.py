@@ -1,12 +1,17 @@
-"""Time to the first word: Footnote, a LangChain agent and the floor, in one run.
+"""Time to the first word over HTTP: Footnote, a LangChain agent and the floor, in one run.
 
-python -m benchmarks.speed
+    python -m benchmarks.speed DATA/web-qa-en-later.jsonl.gz [--against CHECKOUT]
+
+With `--against`, another checkout, such as an earlier release, takes its turns in the same run.
 """
 
-import itertools
+import argparse
+import contextlib
+import json
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from pathlib import Path
 
 import numpy
 from langchain.agents import create_agent
@@ -14,100 +19,122 @@ from langchain_core.messages import AIMessageChunk
 from langchain_openai import ChatOpenAI
 from langchain_tavily import TavilySearch
 
-from benchmarks.upstream import MODEL_S, PAGE_S, SEARCH_S, hanging_place, upstream
-from services.answering.run import get_answer
-from services.answering.steps.gathering import READ
-from services.runtime import Runtime
-from services.settings import Settings
+from benchmarks import upstream
+from benchmarks.asking import Sample, as_new, ask, at_once, start
 
-ROUNDS, VISITORS = 10, 20
-FLOOR_S = MODEL_S + SEARCH_S + MODEL_S
-_numbers = itertools.count()
-
-
-def new_question(kind="text"):
-    return f"How long is the bridge of word{next(_numbers)} ({kind})"
-
-
-def question_to_fetch(*, top_page_hangs):
-    questions = (new_question("fetch") for _ in itertools.count())
-    return next(q for q in questions if (hanging_place(q) < 3) == top_page_hangs)
+VISITORS = 30
+RATIOS = [
+    ("after idle / the peer", "after idle", "peer after idle", "median", 0.9),
+    ("after idle / the floor", "after idle", "floor", "median", None),
+    ("again / the peer", "again", "peer after idle", "median", 0.35),
+    ("a hanging page / none", "hanging page", "fetched", "median", None),
+    ("dead provider / healthy", "dead provider", "new", "median", 1.1),
+    ("silent model / healthy", "silent model", "new", "median", 1.1),
+    (f"P95 of {VISITORS} / of one", "crowd", "new", "p95", 1.5),
+    (f"P95 of {VISITORS} / of one, fetched", "crowd, fetched", "fetched", "p95", 1.8),
+]
 
 
-def time_footnote(runtime, question):
-    """Return the seconds to the first word, the pages fetched, and the pages in the context."""
-    started = time.perf_counter()
-    ctx = runtime.context(f"visitor:{next(_numbers)}")
-    waited_s = time.perf_counter() - started
-    answer = get_answer(question, "fast", ctx)
-    assert answer.status == "complete" and answer.sources, answer.notices
-    fetched = sum(step.text == READ.text for step in answer.steps)
-    return waited_s + answer.timings.first_word_s, fetched, len(answer.sources)
+def floor(text):
+    """The waits that cannot overlap: writing the bare query, searching, and the first token."""
+    return Sample(2 * upstream.MODEL_S + upstream.writing_s(text) + upstream.SEARCH_S)
 
 
-def time_peer(agent, question):
-    started, first_word_s, has_results = time.perf_counter(), None, False
-    for message, _ in agent.stream({"messages": [("user", question)]}, stream_mode="messages"):
-        has_results |= message.type == "tool" and "results" in message.content
+def ask_peer(agent, question, text):
+    started, first_word_s, given = time.perf_counter(), None, ""
+    for message, _ in agent.stream({"messages": [("user", text)]}, stream_mode="messages"):
+        if message.type == "tool":
+            given += " ".join(hit["content"] for hit in json.loads(message.content)["results"])
         if isinstance(message, AIMessageChunk) and message.content and not first_word_s:
             first_word_s = time.perf_counter() - started
-    assert has_results
-    return first_word_s, 0, 0
+    assert given
+    return Sample(first_word_s, 0, upstream.has_answer(question, given))
 
 
-def measure(env):
-    healthy = Runtime(Settings(**env))
-    broken = Runtime(Settings(**env | {"FOOTNOTE_PROVIDERS": "serpapi,tavily"}))
-    healthy.warm_up()
-    agent = create_agent(
-        ChatOpenAI(model="writer", base_url=env["OPENAI_BASE_URL"], api_key="none"),
-        [TavilySearch(tavily_api_key="key", api_base_url=env["TAVILY_BASE_URL"])],
-    )
+def measure_after_idle(apps, agent, questions, idle_s, samples):
+    for question in questions:
+        time.sleep(idle_s)
+        text = as_new(question)
+        for label, app in apps.items():
+            samples[label]["after idle"].append(ask(app, question, text))
+            samples[label]["again"].append(ask(app, question, text))
+            samples[label]["floor"].append(floor(text))
+        peers = ask_peer(agent, question, text)
+        for label in apps:
+            samples[label]["peer after idle"].append(peers)
 
-    def at_once(runtime):
-        with ThreadPoolExecutor(VISITORS) as pool:
-            return list(pool.map(lambda _: time_footnote(runtime, new_question()), range(VISITORS)))
 
-    at_once(broken)  # opens its breaker
-    time_peer(agent, new_question())
-    time_footnote(healthy, question_to_fetch(top_page_hangs=False))
-    samples = {}
-    for _ in range(ROUNDS):  # the trials take turns, so that other load hits them alike
-        question = new_question()
-        for trial, new in {
-            "new": [time_footnote(healthy, question)],
-            "again": [time_footnote(healthy, question)],
-            "peer": [time_peer(agent, question)],
-            "fetched": [time_footnote(healthy, question_to_fetch(top_page_hangs=False))],
-            "hanging": [time_footnote(healthy, question_to_fetch(top_page_hangs=True))],
-            "breaker": [time_footnote(broken, new_question())],
-            "crowd": at_once(healthy),
-        }.items():
-            samples.setdefault(trial, []).extend(new)
-    return samples
+def measure_crowds(app, questions, samples):
+    """One visitor asks some of the crowd's questions, so that both wait for the same words."""
+    for kind, one, crowd in [("", "new", "crowd"), ("fetch", "fetched", "crowd, fetched")]:
+        samples[one] += [ask(app, q, as_new(q, kind)) for q in questions[::6]]
+        samples[crowd] += at_once(lambda q, kind=kind: ask(app, q, as_new(q, kind)), questions)
+    samples["hanging page"] += [ask(app, q, as_new(q, "hang")) for q in questions[::6]]
+
+
+def measure_outages(env, questions, samples):
+    with start(env, FOOTNOTE_PROVIDERS="serpapi,tavily") as app:
+        at_once(lambda q: ask(app, q, as_new(q)), questions[:12])  # opens its breaker
+        samples["dead provider"] += [ask(app, q, as_new(q)) for q in questions]
+    with start(env, FOOTNOTE_MODEL="writer@silent", FOOTNOTE_FALLBACK_MODEL="writer") as app:
+        time.sleep(5)  # lets it warm up, without a question that would open the breaker
+        samples["silent model, first"].append(ask(app, questions[0], as_new(questions[0])))
+        samples["silent model"] += [ask(app, q, as_new(q)) for q in questions]
+
+
+def report(label, samples):
+    times = {trial: [sample.first_word_s for sample in rows] for trial, rows in samples.items()}
+    figures = {
+        "median": {trial: statistics.median(seconds) for trial, seconds in times.items()},
+        "p95": {trial: numpy.percentile(seconds, 95) for trial, seconds in times.items()},
+    }
+    print(f"\n{label:22}{'n':>4}{'median s':>9}{'P95 s':>7}{'pages':>7}{'answer given':>14}")
+    for trial, rows in samples.items():
+        _, pages, share = numpy.mean(rows, axis=0)
+        median_s, p95_s = figures["median"][trial], figures["p95"][trial]
+        print(f"{trial:22}{len(rows):4}{median_s:9.3f}{p95_s:7.3f}{pages:7.1f}{share:14.0%}")
+    for name, trial, base, kind, target in RATIOS:
+        if trial in times and base in times:
+            ratio = figures[kind][trial] / figures[kind][base]
+            verdict = (
+                f"at most {target}: {'met' if ratio <= target else 'MISSED'}" if target else ""
+            )
+            print(f"{name:34}{ratio:6.3f}  {verdict}")
 
 
 def main():
-    with upstream() as env:
-        samples = measure(env)
-    median = {trial: statistics.median(row[0] for row in rows) for trial, rows in samples.items()}
-    p95 = {trial: numpy.percentile([row[0] for row in rows], 95) for trial, rows in samples.items()}
-    print(f"{'trial':9}{'median s':>9}{'P95 s':>7}{'fetched':>9}{'pages in context':>18}")
-    for trial, rows in samples.items():
-        _, fetched, used = numpy.mean(rows, axis=0)
-        print(f"{trial:9}{median[trial]:9.3f}{p95[trial]:7.3f}{fetched:9.1f}{used:18.1f}")
-    for figure, value, target in [
-        ("new question / floor", median["new"] / FLOOR_S, 1.08),
-        ("new question / peer", median["new"] / median["peer"], 1.05),
-        ("seconds added by a hanging page", median["hanging"] - median["fetched"], 1),
-        ("same question again / peer", median["again"] / median["peer"], 0.35),
-        ("breaker open / healthy", median["breaker"] / median["new"], 1.1),
-        (f"P95 of {VISITORS} at once / of one", p95["crowd"] / p95["new"], 1.5),
-    ]:
-        print(
-            f"{figure:34}{value:6.3f}  at most {target:<5}{'met' if value <= target else 'MISSED'}"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--against", type=Path)
+    parser.add_argument("--idle-rounds", type=int, default=5)
+    parser.add_argument("--idle-s", type=float, default=60)
+    parser.add_argument("--crowds", type=int, default=3)
+    options = parser.parse_args()
+    questions = upstream.load_questions(options.data)
+    samples = defaultdict(lambda: defaultdict(list))
+    with upstream.upstream(options.data) as env, contextlib.ExitStack() as stack:
+        apps = {"this checkout": stack.enter_context(start(env))}
+        if options.against:
+            apps["the other"] = stack.enter_context(start(env, options.against.resolve()))
+        agent = create_agent(
+            ChatOpenAI(model="writer", base_url=env["OPENAI_BASE_URL"], api_key="none"),
+            [TavilySearch(tavily_api_key="key", api_base_url=env["TAVILY_BASE_URL"])],
         )
-    print(f"{'pages fetched / their floor':34}{median['fetched'] / (FLOOR_S + PAGE_S):6.3f}")
+        last = questions[-1]
+        ask_peer(agent, last, as_new(last))
+        for app in apps.values():
+            ask(app, last, as_new(last, "fetch"))
+        measure_after_idle(apps, agent, questions[: options.idle_rounds], options.idle_s, samples)
+        crowds = [questions[n * VISITORS : (n + 1) * VISITORS] for n in range(options.crowds)]
+        for crowd in crowds:  # the checkouts take turns, so that other load hits them alike
+            for label, app in apps.items():
+                measure_crowds(app, crowd, samples[label])
+        if crowds:
+            measure_outages(
+                env, [q for crowd in crowds for q in crowd[::6]], samples["this checkout"]
+            )
+    for label in apps:
+        report(label, samples[label])
 
 
 if __name__ == "__main__":

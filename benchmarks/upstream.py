@@ -1,80 +1,152 @@
-"""A model, a provider and web sites with fixed delays, in a process of their own."""
+"""A model, a provider and web sites with fixed delays, in a process of their own.
+
+They serve the questions, results and page texts of a web-qa file. A question may end in a tag such
+as "#7", which makes it new to every cache, or "#7 fetch", for which the provider gives no text.
+"""
 
 import contextlib
+import gzip
+import html
+import json
 import multiprocessing
-import random
+import re
 import tempfile
 import time
 import zlib
-from itertools import accumulate
+from pathlib import Path
 
-from tests.fakes.model import FakeModel, call_tools, question_in
+from tests.fakes.model import FakeModel, Say, call_tools, question_in
 from tests.fakes.providers import FakeProvider
 from tests.fakes.server import HANG, Response, Server
 
-MODEL_S, SEARCH_S, PAGE_S = 0.4, 0.8, 0.3
-ANSWER = "The bridge is 41 km long, and it opened in 2019 [1]. " * 8
-_VOCABULARY = [f"word{number}" for number in range(5000)]
-_FREQUENCIES = list(accumulate(1 / rank for rank in range(1, len(_VOCABULARY) + 1)))
+MODEL_S, SEARCH_S, PAGE_S, CONNECT_S = 0.4, 0.8, 0.3, 0.15
+TOKEN_S, TOKEN_CHARS = 1 / 60, 4
+ANSWER = "The sources say that it was so, and give the date and the place [1]. " * 4
 
 
-def page_text(seed, chars=8000):
-    """Made-up prose, as long as the mean page of real search results."""
-    chance = random.Random(seed)
-    sentences = (
-        f"The {' '.join(chance.choices(_VOCABULARY, cum_weights=_FREQUENCIES, k=14))}."
-        for _ in range(chars // 110)
+def load_questions(path):
+    with gzip.open(Path(path), "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def has_answer(question, text):
+    return any(answer.casefold() in text.casefold() for answer in question["answers"])
+
+
+def plan_for(question, prompt):
+    """Reply in the form that the prompt shows: a model writes the fields that it is shown."""
+    shown = json.loads(re.search(r'(?m)^\{.*"queries".*\}$', prompt)[0])
+    return json.dumps(shown | {"queries": [question]})
+
+
+def writing_s(text):
+    return len(text) / TOKEN_CHARS * TOKEN_S
+
+
+class PacedModel(FakeModel):
+    """Writes 60 tokens a second, of four characters each."""
+
+    def __init__(self, slowness):
+        super().__init__(MODEL_S * slowness)
+        self._slowness = slowness
+        self.plan = lambda body: _in_tokens(
+            plan_for(question_in(body), body["messages"][0]["content"])
+        )
+        self.reply = _reply
+
+    def _stream(self, reply, body):
+        return self._paced(super()._stream(reply, body), reply.pieces)
+
+    def _whole(self, reply, body):
+        time.sleep(sum(map(self._writing_s, reply.pieces)))
+        return super()._whole(reply, body)
+
+    def _paced(self, events, pieces):
+        due = time.monotonic()
+        for event, piece in zip(events, ["", "", *pieces, "", "", ""], strict=False):
+            due += self._writing_s(piece)
+            time.sleep(max(0, due - time.monotonic()))
+            yield event
+
+    def _writing_s(self, piece):
+        if isinstance(piece, dict):
+            piece = "".join(piece["tool_calls"][0]["function"].values())
+        return writing_s(piece) * self._slowness
+
+
+def _in_tokens(text):
+    return Say([text[start : start + TOKEN_CHARS] for start in range(0, len(text), TOKEN_CHARS)])
+
+
+def _reply(body):
+    if "tools" in body and body["messages"][-1]["role"] == "user":
+        return call_tools((body["tools"][0]["function"]["name"], {"query": question_in(body)}))
+    return _in_tokens(ANSWER)
+
+
+def _as_page(result):
+    paragraphs = "".join(
+        f"<p>{html.escape(line)}</p>" for line in result["text"].split("\n") if line
     )
-    return "\n\n".join([*sentences, "The bridge is 41 km long."])
+    title = html.escape(result["title"])
+    body = f"<body><article>{paragraphs}</article></body>"
+    return f"<html><head><title>{title}</title></head>{body}</html>"
 
 
-def hanging_place(query):
-    """Where among each five results the page that hangs stands, from 0."""
-    return zlib.crc32(query.encode()) % 5
+class _Forgetful(list):
+    """The fakes keep every request for a test to look at. A long run has no room for that."""
+
+    def append(self, _):
+        pass
 
 
-def _serve(pipe, slowness):
-    texts = [page_text(seed) for seed in range(50)]
+def _serve(pipe, path, slowness):
+    questions = load_questions(path)
+    numbers = {" ".join(q["question"].split())[:60]: number for number, q in enumerate(questions)}
 
     def page(request):
-        if request.query["hangs"] == "True":
+        if "hangs" in request.query:
             return HANG
         time.sleep(PAGE_S * slowness)
-        prose = texts[int(request.query["n"])].replace("\n\n", "</p><p>")
-        return Response(f"<html><body><article><p>{prose}</p></article></body></html>")
-
-    def hits(query):
-        key = zlib.crc32(query.encode())
-        return [
-            {
-                "title": f"Page {n}",
-                "url": f"{site.url}/?n={n}&q={key}&hangs={place % 5 == hanging_place(query)}",
-                "snippet": texts[n][:300],
-                "text": None if "fetch" in query else texts[n],
-            }
-            for place, n in enumerate(random.Random(key).sample(range(len(texts)), 10))
-        ]
-
-    def reply(body):
-        wants_search = "tools" in body and body["messages"][-1]["role"] == "user"
-        return (
-            call_tools(("tavily_search", {"query": question_in(body)})) if wants_search else ANSWER
+        return Response(
+            _as_page(questions[int(request.query["q"])]["results"][int(request.query["r"])])
         )
 
-    site, model = Server({"/": page}), FakeModel(MODEL_S * slowness)
-    model.reply = reply
+    def hits(query):
+        asked = query.rpartition(" #")[0] or query
+        number = numbers.get(asked[:60], zlib.crc32(query.encode()) % len(questions))
+        tag = zlib.crc32(query.encode())
+        return [
+            {
+                **result,
+                "url": f"{site.url}/?q={number}&r={rank}&t={tag}"
+                + "&hangs=1" * (query.endswith("hang") and rank == 1),
+                "text": None if query.endswith(("fetch", "hang")) else result["text"],
+            }
+            for rank, result in enumerate(questions[number]["results"])
+        ]
+
+    site, model, silent = Server({"/": page}), PacedModel(slowness), FakeModel()
+    silent.plan = silent.reply = HANG
     tavily = FakeProvider("tavily", hits, SEARCH_S * slowness)
+    tavily.quota = 10**9
     dead = FakeProvider("serpapi", delay_s=SEARCH_S * slowness)
     dead.fault = Response({}, 500)
-    pipe.send({"OPENAI_BASE_URL": model.base_url, **tavily.env, **dead.env})
+    for server in (site, model, tavily, dead):
+        server.connect_s, server.requests = CONNECT_S * slowness, _Forgetful()
+    endpoints = {"OPENAI_BASE_URL": model.base_url, "FOOTNOTE_ENDPOINT_SILENT_URL": silent.base_url}
+    pipe.send({**endpoints, **tavily.env, **dead.env})
     pipe.recv()
 
 
 @contextlib.contextmanager
-def upstream(slowness=1):
-    """Yield the settings that point Footnote at the servers. SerpApi is the dead one."""
+def upstream(path, slowness=1):
+    """Yield the settings that point Footnote at the servers.
+
+    SerpApi is the dead provider, and the endpoint `silent` never answers.
+    """
     ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_serve, args=(theirs, slowness), daemon=True)
+    process = multiprocessing.Process(target=_serve, args=(theirs, path, slowness), daemon=True)
     process.start()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as data_dir:
         yield ours.recv() | {
@@ -83,6 +155,8 @@ def upstream(slowness=1):
             "FOOTNOTE_ALLOW_HOSTS": "127.0.0.1",
             "FOOTNOTE_DATA_DIR": data_dir,
             "FOOTNOTE_PROVIDER_RATES": "tavily:10000/second",
+            "FOOTNOTE_DAILY_BUDGET": "1000000",
+            "FOOTNOTE_DAILY_MODEL_CALLS": "1000000",
             "FOOTNOTE_DAILY_PAID_SEARCHES": "1000000",
             "FOOTNOTE_KEY_REQUESTS_PER_SECOND": "10000",
             "FOOTNOTE_USER_QUESTIONS_PER_MINUTE": "10000",

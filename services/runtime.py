@@ -32,10 +32,11 @@ from services.spending.ledger import Ledger
 from services.spending.metrics import Metrics
 from services.storage import Database, StorageError
 from services.threads import CLOCK, Clock, Stop
-from services.threads.pools import BACKGROUND
+from services.threads.pools import BACKGROUND, PROVIDER_CALLS
 
 T = TypeVar("T")
 _WATCH_EVERY_S = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _READER_SETTINGS = ("allow_hosts", "browser", "rerank_model")
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,7 @@ class Runtime:
             client=ModelClient(wallet, self.state, is_live=not policy.is_validation),
             wallet=wallet,
             admit=self._admit_once(caller),
+            expect_searches=partial(PROVIDER_CALLS.start, self.retrieval.open_connections, policy),
             notices=notices,
             model=model,
             small_model=model and find_endpoint(self.settings, small_model).full_name,
@@ -180,6 +182,7 @@ def _freeze_libraries() -> None:
     """Spare the collector the loaded libraries. A pass over them stalls every visitor at once."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 _current: Runtime | None = None

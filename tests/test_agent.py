@@ -360,7 +360,7 @@ def test_small_model_compresses_a_page_by_choosing_its_passages(ask, model, tavi
     answer = ask("What became of the bridge toll?")
     [source] = answer.sources
     assert "scrapped" in source.content and len(source.content) < 700
-    assert source.content in CROWDED
+    assert all(part in CROWDED for part in source.content.split(GAP))
     assert [call.job for call in answer.calls] == ["agent", "compress", "agent"]
 
 

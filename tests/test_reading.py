@@ -501,17 +501,17 @@ def test_askers_share_a_visit_and_one_who_stops_spoils_nothing(site, reader):
     assert paths(site) == ["/a"]
 
 
-def test_one_question_reads_five_pages_at_once(site, reader):
-    names, stop = [f"/{n}" for n in range(6)], Stop()
+def test_one_question_reads_eight_pages_at_once(site, reader):
+    names, stop = [f"/{n}" for n in range(10)], Stop()
     site.routes |= {**dict.fromkeys(names, HANG), "/other": Response(article())}
     with ThreadPoolExecutor() as pool:
-        for part in (names[:3], names[3:]):
+        for part in (names[:5], names[5:]):
             pool.submit(reader.fill, results(site.url, *part), QUESTION, stop=stop)
-        wait_until(lambda: len(site.requests) >= 5)
+        wait_until(lambda: len(site.requests) >= 8)
         reader.read(f"{site.url}/other")
         requested = len(site.requests)
         stop.set()
-    assert requested == 5 + 1
+    assert requested == 8 + 1
 
 
 @pytest.mark.parametrize("url", ["file:///notes.txt", "ftp://127.0.0.1/a", "bridge", "http://", ""])

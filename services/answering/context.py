@@ -101,6 +101,7 @@ class RunContext:
     extract: Callable[[list[str], Stop], Extracted] | None
     wallet: Wallet
     admit: Callable[[], None]  # counts the question against its asker's rate, or raises
+    expect_searches: Callable[[int], None]  # gets ready for so many, and spends nothing
     notices: tuple[Notice, ...] = ()  # what every answer must say, such as that storage has failed
     attachments: tuple[Source, ...] = ()  # the asker's own files
     plans: LRUCache[str, str] | None = None  # planner replies to opening questions

@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from services.errors import FootnoteError
-from services.llm.completion import Completion, shows_work
-from services.llm.connecting import connect
+from services.llm.completion import Chunk, Completion, shows_work
+from services.llm.connecting import Chunks, connect
 from services.llm.endpoints import find_endpoint, price_call
 from services.llm.parameters import Parameters
 from services.llm.reasoning import ReasoningFilter
@@ -23,6 +23,7 @@ from services.threads.pools import MODEL_CALLS
 _RETRY_WAIT_S = 0.5
 _LONGEST_RETRY_WAIT_S = 3
 _PASSING = ("rate_limited", "model_failed", "model_unreachable")
+_RELEASE_S = 0.05
 _USUAL_REPLY_TOKENS = 500
 
 
@@ -52,9 +53,11 @@ class Attempt:
         reply, visible = Completion(), ReasoningFilter()
         try:
             for chunk in relay(MODEL_CALLS, [self._chunks], stop, silence_s):
-                if chunk.usage and chunk.usage.prompt_tokens is not None:
-                    self._note_usage(chunk.usage)
+                if (chunk.get("usage") or {}).get("prompt_tokens") is not None:
+                    self._note_usage(chunk["usage"])
                 yield from visible.feed(reply.add(chunk))
+            if not stop.is_set():
+                stop.wait_for([MODEL_CALLS.submit(self._stream.release)], _RELEASE_S)
         except Exception as error:  # also a chunk of a shape that no endpoint should send
             if not visible.text:
                 raise self._explain(error) from None
@@ -70,16 +73,17 @@ class Attempt:
             raise fault("model_failed", self.endpoint)
         return reply
 
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator[Chunk]:
         try:
             stream = self._send()
             self.has_begun = True
             self.stop.on_set(stream.close)
-            first = []
-            for chunk in stream:
+            self._stream = Chunks(stream)
+            first, rest = [], iter(self._stream)
+            for chunk in rest:
                 first.append(chunk)
                 if shows_work(chunk):
-                    return itertools.chain(first, stream)
+                    return itertools.chain(first, rest)
             raise fault("model_failed" if first else "model_url", self.endpoint)
         except Exception as error:  # the client, its HTTP library and json each raise their own
             failure = self._explain(error)
@@ -91,7 +95,7 @@ class Attempt:
                 self.call = self.call.replace(**free, retry_after_s=wait_s)
             raise failure from None
 
-    def _chunks(self) -> Iterator[Any]:
+    def _chunks(self) -> Iterator[Chunk]:
         try:
             yield from self.opening.result()
         except Exception as error:
@@ -136,9 +140,9 @@ class Attempt:
             raise failure
         self._may_retry = False
 
-    def _note_usage(self, usage: Any) -> None:
-        tokens = (usage.prompt_tokens, usage.completion_tokens or 0)
-        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
+    def _note_usage(self, usage: dict[str, Any]) -> None:
+        tokens = (usage["prompt_tokens"], usage.get("completion_tokens") or 0)
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
         cost_usd = price_call(self._settings, self.call.model, *tokens, cached)
         self.call = self.call.replace(
             input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=cost_usd

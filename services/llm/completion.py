@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+Chunk = dict[str, Any]
 _BROKEN_ENDING = re.compile("length|content_filter|sensitive|error|abort|insufficient")
 
 
@@ -28,25 +29,26 @@ class Completion:
     def is_whole(self) -> bool:
         return self.finish_reason is not None and not _BROKEN_ENDING.search(self.finish_reason)
 
-    def add(self, chunk: Any) -> str:
+    def add(self, chunk: Chunk) -> str:
         """Take in a chunk, but for its text, which is returned."""
-        if not chunk.choices:
-            return ""
-        choice = chunk.choices[0]
-        self.finish_reason = choice.finish_reason or self.finish_reason
-        self.reasoning += getattr(choice.delta, "reasoning_content", None) or ""
-        for piece in getattr(choice.delta, "tool_calls", None) or []:
+        finish_reason, delta = _first_choice(chunk)
+        self.finish_reason = finish_reason or self.finish_reason
+        self.reasoning += delta.get("reasoning_content") or ""
+        for piece in delta.get("tool_calls") or []:
             _add_tool_piece(self.tool_calls, self._by_index, piece)
-        return _as_text(getattr(choice.delta, "content", None))
+        return _as_text(delta.get("content"))
 
 
-def shows_work(chunk: Any) -> bool:
+def shows_work(chunk: Chunk) -> bool:
     """Tell whether a model is behind this chunk. Its thinking counts, and a mere greeting not."""
+    finish_reason, delta = _first_choice(chunk)
     fields = ("content", "reasoning_content", "reasoning", "tool_calls")
-    return any(
-        choice.finish_reason or any(getattr(choice.delta, name, None) for name in fields)
-        for choice in chunk.choices or []
-    )
+    return bool(finish_reason) or any(map(delta.get, fields))
+
+
+def _first_choice(chunk: Chunk) -> tuple[str | None, dict[str, Any]]:
+    choice = (chunk.get("choices") or [{}])[0]
+    return choice.get("finish_reason"), choice.get("delta") or {}
 
 
 def _as_text(content: str | list[dict[str, Any]] | None) -> str:
@@ -56,14 +58,16 @@ def _as_text(content: str | list[dict[str, Any]] | None) -> str:
     return content or ""
 
 
-def _add_tool_piece(calls: list[ToolCall], by_index: dict[int, ToolCall], piece: Any) -> None:
-    call = by_index.get(piece.index)
+def _add_tool_piece(calls: list[ToolCall], by_index: dict[int, ToolCall], piece: Chunk) -> None:
+    index, piece_id = piece.get("index") or 0, piece.get("id")
+    call = by_index.get(index)
     # Some endpoints number every call 0, and only a new id tells them apart.
-    if call is None or (piece.id and call.id and piece.id != call.id):
-        call = by_index[piece.index] = ToolCall()
+    if call is None or (piece_id and call.id and piece_id != call.id):
+        call = by_index[index] = ToolCall()
         calls.append(call)
-    call.id = piece.id or call.id
-    call.extra_content = getattr(piece, "extra_content", None) or call.extra_content
-    call.name = getattr(piece.function, "name", None) or call.name
-    arguments = getattr(piece.function, "arguments", None) or ""
+    function = piece.get("function") or {}
+    call.id = piece_id or call.id
+    call.extra_content = piece.get("extra_content") or call.extra_content
+    call.name = function.get("name") or call.name
+    arguments = function.get("arguments") or ""
     call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)

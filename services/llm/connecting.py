@@ -1,12 +1,17 @@
 """The `openai` client for an endpoint."""
 
+import json
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from requests.utils import get_environ_proxies, select_proxy
 
 from services.errors import UsageError
+from services.llm.completion import Chunk
 from services.llm.endpoints import Endpoint, is_local
 from services.locales import phrase
 
@@ -14,6 +19,7 @@ if TYPE_CHECKING:
     import openai
 
 _CONNECT_S = 5
+_IDLE_S = 120  # longer than a pause between questions, and shorter than a router's memory
 
 
 def connect(endpoint: Endpoint, timeout_s: float) -> "openai.OpenAI":
@@ -47,8 +53,10 @@ def _connections(proxy: str | None, is_direct: bool) -> Any:
     """Return a route's connection pool, which every client shares and none has to close."""
     import openai
 
+    limits = copy(openai.DEFAULT_CONNECTION_LIMITS)
+    limits.keepalive_expiry = _IDLE_S
     try:
-        return openai.DefaultHttpxClient(proxy=proxy, trust_env=not is_direct)
+        return openai.DefaultHttpxClient(proxy=proxy, trust_env=not is_direct, limits=limits)
     except (ImportError, ValueError):
         raise UsageError(
             phrase(
@@ -56,3 +64,36 @@ def _connections(proxy: str | None, is_direct: bool) -> Any:
                 "address, and clear ALL_PROXY."
             )
         ) from None
+
+
+class Chunks:
+    """The chunks of a streamed reply, as plain JSON.
+
+    The client's own reader hangs up at the closing event, so every call would need a new
+    connection. It also spends more time on typing a chunk than all else takes.
+    """
+
+    def __init__(self, stream: "openai.Stream[Any]") -> None:
+        import httpx2
+
+        self._response = stream.response
+        self._response.headers["Content-Type"] = "text/event-stream"  # some gateways mislabel it
+        self._events = iter(httpx2.EventSource(self._response))
+
+    def __iter__(self) -> Iterator[Chunk]:
+        import openai
+
+        for event in self._events:
+            if event.data.startswith("[DONE]"):
+                return
+            chunk = json.loads(event.data or "{}")
+            if chunk.get("error"):
+                raise openai.APIError("", self._response.request, body=chunk["error"])
+            yield chunk
+
+    def release(self) -> None:
+        """Read the little that follows the closing event, which frees the connection."""
+        import httpx2
+
+        with suppress(httpx2.HTTPError, httpx2.StreamError):
+            deque(self._events, maxlen=0)

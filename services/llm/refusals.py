@@ -95,13 +95,14 @@ def fault(code: str, endpoint: Endpoint) -> FootnoteError:
 
 
 def explain_error(error: Exception, endpoint: Endpoint, settings: Settings) -> FootnoteError:
+    import httpx2
     import openai
 
     if isinstance(error, FootnoteError):
         return error
-    if isinstance(error, TimeoutError | openai.APITimeoutError):
+    if isinstance(error, TimeoutError | openai.APITimeoutError | httpx2.TimeoutException):
         return fault("model_timeout", endpoint)
-    if isinstance(error, openai.APIConnectionError):
+    if isinstance(error, openai.APIConnectionError | httpx2.TransportError):
         return fault("model_unreachable", endpoint)
     status, body = getattr(error, "status_code", 0), getattr(error, "body", None)
     code = _find_cause(status, str(body or ""), endpoint)

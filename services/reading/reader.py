@@ -28,8 +28,7 @@ from services.threads.pools import LANES
 
 TOP_PAGES = 3  # waited for; the others are read if they come in time
 MAX_PAGES = 8
-PAGES_AT_ONCE = 5
-FAST_S, GRACE_S = 4.0, 0.8
+FAST_S, GRACE_S, EXTRAS_S = 4.0, 0.8, 0.25
 _LEAST_EXTRACT_S = 0.2
 CACHE_CHARS = 12_000_000
 # A site that refuses us is left alone, and Extract would do no better with a missing or huge page.
@@ -184,13 +183,13 @@ class Reader:
         `extras` get the time that `urls` take and a moment more, but no browser and no Extract.
         """
         with self._lock:
-            slots = self._slots.setdefault(stop, threading.Semaphore(PAGES_AT_ONCE))
+            slots = self._slots.setdefault(stop, threading.Semaphore(MAX_PAGES))
         started = self._clock.monotonic()
         extraction: Future[dict[str, Page]] | None = None
         with Stop(stop, VISIT_S if patient else FAST_S, self._clock) as reading:
             everything = urls | dict.fromkeys(extras, False)
             visits = self.visits.start(everything, slots, reading, patient=patient)
-            waiting = reading
+            waiting, is_ending = reading, False
             while not waiting.is_over:
                 visited = _finished(visits)
                 read = {url for url, each in visited.items() if isinstance(each.outcome, Page)}
@@ -206,8 +205,8 @@ class Reader:
                     extraction = LANES.submit(_extract_pages, extract, failed, waiting)
                 if extraction and not extraction.done():
                     pending.append(extraction)
-                if not pending and (has_text or read) and waiting is reading:
-                    waiting = Stop(reading, GRACE_S)
+                if not pending and (has_text or read) and not is_ending:
+                    waiting, is_ending = Stop(waiting, EXTRAS_S), True
                 pending += [visits[url] for url in extras if url not in visited]
                 if not pending:
                     break

@@ -86,16 +86,16 @@ def workbook_text(document: Document) -> str:
         if sheet.sheet_state != "visible":
             continue
         xml = archive.read(sheet._worksheet_path)  # a streamed sheet does not tell its merged cells
-        rows = _shown_rows(sheet)
+        rows = shown_rows(sheet)
         if _UNCALCULATED.search(xml):  # written by a program, and never opened in a spreadsheet
             formulas = formulas or load_workbook(io.BytesIO(document.body), read_only=True)
-            rows = _fill_gaps(rows, _shown_rows(formulas[sheet.title]))
-        if table := markdown_table(allowance.take(_repeat_merged(rows, xml))):
+            rows = _fill_gaps(rows, shown_rows(formulas[sheet.title]))
+        if table := markdown_table(allowance.take(repeat_merged(rows, xml))):
             sections += [f"## {sheet.title}", table]
     return "\n\n".join(sections)
 
 
-def _shown_rows(sheet: Any) -> Iterator[list[str]]:
+def shown_rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # many programs state a wrong size
     for row in sheet.iter_rows():
         yield [as_shown(cell.value, cell.number_format or "General") for cell in row]
@@ -106,7 +106,7 @@ def _fill_gaps(rows: Iterable[list[str]], others: Iterable[list[str]]) -> Iterat
         yield [cell or formula for cell, formula in zip(row, other, strict=True)]
 
 
-def _repeat_merged(rows: Iterable[list[str]], xml: bytes) -> Iterator[list[str]]:
+def repeat_merged(rows: Iterable[list[str]], xml: bytes) -> Iterator[list[str]]:
     """Give each row the cells that are merged down into it, since a row is quoted alone."""
     from openpyxl.utils import range_boundaries
 

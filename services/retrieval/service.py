@@ -21,6 +21,7 @@ from services.retrieval.limits.state import State
 from services.retrieval.monitor import Monitor
 from services.retrieval.policy import Policy
 from services.retrieval.providers import PROVIDERS, Reply, load
+from services.retrieval.providers.connections import open_ahead
 from services.retrieval.queries import clean_request
 from services.retrieval.results import page_key, printable
 from services.retrieval.worker import Workers
@@ -151,6 +152,13 @@ class Retrieval:
                 raise ProviderError(provider, "timeout")
         call.result()
         guard.breaker.record(None)
+
+    def open_connections(self, policy: Policy, count: int) -> None:
+        """Connect to the provider that will be asked first, while its queries are being written."""
+        working = (n for n in self._chain(policy) if self._guards[n].breaker.look()[0] != "open")
+        url = getattr(self._settings, f"{next(working, '')}_base_url", "")
+        if url and not self._workers:
+            open_ahead(url, count)
 
     def forget(self, queries: Iterable[str]) -> None:
         """Take these queries, with their results, out of the cache."""

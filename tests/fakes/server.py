@@ -52,6 +52,8 @@ class Server:
     def __init__(self, routes=None, host="127.0.0.1"):
         self.routes = routes or {}
         self.requests = []
+        self.connections = 0
+        self.connect_s = 0  # what a new connection costs, as its handshakes would
         self.closed = threading.Event()
         self._http = _HTTPServer((host, 0), _Handler)
         self._http.fake = self
@@ -83,7 +85,11 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    timeout = 75  # for an idle connection, as in nginx
+
     def handle(self):
+        self.server.fake.connections += 1
+        time.sleep(self.server.fake.connect_s)
         with contextlib.suppress(ConnectionError):
             super().handle()
 

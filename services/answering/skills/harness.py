@@ -12,6 +12,7 @@ from services.answering.context import RunContext
 from services.answering.events import Event, Events, Remember, SearchDone, Sources, Text
 from services.answering.skills.skill import Refusal, Skill, Work
 from services.answering.steps.gathering import defuse_tags, rank
+from services.answering.steps.planning import MAX_QUERIES
 from services.answering.steps.writing import (
     explain_no_sources,
     format_sources,
@@ -91,6 +92,7 @@ class Harness:
 
     def _take_rounds(self) -> Generator[Event, None, Completion]:
         ctx = self._ctx
+        ctx.expect_searches(MAX_QUERIES)
         for number in range(1, MAX_ROUNDS + 1):
             allowed = [s for s in self._skills.values() if not self._obstacle(s)]
             tools = [skill.describe(ctx) for skill in allowed if number < MAX_ROUNDS]

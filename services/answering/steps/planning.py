@@ -47,6 +47,7 @@ def plan_search(question: str, ctx: RunContext) -> Plan:
         reply = plans.get(key) if plans is not None else None
     try:
         if reply is None:
+            ctx.expect_searches(MAX_QUERIES)
             reply = ctx.complete(
                 "plan", messages, small=True, max_tokens=_MAX_TOKENS, silence_s=_SILENCE_S
             ).text

@@ -11,11 +11,11 @@ from typing import Any
 import requests
 
 from services.retrieval.faults import ProviderError
+from services.retrieval.providers.connections import CONNECTIONS
 
 # Names the fault of a reply that its status alone does not explain.
 Classify = Callable[[requests.Response], str | None]
 
-_CONNECTIONS = requests.adapters.HTTPAdapter(pool_maxsize=64)
 _FAULTS = {400: "query", 401: "key", 402: "quota", 403: "key", 408: "timeout", 429: "rate"}
 _FAULTS |= dict.fromkeys((413, 414, 422), "query")
 _LONGEST_WAIT_S = 3600
@@ -34,8 +34,8 @@ def connect(name: str, classify: Classify) -> Iterator[requests.Session]:
             raise ProviderError(name, fault, _retry_after_s(response))
 
     session = requests.Session()  # left open, since closing it would close the shared connections
-    session.mount("http://", _CONNECTIONS)
-    session.mount("https://", _CONNECTIONS)
+    session.mount("http://", CONNECTIONS)
+    session.mount("https://", CONNECTIONS)
     session.hooks["response"].append(check)
     try:
         yield session
