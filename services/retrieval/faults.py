@@ -2,7 +2,7 @@
 
 from services.errors import FootnoteError
 from services.locales import phrase
-from services.retrieval.providers import provider_label
+from services.retrieval.providers import provider_name
 
 _WORDS = {
     "key": phrase("{label} rejected the key; check {key}."),
@@ -50,5 +50,5 @@ class ProviderError(FootnoteError):
     def __init__(self, provider: str, code: str, retry_after_s: float | None = None) -> None:
         prefix = provider.upper()
         names = {"key": f"{prefix}_API_KEY", "url": f"{prefix}_BASE_URL"}
-        super().__init__(_WORDS[code].fill(label=provider_label(provider), **names), code=code)
+        super().__init__(_WORDS[code].fill(label=provider_name(provider), **names), code=code)
         self.retry_after_s = retry_after_s

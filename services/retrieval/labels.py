@@ -8,7 +8,7 @@ from services.records import Notice, Origin, SearchRecord, SearchRequest, now
 from services.retrieval.cache import age_s
 from services.retrieval.failover import Served
 from services.retrieval.faults import LIMITED
-from services.retrieval.providers import provider_label
+from services.retrieval.providers import provider_name
 
 DRILL = Notice.of(
     "drill",
@@ -40,7 +40,7 @@ def relabel(record: SearchRecord, origin: Origin) -> SearchRecord:
 
 def primary(found: Served, request: SearchRequest) -> SearchRecord:
     """Return the record as it is cached: its notices are those that stay true of the results."""
-    label = provider_label(found.provider)
+    label = provider_name(found.provider)
     notices = [
         Notice.of(
             "filter_ignored",
@@ -78,7 +78,7 @@ def primary(found: Served, request: SearchRequest) -> SearchRecord:
 
 
 def fallback(record: SearchRecord, faults: Iterable[FootnoteError]) -> SearchRecord:
-    label = provider_label(record.provider or "")
+    label = provider_name(record.provider or "")
     notice = _explain("fallback", phrase("{label} answered instead.", label=label), faults)
     return relabel(record, "fallback").replace(notices=(notice, *record.notices))
 

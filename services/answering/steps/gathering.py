@@ -10,7 +10,7 @@ from services.answering.steps.planning import Plan
 from services.checks.links import is_dangerous
 from services.locales import phrase
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
-from services.retrieval import merge, page_key, provider_label
+from services.retrieval import merge, page_key, provider_name
 from services.retrieval.cache import lifetime_s
 from services.retrieval.labels import ORIGINS
 from services.settings import Settings
@@ -55,10 +55,14 @@ def search(
 def report_search(record: SearchRecord) -> Iterator[Event]:
     yield SearchDone(search=record.without_results())
     if record.provider and record.origin != "unavailable":
-        count, name = len(record.results), provider_label(record.provider)
+        count = sum(source.provider in (record.provider, None) for source in record.results)
+        name = provider_name(record.provider)
         many = phrase("{count} results from {name} ({origin})")
         found = phrase("1 result from {name} ({origin})") if count == 1 else many
         yield Step.of(found.fill(count=count, name=name, origin=ORIGINS[record.origin]))
+        if documents := len(record.results) - count:
+            many = phrase("{count} of your documents match", count=documents)
+            yield Step.of(many if documents > 1 else phrase("1 of your documents matches"))
 
 
 def safe_results(

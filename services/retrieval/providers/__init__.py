@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from services.locales import Phrase, phrase
 from services.settings import PROVIDER_SETTINGS, Settings
 
 
@@ -62,6 +63,12 @@ PROVIDERS = {
 
 def provider_label(name: str) -> str:
     return PROVIDERS[name].label if name in PROVIDERS else name
+
+
+def provider_name(name: str) -> Phrase:
+    """Return the label for a reader. Only those that are no brand are translated."""
+    own = {"folder": phrase("Folder"), "ddgs": phrase("Keyless search")}
+    return own.get(name) or Phrase.as_is(provider_label(name))
 
 
 def search_price(name: str, settings: Settings) -> float | None:
