@@ -141,20 +141,15 @@ def explain_contest(findings: Findings, contest: Comparison, settings: Settings)
     """Say by how much the leader differs from the next best, and at what cost."""
     first, second = findings.standings[contest.first], findings.standings[contest.second]
 
-    def both(name: str) -> dict[str, Phrase]:
-        figures = {"a": first.figures[name], "b": second.figures[name]}
-        return {side: show_figure(name, each.value, settings) for side, each in figures.items()}
+    def both(words: Phrase, name: str) -> Phrase:
+        a, b = (show_figure(name, side.figures[name].value, settings) for side in (first, second))
+        return words.fill(first=first.variant.label, second=second.variant.label, a=a, b=b)
 
     return sentences(
-        phrase(
-            "“{first}” got {a} right, and “{second}” {b}.",
-            first=first.variant.label,
-            second=second.variant.label,
-            **both("accuracy"),
-        ),
+        both(phrase("“{first}” got {a} right, and “{second}” {b}."), "accuracy"),
         explain_difference(contest, first, second),
-        phrase("An answer costs {a} against {b}.", **both("cost_usd")),
-        phrase("It takes {a} against {b}.", **both("median_s")),
+        both(phrase("An answer costs {a} against {b}."), "cost_usd"),
+        both(phrase("It takes {a} against {b}."), "median_s"),
     )
 
 
