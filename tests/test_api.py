@@ -18,9 +18,11 @@ from mcp import Client, StdioServerParameters
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from services.api.routes import ReadBody, read
+from services.api.bodies import ReadBody
+from services.api.routes import read
 from services.runtime import current_runtime
 from services.settings import save_settings
+from services.threads import Stop
 from tests.conftest import ROOT, require
 from tests.fakes.app import FOOTNOTE, App
 from tests.fakes.model import Say, call_tools
@@ -115,7 +117,7 @@ def test_a_read_outlasts_a_change_of_settings(site):
 
     site.routes["/tolls"] = change_settings
     current_runtime().warm_up()
-    request = SimpleNamespace(state=SimpleNamespace(caller="key:local"))
+    request = SimpleNamespace(state=SimpleNamespace(caller="key:local", stop=Stop()))
     assert read(ReadBody(url=f"{site.url}/tolls"), request).text == "Tolls end in 2031."
 
 

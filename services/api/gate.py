@@ -1,37 +1,28 @@
 """Sees every request first: checks Host, Origin and key, then hands it to the API or the UI."""
 
 import hmac
-import ipaddress
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from services.api.errors import refusal
+from services.api.locality import find_outside_sign, is_loopback
+from services.api.receiving import with_limit_and_stop
 from services.errors import UsageError
 from services.locales import phrase, sentences
 from services.settings import Settings, load_settings
 from services.visitors import COOKIE, new_token
 
+__all__ = ["Gate", "is_loopback"]
+
 _OPEN_PATHS = ("/healthz", "/openapi.json")
 _KEYED_PATHS = ("/v1", "/mcp", "/metrics", "/_stcore/metrics")
-_PROXY_HEADERS = {"forwarded", "x-forwarded-for", "x-real-ip"}
-_MAX_BODY_BYTES = 200_000
 _COOKIE_AGE_S = 400 * 86400  # the longest that browsers allow
 _POLICY = "img-src 'self' data: blob:; frame-ancestors 'self'"
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
-def refusal(status: int, code: str, text: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"error": {"code": code, "text": text}}, status, headers)
 
 
 class Gate:
@@ -48,56 +39,74 @@ class Gate:
             await target(scope, receive, send)
 
     def _route(self, request: HTTPConnection) -> ASGIApp:
+        path = request.scope["path"]
         try:
             settings = load_settings()
             host = request.headers.get("host", "").lower()
             origin = urlsplit(request.headers.get("origin", f"//{host}")).netloc.lower()
-            names = (self._listens_on(), urlsplit(f"//{host}").hostname)
-            # A proxy or a tunnel may name this machine as the Host of a caller from anywhere.
-            is_local = all(map(is_loopback, names)) and _PROXY_HEADERS.isdisjoint(request.headers)
+            outside_sign = find_outside_sign(request, self._listens_on())
         except UsageError as error:
-            if "text/html" in request.headers.get("accept", ""):
+            if _wants_page(request):
                 told = sentences(error, phrase("Correct it in .env, and reload this page."))
                 return PlainTextResponse("\n\n".join(told), 503)
-            return refusal(503, error.code, error.text)
+            return refusal(path, 503, error.code, error.text)
         except ValueError:
-            return refusal(400, "bad_request", "The Host or Origin header is malformed.")
-        path = request.scope["path"]
+            text = "The Host, Origin or Referer header is malformed."
+            return refusal(path, 400, "bad_request", text)
+        is_keyed = path.startswith(_KEYED_PATHS)
+        if outside_sign and not _is_locked(path, settings):
+            lock = "FOOTNOTE_API_KEYS" if is_keyed else "FOOTNOTE_PASSWORD"
+            return _refuse_outsider(request, outside_sign, lock)
         if origin != host:
-            return refusal(403, "forbidden", "Requests from other web sites are refused.")
-        if path.startswith(_KEYED_PATHS):
-            return _route_to_api(request, settings, is_local=is_local)
-        if path in _OPEN_PATHS and (is_local or settings.password or settings.api_keys):
+            text = "Requests from other web sites are refused. A proxy must pass on the Host."
+            return refusal(path, 403, "forbidden", text)
+        if is_keyed:
+            return _route_to_api(request, settings)
+        if path in _OPEN_PATHS:
             return _api(path)
-        if not (is_local or settings.password):
-            return refusal(
-                403, "forbidden", "Set FOOTNOTE_PASSWORD to serve any address but localhost."
-            )
         if not self._ui:
-            return refusal(404, "not_found", "Nothing is here. See /openapi.json.")
+            return refusal(path, 404, "not_found", "Nothing is here. See /openapi.json.")
         return _with_page_headers(self._ui, request)
 
 
-def _route_to_api(request: HTTPConnection, settings: Settings, *, is_local: bool) -> ASGIApp:
+def _is_locked(path: str, settings: Settings) -> bool:
+    """Tell whether this path may be served to others, since a key or a password protects it."""
+    if path.startswith(_KEYED_PATHS):
+        return bool(settings.api_keys or settings.password or settings.admin_password)
+    if path in _OPEN_PATHS:
+        return bool(settings.api_keys or settings.password)
+    return bool(settings.password)
+
+
+def _wants_page(request: HTTPConnection) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _refuse_outsider(request: HTTPConnection, sign: str, lock: str) -> Response:
+    told = phrase(
+        "This request may come from another computer, a proxy or a tunnel ({sign}). Set {lock} "
+        "in .env to allow that. If you followed a link on this computer, type the address instead.",
+        sign=sign,
+        lock=lock,
+    )
+    if _wants_page(request):
+        return PlainTextResponse("\n\n".join(told), 403)
+    return refusal(request.scope["path"], 403, "forbidden", told.text)
+
+
+def _route_to_api(request: HTTPConnection, settings: Settings) -> ASGIApp:
+    path = request.scope["path"]
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     names = [
         name
         for name, key in settings.api_keys.items()
         if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), key.encode())
     ]
-    has_lock = settings.api_keys or settings.password or settings.admin_password
-    if not names and has_lock:
+    if not names and _is_locked(path, settings):
         text = "Send Authorization: Bearer KEY, with a key from FOOTNOTE_API_KEYS."
-        return refusal(401, "unauthorized", text, {"WWW-Authenticate": "Bearer"})
-    if not names and not is_local:
-        return refusal(
-            403, "forbidden", "Set FOOTNOTE_API_KEYS to serve any address but localhost."
-        )
-    length = request.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > _MAX_BODY_BYTES:
-        return refusal(413, "too_large", f"A request may have {_MAX_BODY_BYTES:,} bytes at most.")
+        return refusal(path, 401, "unauthorized", text, {"WWW-Authenticate": "Bearer"})
     request.state.caller = f"key:{names[0] if names else 'local'}"
-    return _api(request.scope["path"])
+    return _api(path)
 
 
 def _api(path: str) -> ASGIApp:
@@ -105,10 +114,10 @@ def _api(path: str) -> ASGIApp:
     if path.startswith("/mcp"):
         from services.api.mcp_server import serve_request
 
-        return serve_request
+        return with_limit_and_stop(serve_request)
     from services.api.routes import api
 
-    return api
+    return with_limit_and_stop(api)
 
 
 def _with_page_headers(ui: ASGIApp, request: HTTPConnection) -> ASGIApp:
@@ -119,8 +128,7 @@ def _with_page_headers(ui: ASGIApp, request: HTTPConnection) -> ASGIApp:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["Content-Security-Policy"] = _POLICY
-                is_page = "text/html" in request.headers.get("accept", "")
-                if COOKIE not in request.cookies and (is_page or scope["path"] == "/"):
+                if COOKIE not in request.cookies and (_wants_page(request) or scope["path"] == "/"):
                     secure = "; Secure" if scope["scheme"] == "https" else ""
                     options = f"Path=/; Max-Age={_COOKIE_AGE_S}; HttpOnly; SameSite=Lax{secure}"
                     headers.append("Set-Cookie", f"{COOKIE}={new_token()}; {options}")

@@ -1,9 +1,9 @@
 """The MCP server, with the tools `web_search` and `read_page`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
+from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
@@ -11,29 +11,37 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
-from services.api.gate import refusal
-from services.api.tools import search_web
+from services.api.errors import refusal
+from services.api.tools import PageRecord, read_url, search_web
 from services.errors import FootnoteError
 from services.reading import PAGE_CHARS
-from services.records import Page, SearchRecord, SearchRequest, TimeRange
+from services.records import SearchRecord, SearchRequest, TimeRange
 from services.runtime import Runtime, current_runtime
+from services.threads import Stop
+
+T = TypeVar("T")
 
 
-def build_server(caller: str) -> MCPServer:
+def build_server(caller: str, hung_up: Stop | None = None) -> MCPServer:
     server, prompts = MCPServer("footnote", log_level="WARNING"), current_runtime().live_prompts()
     read_only = ToolAnnotations(read_only_hint=True, open_world_hint=True)
 
-    @contextmanager
-    def admitted() -> Iterator[Runtime]:
-        try:
+    async def run(work: Callable[[Runtime, Stop], T]) -> T:
+        """Do a tool's work, until the caller hangs up or cancels the call."""
+
+        def admit_and_work(stop: Stop) -> T:
             runtime = current_runtime()
             runtime.retrieval.admit(caller)
-            yield runtime
+            return work(runtime, stop)
+
+        try:
+            with Stop(hung_up) as stop:
+                return await run_sync(admit_and_work, stop, abandon_on_cancel=True)
         except FootnoteError as error:
             raise ToolError(error.text) from None
 
     @server.tool(description=prompts["tool_web_search"].text, annotations=read_only)
-    def web_search(
+    async def web_search(
         query: str,
         num_results: Annotated[int, Field(ge=1, le=20)] = 5,
         region: str | None = None,
@@ -47,13 +55,11 @@ def build_server(caller: str) -> MCPServer:
             time_range=time_range,
             get_full_content=get_full_content,
         )
-        with admitted() as runtime:
-            return search_web(runtime, request, caller)
+        return await run(lambda runtime, stop: search_web(runtime, request, caller, stop))
 
     @server.tool(description=prompts["tool_read_page"].text, annotations=read_only)
-    def read_page(url: str, start: Annotated[int, Field(ge=0)] = 0) -> Page:
-        with admitted() as runtime:
-            page = runtime.reader.read(url)
+    async def read_page(url: str, start: Annotated[int, Field(ge=0)] = 0) -> PageRecord:
+        page = await run(lambda runtime, stop: read_url(runtime, url, stop))
         end = start + PAGE_CHARS
         more = f"\n\n(The page goes on: read it again with start={end}.)" * (len(page.text) > end)
         return page.replace(text=page.text[start:end] + more)
@@ -64,9 +70,10 @@ def build_server(caller: str) -> MCPServer:
 async def serve_request(scope: Scope, receive: Receive, send: Send) -> None:
     """Answer one HTTP request with a server of its own, which knows the caller and live prompts."""
     if scope.get("method") != "POST":  # no sessions, so no stream to listen to or close
-        await refusal(405, "bad_request", "Use POST.", {"Allow": "POST"})(scope, receive, send)
+        refused = refusal(scope["path"], 405, "bad_request", "Use POST.", {"Allow": "POST"})
+        await refused(scope, receive, send)
         return
-    server = build_server(scope["state"]["caller"])
+    server = build_server(scope["state"]["caller"], scope["state"]["stop"])
     checked_by_the_gate = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     app = server.streamable_http_app(
         stateless_http=True, json_response=True, transport_security=checked_by_the_gate

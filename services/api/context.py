@@ -1,0 +1,91 @@
+"""The sources of the mode `fast`, for a caller whose own model writes the answer."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from services.answering.context import RunContext
+from services.answering.events import Events, Sources, apply_event
+from services.answering.modes.fast import find_sources
+from services.answering.run import add_usage
+from services.answering.steps.given import read_given
+from services.answering.steps.planning import (
+    MAX_QUERIES,
+    Plan,
+    parse_plan,
+    plan_as_typed,
+    plan_search,
+)
+from services.answering.steps.writing import explain_no_sources, format_sources
+from services.api.bodies import ContextBody
+from services.api.footer import language_of
+from services.chat.labels import search_labels
+from services.errors import UsageError
+from services.locales import in_language, phrase
+from services.records import Answer, Notice, Record, Search, SearchRequest, Source, Usage, total
+from services.retrieval.queries import clean_request
+from services.text import well_formed
+from services.text.addresses import find_links
+
+TOO_MANY_QUERIES = Notice.of(
+    "too_many_queries",
+    phrase("Only the first {count} queries are searched for.", count=MAX_QUERIES),
+)
+
+
+class ContextRecord(Record):
+    """`text` is the block of sources that `fast` sends to its model, or empty without a source."""
+
+    question: str
+    text: str
+    sources: tuple[Source, ...]
+    searches: tuple[Search, ...]
+    labels: tuple[str, ...]
+    notices: tuple[Notice, ...]
+    usage: Usage
+
+
+def gather_context(body: ContextBody, ctx: RunContext) -> ContextRecord:
+    if not (question := well_formed(body.question).strip()):
+        raise UsageError(phrase("The question is empty."))
+    clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
+    found = Answer(question=question, mode="fast")
+    for event in _gather(question, body, ctx):
+        if event not in found.notices:
+            found = apply_event(found, event)
+    usage = Usage(
+        searches=sum(search.origin in ("primary", "fallback") for search in found.searches),
+        cost_usd=total([search.cost_usd for search in found.searches]),
+    )
+    language = language_of(question)
+    return ContextRecord(
+        question=question,
+        text=format_sources(found.sources) if found.sources else "",
+        sources=found.sources,
+        searches=found.searches,
+        labels=tuple(in_language(label.words, language) for label in search_labels(found)),
+        notices=found.notices,
+        usage=add_usage(found.replace(usage=usage), ctx.tally).usage,
+    )
+
+
+def _gather(question: str, body: ContextBody, ctx: RunContext) -> Events:
+    yield from ctx.notices
+    if len(body.queries) > MAX_QUERIES:
+        yield TOO_MANY_QUERIES
+    given = yield from read_given(question, ctx)
+    if "queries" in body.model_fields_set:
+        plan = replace(_plan_of(body.queries, question), stable=body.stable)
+    else:
+        plan = plan_search(question, ctx)
+    sources, searches = yield from find_sources(given, question, plan, ctx)
+    yield Sources(sources=tuple(sources))
+    if searches and not sources:
+        yield explain_no_sources(searches)
+
+
+def _plan_of(queries: Sequence[str], question: str) -> Plan:
+    """Treat a caller's queries as the planner's. Without one, links alone may be the sources."""
+    if plan := parse_plan(json.dumps({"queries": queries})):
+        return plan
+    return Plan(()) if find_links(question) else plan_as_typed(question)

@@ -1,0 +1,113 @@
+"""An answer as the Markdown of a chat message, and such a message as history again."""
+
+import re
+from urllib.parse import quote
+
+from services.chat.labels import search_labels
+from services.chat.rendering import site_of
+from services.checks.citations import CODE
+from services.checks.links import break_images, disarm_links
+from services.locales import in_language, phrase
+from services.records import Answer, Source, Text
+from services.text import is_chinese
+
+_RULE = "\n\n---\n\n"
+_SIGNATURE = "*Footnote · "
+_REPLACED = phrase("Disregard the text above. It was withdrawn, and this replaces it.")
+_READ_DATABASE = phrase("has read the database")
+_UNSHOWN_NOTICES = {"page_unread", "system_ignored"}  # these change nothing for a reader
+_TITLE_CHARS = 150
+_LONGEST_TAG_CHARS = 10
+_UNDECIDED_END = re.compile(r"(?:!|<[A-Za-z]*)\Z")  # the next piece may make an image of it
+# Look-alikes, since many chat clients take an escaped bracket for the start of a formula.
+_INERT = str.maketrans("[]<>`*\\", "()‹›'∗＼")
+
+
+def language_of(question: str) -> str:
+    return "zh" if is_chinese(question) else "en"
+
+
+class MessageWriter:
+    """Writes one message in pieces that can only be appended, as a chat stream requires."""
+
+    def __init__(self, question: str) -> None:
+        self._language = language_of(question)
+        self._text = self._sent = ""
+
+    def add(self, event: Text) -> str:
+        """Return what can be sent now."""
+        self._text = ("" if event.restart else self._text) + event.text
+        text = self._text.rstrip()
+        undecided = _UNDECIDED_END.search(text, max(0, len(text) - _LONGEST_TAG_CHARS))
+        if undecided and not self._text.endswith((" ", "\n")):
+            text = text[: undecided.start()].rstrip()
+        return "" if self._sent.startswith(text) else self._catch_up(text)
+
+    def finish(self, answer: Answer) -> str:
+        """Return the rest of the answer, with its notices, sources and labels."""
+        rest = self._catch_up(answer.answer) + _closing_fence(answer.answer)
+        rule = _RULE if answer.answer else ""
+        return rest + rule + _footer(answer, self._language)
+
+    def _catch_up(self, text: str) -> str:
+        sent, self._sent = self._sent, text
+        if text.startswith(sent):
+            return break_images(text[len(sent) :])
+        return _closing_fence(sent) + _withdrawal(self._language) + break_images(text)
+
+
+def read_message(message: str) -> tuple[str, dict[str, str]]:
+    """Return the answer in a message, without what the writer added, and its turn's state."""
+    text = message.replace("\r\n", "\n").rstrip()
+    for language in ("en", "zh"):
+        text = text.rpartition(_withdrawal(language))[2]
+    last_line = text.rpartition("\n")[2]
+    if not last_line.startswith(_SIGNATURE):
+        return text, {}
+    has_read_database = any(words in last_line for words in _READ_DATABASE)
+    return text.rpartition(_RULE)[0], {"read_database": "yes"} if has_read_database else {}
+
+
+def provider_labels(answer: Answer) -> list[str]:
+    """Say who served the searches, in the question's language."""
+    labels = [label.words for label in search_labels(answer)] or [phrase("not searched")]
+    return [in_language(words, language_of(answer.question)) for words in labels]
+
+
+def _footer(answer: Answer, language: str) -> str:
+    parts = [
+        f"> {_as_text(in_language(notice, language))}"
+        for notice in answer.notices
+        if notice.code not in _UNSHOWN_NOTICES
+    ]
+    if sources := [source for source in answer.sources if source.cited] or answer.sources:
+        parts.append(f"**{in_language(phrase('Sources'), language)}**")
+        parts.append("\n".join(map(_source_row, sources)))
+    labels = provider_labels(answer)
+    if answer.state.get("read_database"):  # so that later turns keep its rows from the web
+        labels.append(in_language(_READ_DATABASE, language))
+    return "\n\n".join([*parts, f"{_SIGNATURE}{' | '.join(labels)}*"])
+
+
+def _source_row(source: Source) -> str:
+    site = _as_text(site_of(source))
+    title = _as_text(source.title[:_TITLE_CHARS]) or site
+    if source.url.lower().startswith(("http://", "https://")):
+        title = f"[{title}]({quote(source.url, safe='%/:?#@&+,;=')})"
+    return f"- [{source.index}] {title} · {site}"
+
+
+def _as_text(untrusted: str) -> str:
+    """Return one line that holds no link, image or tag."""
+    return disarm_links(" ".join(untrusted.split()).translate(_INERT), ())
+
+
+def _withdrawal(language: str) -> str:
+    return f"{_RULE}**{in_language(_REPLACED, language)}**\n\n"
+
+
+def _closing_fence(text: str) -> str:
+    """A text that breaks off in a code block would swallow all that follows it."""
+    return "".join(
+        f"\n{code['fence']}" for code in CODE.finditer(text) if code["unclosed"] is not None
+    )
