@@ -13,10 +13,13 @@ from services.answering.events import Done, Event, Events
 from services.answering.run import stream_answer
 from services.api.tools import storage_notices
 from services.errors import FootnoteError, RateLimitError
+from services.pilot.counting import count_question
 from services.records import Answer, Notice
 from services.retrieval import Policy
 from services.runtime import Runtime, current_runtime
 from services.threads.pools import ANSWERS
+
+POLICY = Policy(purpose="api")
 
 
 def admit(request: Request) -> Runtime:
@@ -30,7 +33,7 @@ def context_for(
     request: Request, runtime: Runtime, notices: Sequence[Notice] = (), **fields: Any
 ) -> RunContext:
     """Return a context that stops when the caller hangs up."""
-    ctx = runtime.context(request.state.caller, Policy(purpose="api"))
+    ctx = runtime.context(request.state.caller, POLICY)
     about_storage = ctx.notices or storage_notices(runtime)
     return replace(ctx, stop=request.state.stop, notices=(*about_storage, *notices), **fields)
 
@@ -39,7 +42,16 @@ def start_answer(
     request: Request, question: str, mode: str, notices: Sequence[Notice] = (), **fields: Any
 ) -> Events:
     """Admit a question, and return its events. `fields` replace those of the context."""
-    return stream_answer(question, mode, context_for(request, admit(request), notices, **fields))
+    runtime = admit(request)
+    events = stream_answer(question, mode, context_for(request, runtime, notices, **fields))
+
+    def counted() -> Events:
+        for event in events:
+            if isinstance(event, Done):
+                count_question(runtime, request.state.caller, event.answer, POLICY)
+            yield event
+
+    return counted()
 
 
 def wait_for_answer(events: Events) -> Answer:

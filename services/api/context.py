@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 from services.answering.context import RunContext
 from services.answering.events import Events, Sources, apply_event
@@ -18,10 +19,9 @@ from services.answering.steps.planning import (
 )
 from services.answering.steps.writing import explain_no_sources, format_sources
 from services.api.bodies import ContextBody
-from services.api.footer import language_of
-from services.chat.labels import search_labels
+from services.api.footer import provider_labels
 from services.errors import UsageError
-from services.locales import in_language, phrase
+from services.locales import phrase
 from services.records import Answer, Notice, Record, Search, SearchRequest, Source, Usage, total
 from services.retrieval.queries import clean_request
 from services.text import well_formed
@@ -44,12 +44,25 @@ class ContextRecord(Record):
     notices: tuple[Notice, ...]
     usage: Usage
 
+    @classmethod
+    def of(cls, found: Answer) -> Self:
+        return cls(
+            question=found.question,
+            text=format_sources(found.sources) if found.sources else "",
+            sources=found.sources,
+            searches=found.searches,
+            labels=tuple(provider_labels(found)),
+            notices=found.notices,
+            usage=found.usage,
+        )
 
-def gather_context(body: ContextBody, ctx: RunContext) -> ContextRecord:
+
+def gather_context(body: ContextBody, ctx: RunContext) -> Answer:
+    """Return the record of `fast` as it stands before the writing."""
     if not (question := well_formed(body.question).strip()):
         raise UsageError(phrase("The question is empty."))
     clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
-    found = Answer(question=question, mode="fast")
+    found = Answer(question=question, mode="context")
     for event in _gather(question, body, ctx):
         if event not in found.notices:
             found = apply_event(found, event)
@@ -57,16 +70,7 @@ def gather_context(body: ContextBody, ctx: RunContext) -> ContextRecord:
         searches=sum(search.origin in ("primary", "fallback") for search in found.searches),
         cost_usd=total([search.cost_usd for search in found.searches]),
     )
-    language = language_of(question)
-    return ContextRecord(
-        question=question,
-        text=format_sources(found.sources) if found.sources else "",
-        sources=found.sources,
-        searches=found.searches,
-        labels=tuple(in_language(label.words, language) for label in search_labels(found)),
-        notices=found.notices,
-        usage=add_usage(found.replace(usage=usage), ctx.tally).usage,
-    )
+    return add_usage(found.replace(usage=usage), ctx.tally)
 
 
 def _gather(question: str, body: ContextBody, ctx: RunContext) -> Events:

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from services.answering.events import EVENT_NAMES, Done, Events
 from services.api import completions
 from services.api.asking import (
+    POLICY,
     EventFeed,
     admit,
     context_for,
@@ -26,6 +27,7 @@ from services.api.errors import explain, refusal, retry_after
 from services.api.history import history_of_items
 from services.api.tools import PageRecord, read_url, search_web
 from services.errors import FootnoteError
+from services.pilot.counting import count_question
 from services.records import Answer, Search, SearchRecord, SearchRequest
 from services.runtime import current_runtime
 
@@ -62,7 +64,10 @@ def search(body: SearchBody, request: Request, response: Response) -> SearchReco
     dependencies=_KEY,
 )
 def context(body: ContextBody, request: Request, response: Response) -> ContextRecord:
-    record = gather_context(body, context_for(request, admit(request), filters=body.filters))
+    runtime = admit(request)
+    found = gather_context(body, context_for(request, runtime, filters=body.filters))
+    count_question(runtime, request.state.caller, found, POLICY)
+    record = ContextRecord.of(found)
     if not record.sources:
         _report_limits(record.searches, response)
     return record
