@@ -136,6 +136,8 @@ def test_a_paired_difference_has_bonett_and_prices_interval():
         ({"off": 100, "fast": 92}, {}, "search_is_worse"),
         ({"off": 100}, {}, "no_search"),
         ({"fast": 100}, {}, "no_baseline"),
+        ({"fast/a": 20, "fast/b": 30}, {}, "comparison"),
+        ({"off": 40, "fast/a": 20, "fast/b": 92}, {}, "all_met"),
         ({"box": 10, "fast": 20}, {"model": None}, "no_model"),
         ({"off": None, "box": None, "fast": None}, {}, "undecided"),
         ({"off": 100, "box": 100, "fast": 100}, {}, "no_gain_shown"),

@@ -208,16 +208,20 @@ def test_a_set_that_someone_else_saved_is_overwritten_only_on_request():
     assert len(store().question_set("Bridges").questions) == 2
 
 
-def test_an_edited_cell_outlasts_a_language_switch_and_another_editors_save(shared_app, visit):
-    save_sets("Bridges")
-    page = visit(f"{shared_app().url}/validation")
+def type_in_first_cell(page, text):
     choose(page, "2 Questions")
     table = page.get_by_test_id("stDataFrame").locator(".dvn-scroller")
     expect(table).to_be_visible()
     settle(page)
-    store().add_question("Bridges", Question(question="Theirs?"))
     table.dblclick(position={"x": 120, "y": 52})
-    page.locator("#portal textarea").fill("Mine?")
+    page.locator("#portal textarea").fill(text)
+
+
+def test_an_edited_cell_outlasts_a_language_switch_and_another_editors_save(shared_app, visit):
+    save_sets("Bridges")
+    page = visit(f"{shared_app().url}/validation")
+    type_in_first_cell(page, "Mine?")
+    store().add_question("Bridges", Question(question="Theirs?"))
     page.keyboard.press("Enter")
     expect(page.get_by_text("after you opened it")).to_be_visible()
     choose(page, "中文")
@@ -226,6 +230,24 @@ def test_an_edited_cell_outlasts_a_language_switch_and_another_editors_save(shar
     click(page, "保存问题集")
     expect(page.locator(".notice.success")).to_be_visible()
     assert store().question_set("Bridges").questions[0].question == "Mine?"
+
+
+def test_a_cell_that_is_still_being_typed_is_saved_with_the_click(shared_app, visit):
+    save_sets("Bridges")
+    page = visit(f"{shared_app().url}/validation")
+    type_in_first_cell(page, "Mine?")
+    page.get_by_role("button", name="Save the set").click()
+    expect(page.locator(".notice.success")).to_be_visible()
+    assert store().question_set("Bridges").questions[0].question == "Mine?"
+
+
+def test_an_untouched_set_follows_a_change_made_elsewhere():
+    save_sets("Bridges")
+    page = Page("validation", step="questions")
+    page.choose("step", "feedback")
+    store().add_question("Bridges", Question(question="Theirs?"))
+    page.choose("step", "questions")
+    assert "Questions: 3." in page.app.caption[0].value and not page.notices
 
 
 def test_a_follow_up_joins_a_set_as_a_question_that_stands_alone():
@@ -292,6 +314,23 @@ def test_colleagues_score_blind_once_the_editor_opens_the_run(trial):
     assert page.notices == ["Every answer in the sample has a score. Thank you."]
     assert [s.figures["accuracy"].value for s in trial.findings.standings] == [0, 1]
     assert not trial.findings.is_provisional
+
+
+def test_the_visitors_password_opens_the_review_where_a_double_click_counts_once(
+    trial, env, shared_app, visit
+):
+    env(FOOTNOTE_PASSWORD="colleague", FOOTNOTE_ADMIN_PASSWORD="editor")
+    trial.store.update_run(trial.id, is_shared=True)
+    page = visit(f"{shared_app().url}/review")
+    page.get_by_label("Password", exact=True).fill("colleague")
+    click(page, "Sign in")
+    wrong = page.get_by_role("button", name="It is wrong")
+    click(page, "It is right")
+    expect(page.get_by_text("Left to score: 15")).to_be_visible()
+    wrong.dispatch_event("click", {"detail": 2})  # as if it had moved under the pointer
+    choose(page, "Vote blind")
+    expect(page.get_by_text("Votes: 0.")).to_be_visible()
+    assert [r.blind_score for r in trial.results if r.blind_score is not None] == [True]
 
 
 def test_a_filled_sheet_is_uploaded(trial):

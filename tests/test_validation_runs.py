@@ -336,6 +336,7 @@ def test_a_dify_app_is_one_variant(env, cleanup, tavily):
     trial = Trial(bridge_questions(1, "hello"), "dify", providers=["tavily", "folder"]).finish()
     assert [(r.outcome, r.reached_model) for r in trial.results] == [("right", None)]
     assert "No model was used" not in trial.report()
+    assert trial.results[0].has_citation is None and "does not report its sources" in trial.report()
 
 
 def test_prompt_versions_are_compared_and_stay_fixed_for_the_run(model, tavily, env):

@@ -41,9 +41,16 @@ class _Edit:
     def key(self) -> str:
         return f"set_{self.id}_{language()}"
 
+    @property
+    def is_idle(self) -> bool:
+        """Untouched, and not on screen, where a cell may be half typed."""
+        is_untouched = (self.name, self.rows) == (self.original.name, rows_of(self.original))
+        return is_untouched and self.key not in st.session_state
+
 
 def show_sets(_: Runtime, store: Store) -> None:
     names, saves = store.set_names(), st.session_state.get("set_saves", 0)
+    st.session_state["set_edits"] = {s: edit for s, edit in _edits().items() if not edit.is_idle}
     # A set that someone else renamed or deleted stays on offer while it has edits here.
     names += [name for name in _edits() if isinstance(name, str) and name not in names]
     show_outcome("saved_set")

@@ -1,6 +1,7 @@
 """Reviewing a run: the blind sample, the grid of questions, overruling scores, and blind votes."""
 
 from functools import partial
+from urllib.parse import urljoin
 
 import pandas as pd
 import streamlit as st
@@ -18,6 +19,12 @@ from services.validation.records import OUTCOMES, SCORERS, Result, Run
 from services.validation.review_sheet import review_sheet, take_sheet
 from services.validation.reviewing import numbers_with_outcome
 from services.validation.store import Store
+
+_TINTS = {
+    "✓": "background-color: #30a46c26",
+    "✗": "background-color: #e5484d26",
+    "?": "background-color: #f5a62326",
+}
 
 
 def show_review(runtime: Runtime, store: Store) -> None:
@@ -53,12 +60,15 @@ def show_review(runtime: Runtime, store: Store) -> None:
 
 def _show_sharing(store: Store, run: Run) -> None:
     st.toggle(
-        t("Let colleagues score and vote on this run, on the page Review"),
+        t("Let colleagues score and vote on this run"),
         run.is_shared,
         key=f"shared_{run.id}_{run.is_shared}",
         help=t("They see its questions and answers, but no variant, score or report."),
         on_change=partial(store.update_run, run.id, is_shared=not run.is_shared),
     )
+    if run.is_shared:
+        st.caption(t("Send them this link, with the address at which they open the chat:"))
+        st.code(urljoin(st.context.url or "", "review"), language=None, width="content")
 
 
 def _show_sheet(store: Store, findings: Findings) -> None:
@@ -100,8 +110,9 @@ def _show_grid(runtime: Runtime, store: Store, findings: Findings) -> None:
             opened = {"outcome": "", f"reviewed_{run.id}_": grid.rows[position].number}
             st.session_state.update(review_by="scores", **opened)
 
+    table = pd.DataFrame(rows, columns=[f"c{n}" for n in range(len(titles))])
     st.dataframe(
-        pd.DataFrame(rows, columns=[f"c{n}" for n in range(len(titles))]),
+        table.style.map(lambda mark: _TINTS.get(str(mark)[:1]), subset=table.columns[2:]),
         column_config={f"c{n}": title for n, title in enumerate(titles)},
         hide_index=True,
         height=560,
@@ -115,13 +126,8 @@ def _show_grid(runtime: Runtime, store: Store, findings: Findings) -> None:
 def _mark(result: Result | None) -> str:
     if not result:
         return ""
-    sign = (
-        "✅"
-        if result.correct
-        else "❔"
-        if result.is_unconfirmed or result.correct is None
-        else "❌"
-    )
+    is_open = result.is_unconfirmed or result.correct is None
+    sign = "?" if is_open else "✓" if result.correct else "✗"
     return f"{sign} {say(result.verdict)}"
 
 

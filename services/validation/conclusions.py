@@ -64,6 +64,7 @@ def explain_recommendation(findings: Findings) -> Phrase:
         ),
         "not_met": phrase("“{name}” falls short on: {missed}."),
         "search_is_worse": phrase("The model answers these questions better without search."),
+        "comparison": phrase("This run compares variants, and has none without search."),
         "no_search": phrase("No variant in this run searches. Add one that does."),
         "no_model": phrase(
             "No model was used. The answers are sentences quoted from the sources, so this run "
@@ -98,7 +99,7 @@ def explain_review(findings: Findings) -> Phrase:
         return phrase(
             "Provisional until people have checked the scores. That takes about {minutes} "
             "minutes. Answers left to score: {left:,}.",
-            minutes=max(2, findings.review_minutes),
+            minutes=findings.review_minutes,
             left=left,
         )
     if findings.is_provisional:
@@ -145,10 +146,13 @@ def explain_contest(findings: Findings, contest: Comparison, settings: Settings)
         a, b = (show_figure(name, side.figures[name].value, settings) for side in (first, second))
         return words.fill(first=first.variant.label, second=second.variant.label, a=a, b=b)
 
+    cost = both(phrase("An answer costs {a} against {b}."), "cost_usd")
+    if not (first.figures["cost_usd"].count and second.figures["cost_usd"].count):
+        cost = phrase("Their costs cannot be compared, since a price or token count is missing.")
     return sentences(
         both(phrase("“{first}” got {a} right, and “{second}” {b}."), "accuracy"),
         explain_difference(contest, first, second),
-        both(phrase("An answer costs {a} against {b}."), "cost_usd"),
+        cost,
         both(phrase("It takes {a} against {b}."), "median_s"),
     )
 
@@ -167,6 +171,7 @@ def explain_doubt(check: Check, standing: Standing) -> Phrase | None:
     if figure.value is None:
         return {
             "thumbs_up": phrase("Nobody has rated this mode in the chat."),
+            "citations": phrase("The Dify app does not report its sources."),
             "cost_usd": phrase("A price or token count is missing."),
         }.get(check.name, phrase("No answer has been scored."))
     if check.name == "p95_s" and math.isinf(figure.high):

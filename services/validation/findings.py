@@ -21,6 +21,7 @@ Reason = Literal[
     "unfinished",
     "no_search",
     "no_model",
+    "comparison",
     "not_met",
     "search_is_worse",
     "undecided",
@@ -146,7 +147,8 @@ class Findings:
 
     @property
     def review_minutes(self) -> int:
-        return math.ceil(len(self.left_to_review) * REVIEW_S / 60)
+        left = len(self.left_to_review)
+        return left and max(2, math.ceil(left * REVIEW_S / 60))
 
     @property
     def is_provisional(self) -> bool:
@@ -162,6 +164,8 @@ class Findings:
             return "no_search"
         if not leader.variant.model and leader.variant.mode != "dify":
             return "no_model"
+        if self.contest and not gain:
+            return "comparison"
         if leader.having("not_met"):
             return "not_met"
         if gain and gain.winner == gain.second:

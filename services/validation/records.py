@@ -211,7 +211,7 @@ class Result(Record):
     reason: str = ""  # the judge's
     failure: Phrase | None  # why the answer failed, in both languages
     reached_model: bool | None  # whether the expected answer was in the sources, if that is known
-    has_citation: bool
+    has_citation: bool | None  # None: a Dify app did not report its sources
     used_fallback: bool = False
     total_s: float
     cost_usd: float | None

@@ -92,7 +92,7 @@ def pick_example(findings: Findings, *, is_win: bool) -> Sequence[Result]:
             bool(other and not other.is_unconfirmed),
             bool(other),
             result.scored_by == "person",
-            result.has_citation,
+            bool(result.has_citation),
         )
 
     own = [r for r in findings.standings[findings.leader].results if r.correct is is_win]

@@ -36,6 +36,8 @@ def score(
     if is_findable and answer.mode not in ("off", "dify"):
         texts = (f"{source.title}\n{source.content}" for source in answer.sources)
         reached_model = any(holds_answer(text, expected) for text in texts)
+    has_citation = not failure and any(source.cited for source in answer.sources)
+    hides_sources = any(notice.code == "dify_no_sources" for notice in answer.notices)
     return Result(
         number=number,
         variant=variant,
@@ -43,7 +45,7 @@ def score(
         scored_by="match" if expected and not failure else None,
         failure=Phrase(failure.text, failure.text_zh) if failure else None,
         reached_model=reached_model,
-        has_citation=not failure and any(source.cited for source in answer.sources),
+        has_citation=None if hides_sources else has_citation,
         used_fallback=any(search.origin == "fallback" for search in answer.searches),
         total_s=answer.timings.total_s,
         cost_usd=answer.usage.cost_usd,
