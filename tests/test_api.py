@@ -26,7 +26,10 @@ from services.threads import Stop
 from tests.conftest import ROOT, require
 from tests.fakes.app import FOOTNOTE, App
 from tests.fakes.model import Say, call_tools
+from tests.fakes.providers import BRIDGE
 from tests.fakes.server import Response
+
+pytest_plugins = ["tests.fakes.api"]
 
 KEY = {"Authorization": "Bearer caller-key"}
 QUERY = {"query": "strait bridge length"}
@@ -108,6 +111,49 @@ def test_search_ask_and_read(model, tavily, site, start_app, env):
     assert "Traceback" not in app.log
 
 
+@pytest.mark.parametrize(
+    "history",
+    [
+        [{"question": "Which bridge?", "answer": "The Strait Bridge [1].", "mode": "fast"}],
+        '[{"question": "Which bridge?", "answer": "The Strait Bridge."}]',
+        [
+            {"role": "user", "content": "Which bridge?"},
+            {"role": "assistant", "content": "The Strait Bridge."},
+        ],
+    ],
+)
+def test_ask_takes_history_and_filters(api, model, tavily, history):
+    filters = {"time_range": "week", "exclude_domains": "tolls.example"}
+    answer = api.post("/v1/ask", question="How long is the bridge?", history=history, **filters)
+    assert [source["url"] for source in answer.json()["sources"]] == [BRIDGE[0]["url"]]
+    assert tavily.sent["time_range"] == "week"
+    earlier = [message["content"] for message in model.writes[0]["messages"][1:-1]]
+    assert earlier == ["Which bridge?", "The Strait Bridge."]
+
+
+def test_a_history_that_has_read_the_database_reaches_no_planner(api, model, tavily):
+    turn = {"question": "Who owes most?", "answer": "Acme.", "state": {"read_database": "yes"}}
+    api.post("/v1/ask", question="How long is the bridge?", history=[turn]).json()
+    assert "Acme" not in json.dumps(model.plans[0])
+
+
+@pytest.mark.parametrize("path", ["/v1/ask", "/v1/context"])
+def test_a_bad_question_or_filter_is_refused_before_anything_is_spent(api, model, tavily, path):
+    assert api.post(path, question=" ").status_code == 400
+    assert "country code" in api.post(path, question="bridge", region="Mars").text
+    assert "history" in api.post(path, question="bridge", history=[{"text": "hi"}]).text
+    assert (model.bodies, tavily.queries) == ([], [])
+
+
+def test_every_operation_in_the_schema_suits_a_dify_tool(api):
+    schema = requests.get(f"{api.url}/openapi.json").json()
+    assert list(schema["paths"]) == ["/v1/search", "/v1/context", "/v1/ask", "/v1/read"]
+    for name in ("SearchBody", "ContextBody", "AskBody", "ReadBody"):
+        for field in schema["components"]["schemas"][name]["properties"].values():
+            assert {"type", "description"} <= set(field)
+            assert not re.search(r"\$ref|anyOf|oneOf", json.dumps(field))
+
+
 def test_a_read_outlasts_a_change_of_settings(site):
     def change_settings(_):
         save_settings({"FOOTNOTE_CURRENCY": "CNY"})
@@ -135,6 +181,9 @@ def test_the_gate(tavily, start_app):
     with pytest.raises(InvalidStatus):
         connect(socket, origin="http://localhost:1")
     assert not tavily.queries
+
+    upload = requests.put(f"{app.url}/_stcore/upload_file/session/file", iter([b"x" * 300_000]))
+    assert upload.status_code != 413  # the limit is the API's alone
 
     page = requests.get(app.url)
     assert re.search("footnote_visitor=.{40,}HttpOnly; SameSite=Lax", page.headers["Set-Cookie"])

@@ -1,7 +1,8 @@
-"""What the routes that answer have in common: admission, the answer's thread, and its failure."""
+"""One question that came over HTTP: its admission, its thread, and the status of its failure."""
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,10 +10,9 @@ from typing import Any
 from starlette.requests import Request
 
 from services.answering.context import RunContext
-from services.answering.events import Done, Event, Events
+from services.answering.events import Done, Event, Text
 from services.answering.run import stream_answer
 from services.api.tools import storage_notices
-from services.errors import FootnoteError, RateLimitError
 from services.pilot.counting import count_question
 from services.records import Answer, Notice
 from services.retrieval import Policy
@@ -20,6 +20,7 @@ from services.runtime import Runtime, current_runtime
 from services.threads.pools import ANSWERS
 
 POLICY = Policy(purpose="api")
+STATUS_PATIENCE_S = 3  # how long a stream's headers wait for its first word, or its failure
 
 
 def admit(request: Request) -> Runtime:
@@ -32,78 +33,69 @@ def admit(request: Request) -> Runtime:
 def context_for(
     request: Request, runtime: Runtime, notices: Sequence[Notice] = (), **fields: Any
 ) -> RunContext:
-    """Return a context that stops when the caller hangs up."""
+    """Return a context that stops when the caller hangs up. `fields` replace its own."""
     ctx = runtime.context(request.state.caller, POLICY)
     about_storage = ctx.notices or storage_notices(runtime)
     return replace(ctx, stop=request.state.stop, notices=(*about_storage, *notices), **fields)
 
 
-def start_answer(
-    request: Request, question: str, mode: str, notices: Sequence[Notice] = (), **fields: Any
-) -> Events:
-    """Admit a question, and return its events. `fields` replace those of the context."""
-    runtime = admit(request)
-    events = stream_answer(question, mode, context_for(request, runtime, notices, **fields))
+class Asking:
+    """An admitted question. A bad one raises at once, before anything is spent."""
 
-    def counted() -> Events:
-        for event in events:
+    def __init__(
+        self,
+        request: Request,
+        question: str,
+        mode: str,
+        notices: Sequence[Notice] = (),
+        **fields: Any,
+    ) -> None:
+        self.runtime, self._caller = admit(request), request.state.caller
+        ctx = context_for(request, self.runtime, notices, **fields)
+        self._events = stream_answer(question, mode, ctx)
+
+    def run(self, listener: Callable[[Event], None] | None = None) -> Answer:
+        """Answer to the end, even for a caller who has gone, and count the question."""
+        for event in self._events:
             if isinstance(event, Done):
-                count_question(runtime, request.state.caller, event.answer, POLICY)
-            yield event
-
-    return counted()
-
-
-def wait_for_answer(events: Events) -> Answer:
-    return [event.answer for event in events if isinstance(event, Done)].pop()
-
-
-def find_limit(answer: Answer) -> FootnoteError | None:
-    """Return the spent budget or the unusable database that left a question without an answer."""
-    if answer.answer:
-        return None
-    for notice in reversed(answer.notices):
-        if notice.code == "cap":
-            error = RateLimitError(notice, retry_after_s=answer.retry_after_s or 1)
-            error.code = notice.code
-            return error
-        if notice.code == "storage":
-            return FootnoteError(notice, code=notice.code)
-    return None
+                answer = event.answer
+                count_question(self.runtime, self._caller, answer, POLICY)
+            if listener:
+                listener(event)
+        return answer
 
 
 class EventFeed:
-    """Brings an answer's events to the event loop. Its thread runs to the end, heard or not."""
+    """Runs a question in a thread, and brings its events to the event loop."""
 
-    def __init__(self, events: Events) -> None:
+    def __init__(self, asking: Asking) -> None:
         self._queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._held: list[Event | None] = []
+        self._held: deque[Event | None] = deque()
         self._loop = asyncio.get_running_loop()
-        ANSWERS.start(self._follow, events)
+        ANSWERS.start(self._follow, asking)
 
-    async def hold(self, until: Callable[[Event], bool], patience_s: float) -> Answer | None:
+    async def hold(self) -> Answer | None:
         """Keep the first events back, while a failure can still get an HTTP status of its own.
 
-        Returns the answer if it has ended by then.
+        Returns the answer if it has ended without a word.
         """
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience_s):
+            async with asyncio.timeout(STATUS_PATIENCE_S):
                 while True:
                     self._held.append(event := await self._queue.get())
                     if isinstance(event, Done):
                         return event.answer
-                    if event is None or until(event):
+                    if event is None or isinstance(event, Text):
                         break
         return None
 
     async def __aiter__(self) -> AsyncIterator[Event]:
-        while event := self._held.pop(0) if self._held else await self._queue.get():
+        while event := self._held.popleft() if self._held else await self._queue.get():
             yield event
 
-    def _follow(self, events: Events) -> None:
+    def _follow(self, asking: Asking) -> None:
         try:
-            for event in events:
-                self._put(event)
+            asking.run(self._put)
         finally:
             self._put(None)
 

@@ -12,21 +12,21 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from sse_starlette import EventSourceResponse
 
-from services.answering.events import Done, Events, Text
+from services.answering.events import Done, Text
 from services.answering.modes import find_mode
-from services.api.asking import EventFeed, admit, find_limit, start_answer, wait_for_answer
+from services.api.asking import Asking, EventFeed, admit
 from services.api.bodies import Body
 from services.api.footer import MessageWriter, provider_labels
 from services.api.history import ChatMessage, history_of_messages
+from services.api.limits import is_empty_handed, raise_answer_limit
 from services.errors import FootnoteError, RateLimitError, UsageError
 from services.locales import phrase, sentences
 from services.records import Answer, Notice
+from services.runtime import Runtime
 
 MODELS = {f"footnote-{mode}": mode for mode in ("fast", "agent", "research")}
 KEEP_ALIVE_S = 10
-_STATUS_PATIENCE_S = 3  # how long a stream's headers wait for its first word, or its failure
 _RELEASED_AT = 1767225600  # OpenAI's shape wants a date for each model
-_EMPTY_HANDED = {"nothing_found", "nothing_to_quote", "link_unread"}  # results, and no faults
 _DATA_FIELDS = {"answer", "status", "model", "sources", "searches", "notices", "usage"}
 
 SYSTEM_IGNORED = Notice.of(
@@ -71,23 +71,20 @@ async def complete_chat(body: ChatBody, request: Request) -> Response:
     if (text := _housekeeping_reply(earlier, asked.text)) is not None:
         await run_sync(lambda: find_mode(mode, admit(request).settings))
         return reply.at_once(text, Answer(question=asked.text, mode=mode))
-
-    def start() -> Events:
-        notices = [ONLY_TEXT] if asked.has_more_than_text else []
-        if any(m.role in ("system", "developer") and m.text for m in body.messages):
-            notices.append(SYSTEM_IGNORED)
-        return start_answer(
-            request, asked.text, mode, notices, history=history_of_messages(earlier)
-        )
-
+    notices = [ONLY_TEXT] if asked.has_more_than_text else []
+    if any(message.role in ("system", "developer") and message.text for message in body.messages):
+        notices.append(SYSTEM_IGNORED)
+    asking = await run_sync(
+        lambda: Asking(request, asked.text, mode, notices, history=history_of_messages(earlier))
+    )
     writer = MessageWriter(asked.text)
     if not body.stream:
-        answer = await run_sync(lambda: wait_for_answer(start()))
-        _raise_failure(answer)
+        answer = await run_sync(asking.run)
+        await run_sync(_raise_failure, asking.runtime, answer)
         return reply.at_once(writer.finish(answer), answer)
-    feed = EventFeed(await run_sync(start))
-    if ended := await feed.hold(lambda event: isinstance(event, Text), _STATUS_PATIENCE_S):
-        _raise_failure(ended)
+    feed = EventFeed(asking)
+    if wordless := await feed.hold():
+        await run_sync(_raise_failure, asking.runtime, wordless)
     # The agent and research often take text back, which a chat stream cannot. So theirs waits.
     chunks = reply.follow(feed, writer, is_live=mode == "fast")
     return EventSourceResponse(chunks, sep="\n", ping=KEEP_ALIVE_S)
@@ -162,11 +159,10 @@ def _housekeeping_reply(earlier: Sequence[ChatMessage], question: str) -> str | 
     return None
 
 
-def _raise_failure(answer: Answer) -> None:
+def _raise_failure(runtime: Runtime, answer: Answer) -> None:
     """Make an error of an answer that has nothing to show but a fault."""
-    if limit := find_limit(answer):
-        raise limit
-    if answer.answer or not answer.notices or answer.notices[-1].code in _EMPTY_HANDED:
+    raise_answer_limit(runtime, answer)
+    if answer.answer or not answer.notices or is_empty_handed(answer):
         return
     told = sentences(*(notice for notice in answer.notices if notice != SYSTEM_IGNORED))
     if answer.retry_after_s:

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 _PROXY_HEADER = re.compile(
     r"forwarded|tunnel|ngrok|tailscale|(?:real|client|connecting|remote)-?(?:ip|addr)"
     r"|^(?:via|cdn-loop|x-host|x-scheme|x-varnish|x-arr-log-id|x-amzn-trace-id)$"
-    r"|^(?:cf|cloudfront|fly|x-azure|x-envoy|x-original|x-proxy|x-ms-proxy|x-vscode)-"
+    r"|^(?:cf|cloudfront|fly|x-azure|x-envoy|x-original|x-proxy|x-ms-proxy|x-vscode|vssaas)-"
 )
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from services.api.errors import refusal
+from services.api.limits import raise_search_limit
 from services.api.tools import PageRecord, read_url, search_web
 from services.errors import FootnoteError
 from services.reading import PAGE_CHARS
@@ -55,7 +56,13 @@ def build_server(caller: str, hung_up: Stop | None = None) -> MCPServer:
             time_range=time_range,
             get_full_content=get_full_content,
         )
-        return await run(lambda runtime, stop: search_web(runtime, request, caller, stop))
+
+        def search(runtime: Runtime, stop: Stop) -> SearchRecord:
+            record = search_web(runtime, request, caller, stop)
+            raise_search_limit(runtime, [record])
+            return record
+
+        return await run(search)
 
     @server.tool(description=prompts["tool_read_page"].text, annotations=read_only)
     async def read_page(url: str, start: Annotated[int, Field(ge=0)] = 0) -> PageRecord:

@@ -10,26 +10,19 @@ from fastapi.security import HTTPBearer
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 
-from services.answering.events import EVENT_NAMES, Done, Events
+from services.answering.events import EVENT_NAMES, Done
 from services.api import completions
-from services.api.asking import (
-    POLICY,
-    EventFeed,
-    admit,
-    context_for,
-    find_limit,
-    start_answer,
-    wait_for_answer,
-)
+from services.api.asking import POLICY, Asking, EventFeed, admit, context_for
 from services.api.bodies import AskBody, ContextBody, ReadBody, SearchBody
 from services.api.context import ContextRecord, gather_context
 from services.api.errors import explain, refusal, retry_after
 from services.api.history import history_of_items
+from services.api.limits import may_refuse_to_pay, raise_answer_limit, raise_search_limit
 from services.api.tools import PageRecord, read_url, search_web
 from services.errors import FootnoteError
 from services.pilot.counting import count_question
 from services.records import Answer, Search, SearchRecord, SearchRequest
-from services.runtime import current_runtime
+from services.runtime import Runtime, current_runtime
 
 _THREADS = 256  # requests mostly wait, so the default of 40 would queue them for nothing
 
@@ -52,8 +45,9 @@ api.include_router(completions.router)
 @api.post("/v1/search", operation_id="web_search", summary="Search the web", dependencies=_KEY)
 def search(body: SearchBody, request: Request, response: Response) -> SearchRecord:
     wanted = SearchRequest(**body.model_dump(exclude_defaults=True))
-    record = search_web(admit(request), wanted, request.state.caller, request.state.stop)
-    _report_limits([record], response)
+    runtime = admit(request)
+    record = search_web(runtime, wanted, request.state.caller, request.state.stop)
+    _report_limits(runtime, [record], response)
     return record
 
 
@@ -69,7 +63,7 @@ def context(body: ContextBody, request: Request, response: Response) -> ContextR
     count_question(runtime, request.state.caller, found, POLICY)
     record = ContextRecord.of(found)
     if not record.sources:
-        _report_limits(record.searches, response)
+        _report_limits(runtime, record.searches, response)
     return record
 
 
@@ -81,18 +75,21 @@ def context(body: ContextBody, request: Request, response: Response) -> ContextR
     dependencies=_KEY,
 )
 async def ask(body: AskBody, request: Request) -> Answer | Response:
-    def start() -> Events:
+    def start() -> Asking:
         history = history_of_items(body.history)
-        return start_answer(
-            request, body.question, body.mode, history=history, filters=body.filters
-        )
+        return Asking(request, body.question, body.mode, history=history, filters=body.filters)
 
-    if body.stream:
-        return EventSourceResponse(_as_sse(EventFeed(await run_sync(start))), sep="\n")
-    answer = await run_sync(lambda: wait_for_answer(start()))
-    if limit := find_limit(answer):
-        raise limit
-    return answer
+    asking = await run_sync(start)
+    if not body.stream:
+        answer = await run_sync(asking.run)
+        await run_sync(raise_answer_limit, asking.runtime, answer)
+        return answer
+    # The steps are progress to show, so they are held back only where a refusal is likely.
+    is_doubtful = await run_sync(may_refuse_to_pay, asking.runtime)
+    feed = EventFeed(asking)
+    if is_doubtful and (wordless := await feed.hold()):
+        await run_sync(raise_answer_limit, asking.runtime, wordless)
+    return EventSourceResponse(_as_sse(feed), sep="\n")
 
 
 @api.post("/v1/read", operation_id="read_page", summary="Read a web page or PDF", dependencies=_KEY)
@@ -144,8 +141,9 @@ def explain_bad_call(request: Request, error: HTTPException) -> Response:
     return refusal(request.scope["path"], error.status_code, "bad_request", text, headers)
 
 
-def _report_limits(searches: Sequence[Search], response: Response) -> None:
-    """Give a reply the status 429, if a limit was all that left it without results."""
+def _report_limits(runtime: Runtime, searches: Sequence[Search], response: Response) -> None:
+    """Say by the status if a limit left a reply without results."""
+    raise_search_limit(runtime, searches)
     waits = [s.retry_after_s for s in searches if s.origin == "unavailable" and s.retry_after_s]
     if waits:
         response.status_code = 429
