@@ -1,20 +1,22 @@
 """Dify's Service API: the requests, the stream of events, and what each failure means."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import requests
 
 from services.errors import FootnoteError, RateLimitError
 from services.llm.endpoints import is_local
-from services.llm.messages import find_json
+from services.llm.messages import Message, find_json
 from services.locales import Phrase, phrase
 from services.settings import Settings
 
 Json = dict[str, Any]
 _SILENCE_S = 45  # Dify sends a ping every 10 s
+_EARLIER, _NOW = "Earlier in this conversation:\n", "\n\nThe question now: "
+_QUOTED_MESSAGES, _QUOTED_CHARS = 6, 800
 
 # Dify's own messages can quote the keys of its models and tools, so none is shown.
 _FAILURES = {
@@ -62,16 +64,37 @@ def read_app_name(settings: Settings) -> str:
     return info["name"]
 
 
+def can_continue(settings: Settings, user: str, conversation: str, last_message: str) -> bool:
+    """Tell whether Dify still has a conversation, and nothing in it after that message.
+
+    The Service API can take no turn back: it ignores `parent_message_id`, and only appends.
+    """
+    query = urlencode({"conversation_id": conversation, "user": user, "limit": 1})
+    try:
+        newest = _parse(_request(settings, f"/messages?{query}").content).get("data") or []
+    except FootnoteError as error:
+        if error.code != "dify_not_found":
+            raise
+        return False
+    return not last_message or [message.get("id") for message in newest] == [last_message]
+
+
+def quote_turns(earlier: Sequence[Message], question: str) -> str:
+    """Return one message that gives a new conversation its past."""
+    rows = [f"{m['role']}: {' '.join(m['content'].split())[:_QUOTED_CHARS]}" for m in earlier]
+    return _EARLIER + "\n".join(rows[-_QUOTED_MESSAGES:]) + _NOW + question if rows else question
+
+
+def asked_last(message: str) -> str:
+    """Return the question of a message, without the turns that `quote_turns` put before it."""
+    return message.split(_NOW, 1)[-1] if message.startswith(_EARLIER) else message
+
+
 def stream_chat(settings: Settings, question: str, user: str, conversation: str) -> Iterator[Json]:
-    """Yield Dify's events, and {} for any other line. A conversation that is gone starts anew."""
+    """Yield Dify's events, and {} for any other line."""
     body: Json = {"query": question, "inputs": {}, "user": user, "response_mode": "streaming"}
     body["auto_generate_name"] = False  # saves a model call
-    try:
-        response = _request(settings, "/chat-messages", {**body, "conversation_id": conversation})
-    except FootnoteError as error:
-        if not (conversation and error.code == "dify_not_found"):
-            raise
-        response = _request(settings, "/chat-messages", {**body, "conversation_id": ""})
+    response = _request(settings, "/chat-messages", {**body, "conversation_id": conversation})
     with response, contextlib.suppress(requests.RequestException):  # shows as a missing end
         if "text/event-stream" not in response.headers.get("Content-Type", ""):
             raise failure("not_found")

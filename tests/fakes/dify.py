@@ -2,8 +2,10 @@
 
 import importlib.util
 import json
+import subprocess
 import threading
 import uuid
+from functools import cache, partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -25,11 +27,26 @@ USAGE = {
 
 
 class Chatflow:
-    """An exported file on graphon. Only the model plugin and the code sandbox are replaced."""
+    """An exported file on graphon, with Dify's default limits on replies and outputs.
 
-    def __init__(self, text, model, **variables):
+    Only the model plugin and the code sandbox are replaced. `model` has a `base_url`, and may have
+    a `key`. With `python`, each code node runs in a bare process of that interpreter.
+    """
+
+    def __init__(self, text, model, python=None, **variables):
         require(importlib.util.find_spec("graphon"), "graphon, on Python 3.12 or later")
-        document = yaml.safe_load(text)
+        document = json.loads(_as_json(text))
+        nodes = document["workflow"]["graph"]["nodes"]
+        # Dify takes the plugins from its workspace, but graphon's loader from the file.
+        document["dependencies"] = [
+            {"type": "marketplace", "value": {"marketplace_plugin_unique_identifier": plugin}}
+            for plugin in {
+                node["data"]["model"]["provider"].rpartition("/")[0] + ":1.0.0@0"
+                for node in nodes
+                if "model" in node["data"]
+            }
+        ]
+        self._execute = partial(_execute_apart, python) if python else _execute
         self._variables = document["workflow"]["environment_variables"]
         for variable in self._variables:
             name = variable["name"]
@@ -39,7 +56,7 @@ class Chatflow:
                 variables[name] if is_address else variables.get(name, variable["value"])
             )
         self._text, self._model = json.dumps(document, ensure_ascii=False), model
-        self._titles = {n["id"]: n["data"]["title"] for n in document["workflow"]["graph"]["nodes"]}
+        self._titles = {n["id"]: n["data"]["title"] for n in nodes}
 
     def ask(self, question, history=()):
         """Return the answer, the ids of the nodes that ran, and the Service API's events."""
@@ -56,7 +73,7 @@ class Chatflow:
             patch(
                 "graphon.dsl.node_factory.SlimLLM", lambda **plugin: _Model(self._model, **plugin)
             ),
-            patch.object(dsl.SandboxCodeExecutor, "execute", _execute),
+            patch.object(dsl.SandboxCodeExecutor, "execute", staticmethod(self._execute)),
         ):
             engine = dsl.loads(
                 self._text, start_inputs={"query": question}, credentials=credentials
@@ -103,10 +120,32 @@ class Chatflow:
         return {"event": "node_finished", "data": {**data, "status": kind.lower()}}
 
 
-def _execute(self, language, code, inputs):
+@cache
+def _as_json(text):
+    return json.dumps(yaml.safe_load(text))
+
+
+@cache
+def _load_main(code):
     scope = {"__name__": "__main__"}
     exec(code, scope)
-    return json.loads(json.dumps(scope["main"](**json.loads(json.dumps(inputs)))))
+    return scope["main"]
+
+
+def _execute(language, code, inputs):
+    return json.loads(json.dumps(_load_main(code)(**json.loads(json.dumps(inputs)))))
+
+
+def _execute_apart(python, language, code, inputs):
+    """Run as Dify's sandbox does: afresh, with only the standard library, for 15 s at most."""
+    call = f"print(json.dumps(main(**json.loads({json.dumps(inputs)!a}))))"
+    script = f"{code}\nimport json\n{call}".encode()
+    done = subprocess.run(
+        [python, "-I", "-S", "-"], input=script, capture_output=True, timeout=15, check=False
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode("utf-8", "replace")[-1000:])
+    return json.loads(done.stdout)
 
 
 class _Memory:
@@ -130,6 +169,7 @@ class _Model:
 
     def __init__(self, server, provider, model_name, parameters, **_):
         self._url = f"{server.base_url}/chat/completions"
+        self._headers = {"Authorization": f"Bearer {getattr(server, 'key', 'none')}"}
         self.provider, self.model_name, self.parameters = provider, model_name, parameters
 
     def get_model_schema(self):
@@ -149,11 +189,16 @@ class _Model:
         messages = [
             {"role": m.role.value, "content": m.get_text_content()} for m in prompt_messages
         ]
-        body = {"model": self.model_name, "messages": messages}
-        response = requests.post(self._url, json=body, timeout=30)
-        response.raise_for_status()
-        text = response.json()["choices"][0]["message"]["content"]
-        yield LLMResultChunk(model="m", delta={"index": 0, "message": {"content": text}})
+        body = {"model": self.model_name, "messages": messages, "stream": True, **self.parameters}
+        with requests.post(
+            self._url, json=body, headers=self._headers, stream=True, timeout=60
+        ) as response:
+            response.raise_for_status()
+            for line in response.iter_lines(chunk_size=None):
+                choices = json.loads(line[6:])["choices"] if line.startswith(b"data: {") else []
+                if text := choices and choices[0]["delta"].get("content"):
+                    delta = {"index": 0, "message": {"content": text}}
+                    yield LLMResultChunk(model="m", delta=delta)
 
 
 def message(text, kind="message"):
@@ -180,11 +225,13 @@ class FakeDify(Server):
                 "/v1/info": Response({"name": "Bridge facts", "mode": "advanced-chat"}),
                 "/v1/parameters": Response({"user_input_form": []}),
                 "/v1/chat-messages": self._chat,
+                "/v1/messages": self._newest_message,
             }
         )
         self.env = {"DIFY_BASE_URL": f"{self.url}/v1", "DIFY_API_KEY": KEY}
         self.reply = [message("Hello."), *ending()]
         self.conversations = {}
+        self._newest = {}
         self.stopped = threading.Event()
 
     @property
@@ -198,6 +245,12 @@ class FakeDify(Server):
             return refusal(401, "unauthorized")
         return super().handle(request)
 
+    def _newest_message(self, request):
+        conversation = request.query["conversation_id"]
+        if (conversation, request.query["user"]) not in self.conversations:
+            return refusal(404, "not_found")
+        return Response({"limit": 1, "data": [{"id": self._newest[conversation]}]})
+
     def _chat(self, request):
         body, reply = request.json, self.reply
         if isinstance(reply, Response):
@@ -207,6 +260,9 @@ class FakeDify(Server):
             return refusal(404, "not_found")
         conversation = conversation or str(uuid.uuid4())
         turns = self.conversations.setdefault((conversation, body["user"]), [])
+        self._newest[conversation] = str(uuid.uuid4())
+        ids = {"conversation_id": conversation, "task_id": task}
+        ids["message_id"] = self._newest[conversation]
         if isinstance(reply, Chatflow):
             run = reply.ask(body["query"], turns)
             turns.append((body["query"], run.answer))
@@ -223,7 +279,7 @@ class FakeDify(Server):
                 if isinstance(item, threading.Event):
                     item.wait(60)
                 else:
-                    yield event({**item, "conversation_id": conversation, "task_id": task})
+                    yield event({**item, **ids})
 
         self.routes[f"/v1/chat-messages/{task}/stop"] = stop
         return Response(stream(), headers={"Content-Type": "text/event-stream; charset=utf-8"})

@@ -2,9 +2,12 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from services.answering.context import RunContext
 from services.answering.events import Events, Remember, SearchDone, Sources, Text
@@ -12,8 +15,17 @@ from services.answering.modes import find_mode
 from services.answering.steps.gathering import drop_dangerous
 from services.answering.steps.writing import CUT_OFF, explain_no_sources
 from services.errors import FootnoteError
-from services.llm.dify import Json, failure, read_app_name, split_title, stop_task, stream_chat
-from services.locales import phrase
+from services.llm.dify import (
+    Json,
+    can_continue,
+    failure,
+    quote_turns,
+    read_app_name,
+    split_title,
+    stop_task,
+    stream_chat,
+)
+from services.locales import Phrase, phrase
 from services.records import ModelCall, Notice, Record, Search, Source, Step
 from services.retrieval.providers import PROVIDERS, search_price
 from services.settings import Settings
@@ -22,8 +34,17 @@ from services.threads import relay
 from services.threads.pools import MODEL_CALLS
 
 log = logging.getLogger(__name__)
-CONVERSATION = "dify_conversation"
+CONVERSATION, MESSAGE = "dify_conversation", "dify_message"
 _PLUMBING = ("start", "answer", "if-else", "variable-aggregator", "iteration-start", "loop-start")
+_NOTICES = TypeAdapter(list[Notice])
+# A message of POST /v1/chat/completions, and a row of its list of sources.
+_SIGNED = re.compile(
+    r"(?s)(?:(?P<answer>.*)\n\n---\n\n)?"
+    r"(?P<footer>(?:[>*-][^\n]*\n+)*)\*Footnote · (?P<label>[^\n]*)\*"
+)
+_SOURCE_ROW = re.compile(
+    r"(?m)^- \[(?P<index>\d+)\] (?:\[(?P<linked>.*)\]\((?P<url>\S+)\)|(?P<title>.*)) · .*$"
+)
 
 NO_SOURCES = Notice.of(
     "dify_no_sources",
@@ -31,7 +52,10 @@ NO_SOURCES = Notice.of(
 )
 NEW_CONVERSATION = Notice.of(
     "dify_new_conversation",
-    phrase("Dify no longer has this conversation, so it answered without the earlier turns."),
+    phrase(
+        "Dify could not go on from the turn before, so it began a new conversation, with the last "
+        "turns quoted."
+    ),
 )
 
 
@@ -51,12 +75,19 @@ def check_connection(settings: Settings) -> str:
 def answer(question: str, ctx: RunContext) -> Events:
     # The caller's name holds the visitor's identity, which Dify's logs must not get.
     user = f"footnote-{hashlib.sha256(ctx.caller.encode()).hexdigest()[:16]}"
-    earlier = ctx.history.state.get(CONVERSATION, "")
     task, run = Future[str](), _Run(question, ctx)
     payment = ctx.wallet.pay("dify", "Dify", None)
 
     def read_events() -> Iterator[Json]:
-        for event in stream_chat(ctx.settings, question, user, earlier):
+        message, state = question, ctx.history.state
+        conversation = state.get(CONVERSATION, "")
+        if conversation and not can_continue(
+            ctx.settings, user, conversation, state.get(MESSAGE, "")
+        ):
+            message, conversation = quote_turns(ctx.history.for_planner.messages(), question), ""
+        if ctx.stop.is_set():
+            return
+        for event in stream_chat(ctx.settings, message, user, conversation):
             if event.get("task_id") and not task.done():
                 task.set_result(event["task_id"])
             yield event
@@ -89,6 +120,7 @@ class _Run:
         sent = {"role": "user", "content": question}
         self.call = ModelCall(job="dify", model="Dify", messages=(sent,))
         self._has_sources = self._is_ours = self._has_failed = self._was_stopped = False
+        self._is_agent = False
 
     def follow(self, event: Json) -> Events:
         data = event.get("data") or {}
@@ -96,15 +128,12 @@ class _Run:
             self._conversation = event["conversation_id"]
             self._record_call()  # from here on it costs something, even if no usage arrives
             yield Remember(key=CONVERSATION, value=self._conversation)
+            yield Remember(key=MESSAGE, value=event.get("message_id") or "")
             if self._ctx.history.state.get(CONVERSATION) not in (None, self._conversation):
                 yield NEW_CONVERSATION
         match event.get("event"):
             case "message" | "agent_message" | "message_replace" as kind:
-                # The page lists the sources itself.
-                text = (event.get("answer") or "").replace(self._source_list, "")
-                restart = kind == "message_replace"
-                self._text = ("" if restart else self._text) + text
-                yield Text(text=text, restart=restart)
+                yield from self._write(kind, event.get("answer") or "")
             case "node_started" if data.get("node_type") not in _PLUMBING:
                 yield from self._step(data.get("title"))
             case "agent_thought":
@@ -129,6 +158,16 @@ class _Run:
         if not (self._has_sources or self._is_ours):
             yield NO_SOURCES
 
+    def _write(self, kind: str, text: str) -> Events:
+        text = text.replace(self._source_list, "")  # the page lists the sources itself
+        self._is_agent |= kind == "agent_message"
+        is_closing = kind == "message" and self._is_agent  # it repeats the whole answer
+        if is_closing and text.strip() in ("", self._text.strip()):
+            return
+        restart = is_closing or kind == "message_replace"
+        self._text = ("" if restart else self._text) + text
+        yield Text(text=text, restart=restart)
+
     def _step(self, title: str | None) -> Events:
         if title and title not in self._steps:
             self._steps.add(title)
@@ -141,19 +180,23 @@ class _Run:
             self._failed_node = data.get("title") or ""
         if name := (data.get("process_data") or {}).get("model_name"):
             self._record_call(model=name)
-        if "footnote_record" not in outputs:
-            return
         try:
-            gathered = _Gathered.model_validate_json(outputs["footnote_record"])
-        except ValueError:
+            if "footnote_record" in outputs:
+                yield from self._report(_Gathered.model_validate_json(outputs["footnote_record"]))
+            yield from _NOTICES.validate_json(outputs.get("footnote_notices", "[]"))
+        except ValidationError:
             log.warning("The Dify app's footnote_record is not in the exported form")
-            return
-        self._source_list = outputs.get("source_list") or ""
+        if outputs.keys() & {"footnote_record", "footnote_notices"}:
+            self._source_list = outputs.get("source_list") or ""
+            if self._source_list and self._source_list in self._text:  # it may arrive first
+                yield from self._write("message_replace", self._text)
+
+    def _report(self, gathered: _Gathered) -> Events:
         for search in gathered.searches:
             yield Step.of(phrase("Searched"), detail=search.query)
             yield SearchDone(search=self._priced(search))
         yield from self._show(gathered.sources)
-        if not gathered.sources:
+        if gathered.searches and not gathered.sources:
             yield explain_no_sources(gathered.searches)
 
     def _finish_message(self, metadata: Json) -> Events:
@@ -167,9 +210,29 @@ class _Run:
                 output_tokens=usage.get("completion_tokens"),
                 cost_usd=price / currency.per_dollar if price and currency else None,
             )
+        if signed := _SIGNED.fullmatch(self._text.rstrip()):
+            yield from self._read_footer(signed["answer"] or "", signed["footer"], signed["label"])
         if not self._has_sources and (documents := metadata.get("retriever_resources")):
             yield from self._show([_document(i, found) for i, found in enumerate(documents, 1)])
             yield Text(text=self._text, restart=True)  # to be checked against them
+
+    def _read_footer(self, text: str, footer: str, label: str) -> Events:
+        """Footnote was the app's model. Its sources must not count as words of the answer."""
+        yield Step.of(phrase("Footnote answered"), detail=label)
+        for told in re.findall(r"(?m)^> (.+)", footer):
+            yield Notice.of("dify_notice", Phrase.as_is(told))
+        sources = [
+            Source(
+                index=int(row["index"]),
+                title=row["linked"] or row["title"],
+                url=row["url"] or "",
+                provider="Dify",
+            )
+            for row in _SOURCE_ROW.finditer(footer)
+        ]
+        yield from self._show(sources)
+        self._text = text
+        yield Text(text=text, restart=True)
 
     def _show(self, sources: Sequence[Source]) -> Events:
         safe, notices = drop_dangerous(sources, self._ctx.settings)
