@@ -3,16 +3,13 @@ kind: app
 app:
   name: Footnote (backed by its API)
   description: |-
-    Searches through Footnote, with its cache, breakers and quota. 通过 Footnote 搜索，使用它的缓存、熔断和配额。
+    The same sources as Fast, with the prompts and the model in Dify. Footnote must keep running. 来源与“快速”模式相同，提示词和模型在 Dify 中。Footnote 需要保持运行。
   mode: advanced-chat
   icon: 🔎
   icon_type: emoji
   icon_background: '#E0F2FE'
   use_icon_as_answer_icon: false
-dependencies:
-- type: marketplace
-  value:
-    marketplace_plugin_unique_identifier: langgenius/openai:0.3.8@592c8252795b5f75807de2d609a03196ed02596b409f7642b4a07548c7ff57ef
+dependencies: []
 workflow:
   environment_variables:
   - id: e38a5251-1981-52c3-808c-e575d15df59a
@@ -31,14 +28,6 @@ workflow:
     selector:
     - env
     - FOOTNOTE_BASE_URL
-  - id: 613fbc65-1512-58ea-b57f-d2496823e4b5
-    name: CONTEXT_CHARS
-    description: Source text for one answer. 每个回答所用的来源字数。
-    value_type: number
-    value: 16000
-    selector:
-    - env
-    - CONTEXT_CHARS
   conversation_variables: []
   features:
     opening_statement: ''
@@ -58,7 +47,7 @@ workflow:
   graph:
     viewport:
       x: 60
-      y: 160
+      y: 280
       zoom: 0.6
     nodes:
     - id: start
@@ -94,15 +83,13 @@ workflow:
             type: string
             children: null
         code: |
-          import time
-          from typing import Any
-
-
-          Json = dict[str, Any]
-
-
-          def main() -> Json:
+          def main() -> 'Json':
               return {"today": time.strftime("%A, %Y-%m-%d"), "blank": ""}
+
+
+          # Below is Footnote's own code, which main() uses. There is no need to read or edit it.
+          # 以下是 main() 用到的 Footnote 自身的代码，无需阅读或修改。
+          import time
     - id: plan
       type: custom
       position:
@@ -118,7 +105,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -175,11 +164,14 @@ workflow:
           value_selector:
           - plan
           - text
-        - variable: question
+        - variable: message
           value_selector:
           - sys
           - query
         outputs:
+          question:
+            type: string
+            children: null
           queries:
             type: array[string]
             children: null
@@ -189,28 +181,68 @@ workflow:
           lifetime:
             type: string
             children: null
+          request:
+            type: string
+            children: null
         code: |
+          def main(reply: str, message: str) -> 'Json':
+              plan = read_plan(reply, message)
+              request = {"question": plan["question"], "queries": plan["queries"]}
+              request["stable"] = plan["lifetime"] == "stable"
+              if plan["time_range"]:
+                  request["time_range"] = plan["time_range"]
+              is_needed = plan["queries"] or find_links(plan["question"])
+              return {**plan, "request": json.dumps(request) if is_needed else ""}
+
+
+          # Below is Footnote's own code, which main() uses. There is no need to read or edit it.
+          # 以下是 main() 用到的 Footnote 自身的代码，无需阅读或修改。
           import json
           import re
           import unicodedata
           from dataclasses import dataclass
-          from typing import Any
           from typing import Literal
           from typing import get_args
 
 
-          Json = dict[str, Any]
+          _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
 
 
-          TimeRange = Literal["day", "week", "month", "year"]
+          _START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
 
 
-          @dataclass(frozen=True)
-          class Plan:
-              queries: tuple[str, ...]  # none: do not search
-              time_range: TimeRange | None = None
-              stable: bool = False
-              reuse_sources: bool = False
+          # Chinese belongs to a link only where a path or a value begins with it, as in /wiki/北京.
+          # Anywhere else it is the sentence going on, without a space. So is all before the next link.
+          _LINK = re.compile(
+              rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              re.IGNORECASE,
+          )
+
+
+          def _trim(url: str) -> str:
+              """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
+              url = url.rstrip(".,;:!?'*]")
+              surplus = url.count(")") - url.count("(")
+              return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url
+
+
+          def with_scheme(url: str) -> str:
+              return url if re.match(r"(?i)https?://|[a-z]+:(?!\d)", url) else f"https://{url}"
+
+
+          def find_links(text: str) -> list[str]:
+              """Return what is plainly a link: it starts with http://, https:// or www."""
+              links = (with_scheme(_trim(link)) for link in _LINK.findall(text))
+              return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+
+
+          _EARLIER, _NOW = "Earlier in this conversation:\n", "\n\nThe question now: "
+
+
+          def asked_last(message: str) -> str:
+              """Return the question of a message, without the turns that `quote_turns` put before it."""
+              return message.split(_NOW, 1)[-1] if message.startswith(_EARLIER) else message
 
 
           MAX_CHARS, MAX_WORDS = 400, 50  # the strictest provider's limits
@@ -236,7 +268,18 @@ workflow:
           MAX_QUERIES = 3
 
 
-          def find_json(text: str) -> dict[str, Any]:
+          TimeRange = Literal["day", "week", "month", "year"]
+
+
+          @dataclass(frozen=True)
+          class Plan:
+              queries: tuple[str, ...]  # none: do not search
+              time_range: TimeRange | None = None
+              stable: bool = False
+              reuse_sources: bool = False
+
+
+          def find_json(text: str) -> 'dict[str, Any]':
               """Return the JSON object in a reply, whatever stands around it, or {} if there is none."""
               try:
                   found = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
@@ -251,28 +294,6 @@ workflow:
               return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-          _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
-
-
-          _START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
-
-
-          # Chinese belongs to a link only where a path or a value begins with it, as in /wiki/北京.
-          # Anywhere else it is the sentence going on, without a space. So is all before the next link.
-          _LINK = re.compile(
-              rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]++(?!https?://))+",
-              re.IGNORECASE,
-          )
-
-
-          def _trim(url: str) -> str:
-              """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
-              url = url.rstrip(".,;:!?'*]")
-              surplus = url.count(")") - url.count("(")
-              return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url
-
-
           def _drop_link(link: re.Match[str]) -> str:
               return f" {link[0].removeprefix(_trim(link[0]))}"
 
@@ -281,7 +302,7 @@ workflow:
               return " ".join(_LINK.sub(_drop_link, text).split())
 
 
-          def parse_plan(reply: str) -> Plan | None:
+          def parse_plan(reply: str) -> 'Plan | None':
               fields = find_json(reply)
               if fields.get("search") in (False, "false"):
                   return Plan((), reuse_sources=fields.get("reuse_sources") is True)
@@ -296,9 +317,17 @@ workflow:
               return Plan(tuple(queries.values())[:MAX_QUERIES], time_range, fields.get("stable") is True)
 
 
-          def main(reply: str, question: str) -> Json:
-              plan = parse_plan(reply or "") or Plan((question,))
+          def plan_as_typed(question: str) -> 'Plan':
+              """Links are read, not searched for. A question of nothing but links needs no search."""
+              query = without_links(question) if find_links(question) else question
+              return Plan((query,) if query == question or any(map(str.isalnum, query)) else ())
+
+
+          def read_plan(reply: str, message: str) -> 'Json':
+              question = asked_last(message)
+              plan = parse_plan(reply or "") or plan_as_typed(question)
               return {
+                  "question": question,
                   "queries": [clean_query(query) for query in plan.queries],
                   "time_range": plan.time_range or "",
                   "lifetime": "stable" if plan.stable else "fresh",
@@ -320,137 +349,25 @@ workflow:
           logical_operator: and
           conditions:
           - id: is_true
-            varType: array[string]
+            varType: string
             variable_selector:
             - queries
-            - queries
+            - request
             comparison_operator: not empty
             value: ''
-    - id: search
+    - id: ask_footnote
       type: custom
       position:
         x: 1600
         y: 300
       data:
-        type: iteration
-        title: Search each query | 逐条搜索
-        desc: |-
-          Up to three queries, side by side
-          最多三条查询，同时进行
-        iterator_selector:
-        - queries
-        - queries
-        iterator_input_type: array[string]
-        output_selector:
-        - record
-        - output
-        output_type: array[string]
-        is_parallel: true
-        parallel_nums: 3
-        error_handle_mode: terminated
-        width: 1504
-        height: 420
-        start_node_id: searchstart
-      width: 1504
-      height: 420
-      zIndex: 1
-    - id: searchstart
-      type: custom-iteration-start
-      position:
-        x: 24
-        y: 90
-      data:
-        type: iteration-start
-        title: ''
-        desc: ''
-        isInIteration: true
-        iteration_id: search
-      parentId: search
-      zIndex: 1002
-      draggable: false
-      selectable: false
-    - id: request
-      type: custom
-      position:
-        x: 128
-        y: 90
-      data:
-        type: code
-        title: Build the request | 生成请求
-        desc: |-
-          Writes the JSON, so that quotes stay text
-          生成 JSON，使引号保持为文本
-        code_language: python3
-        variables:
-        - variable: query
-          value_selector:
-          - search
-          - item
-        - variable: time_range
-          value_selector:
-          - queries
-          - time_range
-        - variable: lifetime
-          value_selector:
-          - queries
-          - lifetime
-        outputs:
-          tavily:
-            type: string
-            children: null
-          bocha:
-            type: string
-            children: null
-          footnote:
-            type: string
-            children: null
-          serpapi_period:
-            type: string
-            children: null
-          serpapi_language:
-            type: string
-            children: null
-        code: |
-          import json
-          import re
-          from typing import Any
-
-
-          Json = dict[str, Any]
-
-
-          def is_chinese(text: str) -> bool:
-              """Tell whether the text has Chinese characters and no Japanese kana."""
-              return bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)
-
-
-          def main(query: str, time_range: str, lifetime: str) -> Json:
-              wanted = {"query": query, "time_range": time_range} if time_range else {"query": query}
-              freshness = f"one{time_range.title()}" if time_range else "noLimit"
-              return {
-                  "tavily": json.dumps({**wanted, "max_results": 5, "include_published_date": True}),
-                  "bocha": json.dumps({"query": query, "count": 5, "summary": True, "freshness": freshness}),
-                  "footnote": json.dumps({**wanted, "stable": lifetime == "stable"}),
-                  "serpapi_period": f"qdr:{time_range[0]}" if time_range else "",
-                  "serpapi_language": "zh-cn" if is_chinese(query) else "en",
-              }
-        isInIteration: true
-        iteration_id: search
-      parentId: search
-      zIndex: 1002
-    - id: ask_footnote
-      type: custom
-      position:
-        x: 448
-        y: 90
-      data:
         type: http-request
         title: Ask Footnote | 请求 Footnote
         desc: |-
-          Skipped if its key is empty
-          密钥为空时跳过
+          Searches, reads the pages and chooses the passages
+          搜索、阅读网页并挑选段落
         method: post
-        url: '{{#env.FOOTNOTE_BASE_URL#}}/v1/search'
+        url: '{{#env.FOOTNOTE_BASE_URL#}}/v1/context'
         authorization:
           type: api-key
           config:
@@ -463,10 +380,10 @@ workflow:
           data:
           - key: ''
             type: text
-            value: '{{#request.footnote#}}'
+            value: '{{#queries.request#}}'
         timeout:
           connect: 5
-          read: 20
+          read: 40
           write: 5
         variables: []
         retry_config:
@@ -478,107 +395,27 @@ workflow:
         - key: body
           type: string
           value: ''
-        isInIteration: true
-        iteration_id: search
-      parentId: search
-      zIndex: 1002
-    - id: read_footnote
+    - id: sources
       type: custom
       position:
-        x: 768
-        y: 90
+        x: 1920
+        y: 300
       data:
         type: code
-        title: Read Footnote | 解析 Footnote
+        title: Take the sources | 取得来源
         desc: |-
-          If this fails, search is unavailable
-          如果失败，则搜索不可用
+          Without a reply, search is unavailable
+          没有响应时，视为搜索不可用
         code_language: python3
         variables:
         - variable: body
           value_selector:
           - ask_footnote
           - body
-        outputs:
-          record:
-            type: string
-            children: null
-        code: |
-          import json
-          from typing import Any
-
-
-          Json = dict[str, Any]
-
-
-          def _reply(body: str) -> Json:
-              if not body:
-                  raise ValueError("No key is set, or the request failed. See the node before this one.")
-              return json.loads(body)
-
-
-          def main(body: str) -> Json:
-              reply = _reply(body)
-              if not (reply["origin"] and isinstance(reply["results"], list)):
-                  raise ValueError("This is not Footnote's reply")
-              return {"record": body}
-        error_strategy: default-value
-        default_value:
-        - key: record
-          type: string
-          value: '{"origin": "unavailable", "results": []}'
-        isInIteration: true
-        iteration_id: search
-      parentId: search
-      zIndex: 1002
-    - id: record
-      type: custom
-      position:
-        x: 1088
-        y: 90
-      data:
-        type: variable-aggregator
-        title: Take the results | 取得结果
-        desc: |-
-          From the first service that answered
-          取自第一个成功的服务
-        output_type: string
-        variables:
-        - - read_footnote
-          - record
-        isInIteration: true
-        iteration_id: search
-      parentId: search
-      zIndex: 1002
-    - id: sources
-      type: custom
-      position:
-        x: 3200
-        y: 300
-      data:
-        type: code
-        title: Number the sources | 给来源编号
-        desc: |-
-          Drops repeats and dangerous links, and trims the text
-          去除重复和危险链接，并截短文本
-        code_language: python3
-        variables:
-        - variable: records
-          value_selector:
-          - search
-          - output
-        - variable: queries
-          value_selector:
-          - queries
-          - queries
         - variable: question
           value_selector:
-          - sys
-          - query
-        - variable: budget
-          value_selector:
-          - env
-          - CONTEXT_CHARS
+          - queries
+          - question
         outputs:
           outcome:
             type: string
@@ -586,31 +423,79 @@ workflow:
           passages:
             type: string
             children: null
-          source_list:
-            type: string
-            children: null
           footnote_record:
             type: string
             children: null
         code: |
+          def main(body: str, question: str) -> 'Json':
+              reply = find_json(body or "")
+              if not {"searches", "sources"} <= reply.keys():
+                  return describe_findings([Search(query=question, origin="unavailable")], [], [NO_FOOTNOTE])
+              searches, sources, _ = load_findings(reply)
+              return describe_findings(searches, sources, snippet_notices([], sources))
+
+
+          # Below is Footnote's own code, which main() uses. There is no need to read or edit it.
+          # 以下是 main() 用到的 Footnote 自身的代码，无需阅读或修改。
           import json
           import re
           import unicodedata
-          from collections.abc import Collection
-          from contextlib import suppress
-          from dataclasses import dataclass
-          from itertools import chain
-          from itertools import zip_longest
-          from typing import Any
-          from urllib.parse import quote
-          from urllib.parse import unquote
-          from urllib.parse import urlsplit
+          from datetime import datetime
+          from datetime import timezone
+          from typing import Literal
 
 
-          Json = dict[str, Any]
+          class Record:
+              """Pydantic's model, without the validation."""
+
+              def __init__(self, **fields: 'Any') -> None:
+                  vars(self).update(fields)
+
+              def __iter__(self) -> 'Iterator[tuple[str, Any]]':
+                  fields = ((name, getattr(self, name)) for name in dir(self) if not name.startswith("_"))
+                  return (field for field in fields if not callable(field[1]))
+
+              def replace(self, **changes: 'Any') -> 'Self':
+                  return type(self)(**vars(self) | changes)
 
 
-          MAX_SOURCES = 6
+          class Notice(Record):
+              """Something that the reader should know about an answer or a search."""
+
+              code: str
+              text: str
+              text_zh: str
+
+              @classmethod
+              def of(cls, code: str, words: 'Bilingual') -> 'Self':
+                  return cls(code=code, text=words.text, text_zh=words.text_zh)
+
+              @classmethod
+              def from_error(cls, error: 'FootnoteError') -> 'Self':
+                  return cls.of(error.code, error)
+
+
+          NO_FOOTNOTE = Notice(code='footnote_unreachable', text="Footnote did not answer. Check FOOTNOTE_BASE_URL and FOOTNOTE_API_KEY in Dify, and Footnote's limits.", text_zh='Footnote 没有应答。请检查 Dify 中的 FOOTNOTE_BASE_URL 和 FOOTNOTE_API_KEY，以及 Footnote 的用量限制。')
+
+
+          Origin = Literal["primary", "fallback", "cached", "stale", "unavailable"]
+
+
+          class Search(Record):
+              """How one query went. `paid_calls` and `cost_usd` count what this caller was charged."""
+
+              query: str
+              provider: str | None = None
+              origin: Origin
+              retrieved_at: datetime | None = None
+              paid_calls: int = 0
+              cost_usd: float | None = 0.0
+              retry_after_s: float | None = None  # set when only a rate limit or a full queue was in the way
+              drill: bool = False
+              notices: tuple[Notice, ...] = ()
+
+
+          _SNIPPET_CHARS = 300
 
 
           def defuse_tags(text: str) -> str:
@@ -618,185 +503,113 @@ workflow:
               return re.sub(r"<(?=\s{0,9}/?\s{0,9}sources?\b|\|)", "‹", text, flags=re.IGNORECASE)
 
 
-          _ASKS_FOR_ACCOUNT = re.compile(r"log-?in|sign-?in|verif|password|account|wallet")
-
-
-          _BORROWED_NAME = re.compile(
-              r"\.com[.-][^.]+\.[^.]+$"  # paypal.com.evil.example
-              r"|(?:paypa[l1]|apple|icloud|microsoft|google|amazon|alipay|taobao|icbc)(?:-\w+)?"
-              r"-(?:log-?in|sign-?in|verify|secure|account)[^.]*\.[^.]+$"
-          )
-
-
-          _EXECUTABLE = re.compile(r"\.(?:exe|msi|msix|scr|bat|cmd|vbs|hta|lnk|jar|apk|dmg|pkg|appimage)$")
-
-
-          _PAGE_ABOUT_A_FILE = re.compile(
-              r"https://(?:\w+\.wikipedia\.org/wiki|github\.com(?:/[^/]+){2}/blob)/"
-          )
-
-
-          def _mixes_alphabets(label: str) -> bool:
-              alphabets = {unicodedata.name(letter, "").partition(" ")[0] for letter in label}
-              return "LATIN" in alphabets and bool(alphabets & {"CYRILLIC", "GREEK"})
-
-
-          def is_dangerous(url: str, allow_hosts: Collection[str]) -> bool:
-              """Tell whether an address leads to a program, or shows plain signs of phishing."""
-              try:
-                  parts = urlsplit(url)
-                  host = (parts.hostname or "").encode("idna").decode("idna")
-              except ValueError:
-                  return True
-              path = unquote(parts.path).lower()
-              if _EXECUTABLE.search(path) and (parts.query or not _PAGE_ABOUT_A_FILE.match(url)):
-                  return True
-              if host in allow_hosts or parts.netloc in allow_hosts:
-                  return False
-              is_bare_address = re.fullmatch(r"(?!127\.|192\.168\.)[\d.]+|.*:.*", host)  # but a router's
-              return bool(
-                  "@" in parts.netloc
-                  or _BORROWED_NAME.search(host)
-                  or (is_bare_address and _ASKS_FOR_ACCOUNT.search(path))
-                  or any(map(_mixes_alphabets, host.split(".")))
-              )
-
-
-          _TRACKING = re.compile(
-              r"(utm_\w+|gclid|gbraid|wbraid|dclid|fbclid|msclkid|yclid|srsltid|igshid|mc_[ce]id|spm|_ga)=",
-              re.IGNORECASE,
-          )
-
-
-          def host_of(url: str) -> str:
-              """Return the host in lower-case ASCII without `www.`, or "" if there is none."""
-              with suppress(ValueError):
-                  host = (urlsplit(url).hostname or "").strip(".")
-                  return host.encode("idna").decode().removeprefix("www.")
-              return ""
-
-
-          def page_key(url: str) -> str:
-              """Return what the addresses of one page have in common."""
-              with suppress(ValueError):
-                  if host := host_of(url):
-                      parts = urlsplit(url)
-                      port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-                      query = sorted(p for p in parts.query.split("&") if p and not _TRACKING.match(p))
-                      # In a single-page app, the fragment is the page.
-                      route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
-                      return f"{host}{port}{unquote(parts.path).rstrip('/')}?{'&'.join(query)}{route}"
-              return url
-
-
-          def _best_sources(searches: list[Json], budget: int) -> list[Json]:
-              """Interleave the searches by rank, keep each page once, and share the budget among them."""
-              ranked = [
-                  [
-                      {**hit, **{name: search.get(name) for name in ("provider", "origin", "retrieved_at")}}
-                      for hit in search["results"]
-                      if not is_dangerous(hit["url"], ())
-                  ]
-                  for search in searches
-              ]
-              pages: dict[str, Json] = {}
-              for hit in filter(None, chain.from_iterable(zip_longest(*ranked))):
-                  pages.setdefault(page_key(hit["url"]), hit)
-              sources = list(pages.values())[:MAX_SOURCES]
-              for done, source in enumerate(sorted(sources, key=lambda source: len(source["snippet"]))):
-                  text = source["snippet"][: budget // (len(sources) - done)]
-                  title = " ".join(source["title"].split())[:200] or source["url"][:200]
-                  source.update(title=title, snippet=text, content=defuse_tags(text))
-                  budget -= len(text)
-              return [{**source, "index": index} for index, source in enumerate(sources, 1)]
-
-
-          def _passage(source: Json) -> str:
-              facts = [source["url"][:200], f"published {source['date'] or 'on an unknown date'}"]
-              facts.append(f"retrieved {source['retrieved_at'][:16].replace('T', ' ')} UTC")
-              facts += ["stale"] * (source["origin"] == "stale")
-              head = defuse_tags(f"[{source['index']}] {source['title']}\n{' | '.join(facts)}")
-              return f"<source>\n{head}\n{source['content']}\n</source>"
-
-
-          _NO_SOURCES = ('No sources', '没有来源')
-
-
-          _SOURCES = ('Sources', '来源')
-
-
-          _UNAVAILABLE = ('search unavailable', '搜索不可用')
-
-
-          @dataclass(frozen=True)
-          class Provider:
-              label: str
-              price_usd: float | None = 0  # the list price of one search; None when it is not known
-              transient: bool = False  # its results stay in memory
-              local: bool = False
-
-
-          PROVIDERS = {
-              "tavily": Provider("Tavily", 0.008),
-              "serpapi": Provider("SerpApi", 0.015),
-              "bocha": Provider("Bocha", None),
-              "brave": Provider("Brave", 0.005, transient=True),
-              "searxng": Provider("SearXNG"),
-              "folder": Provider("Folder", transient=True, local=True),
-              "ddgs": Provider("Keyless search"),
-          }
-
-
-          def provider_label(name: str) -> str:
-              return PROVIDERS[name].label if name in PROVIDERS else name
-
-
-          def _source_list(sources: list[Json], searches: list[Json], *, chinese: bool) -> str:
-              labels = dict.fromkeys(
-                  _UNAVAILABLE[chinese]
-                  if search["origin"] == "unavailable"
-                  else f"{provider_label(search['provider'])} ({search['origin']})"
-                  for search in searches
-              )
-              heading = _SOURCES if sources else _NO_SOURCES
-              lines = [f"**{heading[chinese]}** · {', '.join(labels)}\n"]
+          def format_sources(sources: 'Sequence[Source]') -> str:
+              blocks = []
               for source in sources:
-                  # Entities, because Dify draws backslashed brackets as a formula.
-                  title = re.sub(r"[][<>`*_$~&\\]", lambda mark: f"&#{ord(mark[0])};", source["title"])
-                  url = quote(source["url"], safe="%/:?#@&=+,;!*'")
-                  link = f"[{title}]({url})" if url.lower().startswith("http") else title
-                  lines.append(f"{source['index']}. {link}")
-              return "\n\n---\n" + "\n".join(lines).rstrip()
+                  facts = [source.url[:200], f"published {source.date or 'on an unknown date'}"]
+                  if source.retrieved_at:
+                      facts.append(f"retrieved {source.retrieved_at:%Y-%m-%d %H:%M} UTC")
+                  if source.origin == "stale":
+                      facts.append("stale")
+                  title = " ".join(source.title.split())[:200]
+                  head = defuse_tags(f"[{source.index}] {title}\n{' | '.join(facts)}")
+                  blocks.append(f"<source>\n{head}\n{source.content}\n</source>")
+              return "<sources>\n" + "\n".join(blocks) + "\n</sources>"
 
 
-          def is_chinese(text: str) -> bool:
-              """Tell whether the text has Chinese characters and no Japanese kana."""
-              return bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)
-
-
-          def main(records: list[str], queries: list[str], question: str, budget: int) -> Json:
-              searches = [
-                  {**json.loads(record), "query": query}
-                  for record, query in zip(records, queries, strict=False)
-              ]
-              sources = _best_sources(searches, int(budget))
+          def describe_findings(
+              searches: 'Sequence[Search]', sources: 'Sequence[Source]', notices: 'Sequence[Notice]'
+          ) -> 'Json':
+              """Return the branch that answers, the model's sources, and a record of both for later."""
               if sources:
-                  outcome = "stale" if any(s["origin"] == "stale" for s in sources) else "found"
+                  outcome = "stale" if any(source.origin == "stale" for source in sources) else "found"
               else:
-                  has_failed = any(search["origin"] == "unavailable" for search in searches)
+                  has_failed = any(search.origin == "unavailable" for search in searches)
                   outcome = "search_unavailable" if has_failed else "nothing_found"
-              labelled = [{name: s[name] for name in s if name != "results"} for s in searches]
-              record = {"searches": labelled, "sources": sources}
+              record = {
+                  "searches": [{n: v for n, v in vars(s).items() if n != "results"} for s in searches],
+                  "sources": [dict(s.replace(snippet=s.snippet[:_SNIPPET_CHARS])) for s in sources],
+                  "notices": [dict(notice) for notice in notices],
+              }
               return {
                   "outcome": outcome,
-                  "passages": "<sources>\n" + "\n".join(map(_passage, sources)) + "\n</sources>",
-                  "source_list": _source_list(sources, searches, chinese=is_chinese(question)),
-                  "footnote_record": json.dumps(record, ensure_ascii=False),
+                  "passages": format_sources(sources),
+                  "footnote_record": json.dumps(record, ensure_ascii=False, default=str),
               }
+
+
+          def find_json(text: str) -> 'dict[str, Any]':
+              """Return the JSON object in a reply, whatever stands around it, or {} if there is none."""
+              try:
+                  found = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+                  # An escape can stand for half a character, which could be neither stored nor sent.
+                  return json.loads(json.dumps(found, ensure_ascii=False).encode("utf-8", "replace"))
+              except (ValueError, RecursionError):
+                  return {}
+
+
+          class Source(Record):
+              """One result. `content` is its page text; in an answer, the part that the model was given."""
+
+              index: int = 0
+              title: str
+              url: str
+              date: str | None = None
+              author: str | None = None
+              snippet: str = ""
+              content: str = ""
+              score: float | None = None
+              provider: str | None = None
+              origin: Origin | None = None
+              retrieved_at: datetime | None = None
+              cited: bool = False
+
+
+          UTC = timezone.utc  # noqa: UP017
+
+
+          def load_source(fields: 'Json') -> 'Source':
+              moment = fields.get("retrieved_at")
+              retrieved_at = datetime.fromisoformat(moment[:19]).replace(tzinfo=UTC) if moment else None
+              return Source(**fields).replace(retrieved_at=retrieved_at)
+
+
+          def load_findings(record: 'Json') -> 'tuple[list[Search], list[Source], list[Notice]]':
+              return (
+                  [Search(**fields) for fields in record.get("searches", ())],
+                  [load_source(fields) for fields in record.get("sources", ())],
+                  [Notice(**fields) for fields in record.get("notices", ())],
+              )
+
+
+          SNIPPETS_ONLY = Notice(code='snippets_only', text="This answer rests on search snippets only, not on the pages' text.", text_zh='这个回答只依据搜索摘要，没有用到网页正文。')
+
+
+          SOME_SNIPPETS_ONLY = Notice(code='snippets_only', text="Some of the searches gave snippets only, not the pages' text.", text_zh='部分搜索只返回了摘要，没有网页正文。')
+
+
+          def fold(text: str) -> str:
+              """Return the text without its differences of case, width and spacing."""
+              return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+          def _says_more_than_its_snippet(source: 'Source') -> bool:
+              snippet = fold(defuse_tags(source.snippet))
+              return any(fold(passage) not in snippet for passage in source.content.split("…"))
+
+
+          def snippet_notices(searches: 'Sequence[SearchRecord]', sources: 'Sequence[Source]') -> 'list[Notice]':
+              """Say so if the model gets no page text at all, or none from one of the searches."""
+              if sources and not any(map(_says_more_than_its_snippet, sources)):
+                  return [SNIPPETS_ONLY]
+              for search in searches:
+                  if search.results and all(r.content in ("", r.snippet) for r in search.results):
+                      return [SOME_SNIPPETS_ONLY]
+              return []
     - id: outcome
       type: custom
       position:
-        x: 3520
+        x: 2240
         y: 300
       data:
         type: if-else
@@ -841,7 +654,7 @@ workflow:
     - id: write_no_search
       type: custom
       position:
-        x: 3840
+        x: 2560
         y: 0
       data:
         type: llm
@@ -853,7 +666,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -874,7 +689,7 @@ workflow:
     - id: write_found
       type: custom
       position:
-        x: 3840
+        x: 2560
         y: 300
       data:
         type: llm
@@ -886,7 +701,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -915,7 +732,7 @@ workflow:
     - id: write_stale
       type: custom
       position:
-        x: 3840
+        x: 2560
         y: 600
       data:
         type: llm
@@ -927,7 +744,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -958,7 +777,7 @@ workflow:
     - id: write_nothing_found
       type: custom
       position:
-        x: 3840
+        x: 2560
         y: 900
       data:
         type: llm
@@ -970,7 +789,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -991,7 +812,7 @@ workflow:
     - id: write_search_unavailable
       type: custom
       position:
-        x: 3840
+        x: 2560
         y: 1200
       data:
         type: llm
@@ -1003,7 +824,9 @@ workflow:
           provider: langgenius/openai/openai
           name: gpt-6-luna
           mode: chat
-          completion_params: {}
+          completion_params:
+            temperature: 0
+            reasoning_effort: none
         prompt_template:
         - role: system
           text: |-
@@ -1024,7 +847,7 @@ workflow:
     - id: written
       type: custom
       position:
-        x: 4160
+        x: 2880
         y: 300
       data:
         type: variable-aggregator
@@ -1047,53 +870,144 @@ workflow:
     - id: check
       type: custom
       position:
-        x: 4480
+        x: 3200
         y: 300
       data:
         type: code
-        title: Check the citations | 检查引用
+        title: Check the answer | 检查回答
         desc: |-
-          Drops invalid citations, and lists the sources
-          去除无效引用，并列出来源
+          Citations, links and personal data. Then lists the sources
+          检查引用、链接和个人信息，然后列出来源
         code_language: python3
         variables:
         - variable: text
           value_selector:
           - written
           - output
+        - variable: question
+          value_selector:
+          - queries
+          - question
         - variable: footnote_record
           value_selector:
           - sources
           - footnote_record
-        - variable: source_list
-          value_selector:
-          - sources
-          - source_list
         outputs:
           answer:
             type: string
             children: null
+          source_list:
+            type: string
+            children: null
+          footnote_notices:
+            type: string
+            children: null
         code: |
+          def main(text: str, question: str, footnote_record: str | None) -> 'Json':
+              searches, sources, notices = load_findings(json.loads(footnote_record or "{}"))
+              checks = OutputFilter((), checks_citations=True)  # citations, links and personal data
+              checks.sources = sources
+              text = break_images(checks.feed(text) + checks.finish()).strip()
+              if has_unread_link(question, sources):
+                  notices.append(LINK_UNREAD)
+              if sources and not cited_indexes(text):
+                  notices.append(UNCITED)
+              if checks.has_masked:
+                  notices.append(MASKED)
+              source_list = list_sources(searches, sources, notices, chinese=is_chinese(question))
+              return {
+                  "answer": text + source_list,
+                  "source_list": source_list,
+                  "footnote_notices": json.dumps([dict(notice) for notice in notices]),
+              }
+
+
+          # Below is Footnote's own code, which main() uses. There is no need to read or edit it.
+          # 以下是 main() 用到的 Footnote 自身的代码，无需阅读或修改。
           import json
           import re
           import unicodedata
-          from collections.abc import Callable
-          from collections.abc import Collection
-          from typing import Any
+          from collections.abc import Sequence
+          from contextlib import suppress
+          from dataclasses import dataclass
+          from datetime import datetime
+          from datetime import timezone
+          from typing import Literal
+          from typing import NamedTuple
+          from urllib.parse import quote
           from urllib.parse import unquote
           from urllib.parse import urlsplit
 
 
-          Json = dict[str, Any]
+          class Record:
+              """Pydantic's model, without the validation."""
+
+              def __init__(self, **fields: 'Any') -> None:
+                  vars(self).update(fields)
+
+              def __iter__(self) -> 'Iterator[tuple[str, Any]]':
+                  fields = ((name, getattr(self, name)) for name in dir(self) if not name.startswith("_"))
+                  return (field for field in fields if not callable(field[1]))
+
+              def replace(self, **changes: 'Any') -> 'Self':
+                  return type(self)(**vars(self) | changes)
 
 
-          def break_images(text: str) -> str:
-              """Put an invisible joiner into whatever could load an image, for a viewer that is not ours.
+          class Notice(Record):
+              """Something that the reader should know about an answer or a search."""
 
-              Code is no exception: viewers differ on where it ends, and a stray backtick can undo it.
-              """
-              loaders = "img|image|picture|video|audio|source|svg|iframe|object|embed|link|style|input"
-              return re.sub(rf"(?i)!(?=\[)|<(?=(?:{loaders})\b)", "\\g<0>\u2060", text)
+              code: str
+              text: str
+              text_zh: str
+
+              @classmethod
+              def of(cls, code: str, words: 'Bilingual') -> 'Self':
+                  return cls(code=code, text=words.text, text_zh=words.text_zh)
+
+              @classmethod
+              def from_error(cls, error: 'FootnoteError') -> 'Self':
+                  return cls.of(error.code, error)
+
+
+          LINK_UNREAD = Notice(code='link_unread', text='A link in the question was not read.', text_zh='问题中有链接未被读取。')
+
+
+          MASKED = Notice(code='masked', text='Personal data in this answer was masked.', text_zh='回答中的个人信息已被遮盖。')
+
+
+          CODE = re.compile(
+              r"^[ \t>]*(?:[-*+] +|\d+\. +)?(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})"
+              r"(?:[\s\S]*?\n[ \t>]*(?P=fence)[`~]*[ \t\r]*$|(?P<unclosed>[\s\S]*))"
+              r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)",
+              re.MULTILINE,
+          )
+
+
+          class Piece(NamedTuple):
+              text: str
+              is_code: bool = False
+
+
+          _LONG_WAIT_CHARS = 200
+
+
+          _MAY_BE_FENCE = re.compile(r"[ \t>]*(?:[-*+] *|\d+\.? *)?(?:```|~~~|[`~]{0,2}\Z)")
+
+
+          # Words that no check changes, so it does not matter how many of them make one piece.
+          _PLAIN_WORDS = re.compile(r"(?: *[A-Za-z]+[,.;:]?(?= )|[\u4e00-\u9fff，。、；：]+)+")
+
+
+          _UNFINISHED_WORD = re.compile(r" *[A-Za-z]*")
+
+
+          LOOKAHEAD_CHARS = 12  # how far past a number its unit is looked for
+
+
+          _CLOSER_OF = dict(zip("[(【［〔（", "])】］〕）", strict=True))
+
+
+          DASHES = "‑–"  # models write these, and spaces that do not break, inside a number
 
 
           _COMMAND = r"\\text[a-z]*\{[^{}\n`]*\}|\\(?!text[a-z]*\{)[A-Za-z]+(?![A-Za-z])|\\[^A-Za-z\n`]"
@@ -1133,6 +1047,144 @@ workflow:
               rf"|(?<!\\)\\\({_LINES}\\\)"
               rf"|(?<!\\)\\\[(?=\s|[^\]\n]{{0,300}}(?:[=^_+]|\\[A-Za-z]))(?!\^\d){_LINES}\\\]"
           )
+
+
+          # The end of a stream, from where a formula may have begun. It errs on the side of waiting.
+          UNFINISHED_FORMULA = (
+              rf"{_DOLLAR}(?:{_SYMBOL}){{0,300}}(?:\\.{{0,2000}})?\Z"
+              rf"|(?:(?<![\\$])\$\$|\\[(\[])(?:{_LINES})?\$?\Z"
+          )
+
+
+          _TOKEN = re.compile(
+              r" *[A-Za-z]+"
+              rf"|(?P<long_number>\d(?:[ \xa0\u202f.{DASHES}-]?\d){{6,}})"
+              r"|(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)"
+              rf"|{FORMULA}"
+              rf"|(?P<unfinished>`[^\n]*\Z|{UNFINISHED_FORMULA})"
+              r"| +|`+|[\s\S]"
+          )
+
+
+          _CLOSERS = frozenset(_CLOSER_OF.values())
+
+
+          def _ends_piece(char: str, following: str) -> bool:
+              if char.isspace() or char.isdigit() or char in _CLOSERS:
+                  return False  # what follows a number or a bracket says what it is
+              return following == " " or not (char.isascii() or char in DASHES)
+
+
+          def _end_of_prose(text: str, start: int) -> int | None:
+              """Return where the piece that starts here ends, or None if that cannot be told yet."""
+              closers_due: list[str] = []
+              earliest_end = start
+              for token in _TOKEN.finditer(text, start):
+                  mark, end = token[0], token.end()
+                  if token.lastgroup == "unfinished":
+                      return None
+                  if mark == "\n":
+                      return end
+                  if token.lastgroup == "long_number":  # its unit tells an amount from a phone number
+                      earliest_end = end + LOOKAHEAD_CHARS
+                  if mark in _CLOSER_OF:
+                      closers_due.append(_CLOSER_OF[mark])
+                  elif closers_due:
+                      if mark == closers_due[-1]:
+                          closers_due.pop()
+                  elif end >= earliest_end and _ends_piece(mark[-1], text[end : end + 1]):
+                      return end
+              return None
+
+
+          class Cutter:
+              """Gives fenced code line by line, and prose about word by word."""
+
+              def __init__(self) -> None:
+                  self._last_char = "\n"
+                  self._fence = ""  # the line that opened the code block which the stream is in
+                  self._waiting: list[str] = []
+                  self._chars_until_look = 0
+
+              def feed(self, chunk: str) -> 'list[Piece]':
+                  """Take the next chunk, and return the pieces that are now whole."""
+                  self._waiting.append(chunk)
+                  self._chars_until_look -= len(chunk)
+                  return self._cut() if self._chars_until_look <= 0 else []
+
+              def finish(self) -> 'list[Piece]':
+                  """Return the remaining pieces. The last is the end of the text, and may be empty."""
+                  pieces = self._cut()
+                  return [*pieces, Piece("".join(self._waiting), is_code=bool(self._fence))]
+
+              def _cut(self) -> 'list[Piece]':
+                  text = self._last_char + "".join(self._waiting)
+                  pieces, start = [], 1
+                  while piece := self._next_piece(text, start):
+                      pieces.append(piece)
+                      start += len(piece.text)
+                  self._last_char, rest = text[start - 1], text[start:]
+                  self._waiting = [rest]
+                  # A runaway line of dashes or digits never ends, so it is looked at less and less often.
+                  self._chars_until_look = len(rest) // 4 if len(rest) > _LONG_WAIT_CHARS else 0
+                  return pieces
+
+              def _next_piece(self, text: str, start: int) -> 'Piece | None':
+                  if _UNFINISHED_WORD.fullmatch(text, start):
+                      return None
+                  if self._fence or (text[start - 1] == "\n" and _MAY_BE_FENCE.match(text, start)):
+                      line = text[start : text.find("\n", start) + 1]
+                      if not line:
+                          return None
+                      return Piece(line, is_code=self._follow_fence(line))
+                  if words := _PLAIN_WORDS.match(text, start):
+                      return Piece(words[0])
+                  end = _end_of_prose(text, start)
+                  return Piece(text[start:end]) if end else None
+
+              def _follow_fence(self, line: str) -> bool:
+                  """Note a line that opens or closes a code block, and tell whether it is part of one."""
+                  code = CODE.match(self._fence + line)
+                  if not (code and code["fence"]):
+                      return False
+                  self._fence = "" if code["unclosed"] is None else self._fence or line
+                  return True
+
+
+          LOOKBACK_CHARS = 40  # and how far before it, the words that say what it is
+
+
+          Origin = Literal["primary", "fallback", "cached", "stale", "unavailable"]
+
+
+          class Source(Record):
+              """One result. `content` is its page text; in an answer, the part that the model was given."""
+
+              index: int = 0
+              title: str
+              url: str
+              date: str | None = None
+              author: str | None = None
+              snippet: str = ""
+              content: str = ""
+              score: float | None = None
+              provider: str | None = None
+              origin: Origin | None = None
+              retrieved_at: datetime | None = None
+              cited: bool = False
+
+
+          _BROKEN_CITATION = re.compile(r" ?[\[【][\d, -]{0,8}\Z")
+
+
+          _MAY_BE_PERSONAL = re.compile(r"@|\d{3}")
+
+
+          # Most pieces hold nothing to check, and a glance is much quicker than the check.
+          _MAY_CITE = re.compile(r"\d.{0,60}[\])】］〕）]")
+
+
+          _MAY_LINK = re.compile(r"!\[|\]\(|://|www\.")
 
 
           _ONE = r"\[\d+\]"
@@ -1291,7 +1343,7 @@ workflow:
           _MAX_OVERSHOOT = 10  # how far past the last source an invented number is taken to lie
 
 
-          def _only_overshoots(mark: str, valid: Collection[int]) -> bool:
+          def _only_overshoots(mark: str, valid: 'Collection[int]') -> bool:
               """Tell whether a list such as `[1, 9]` is of sources, but for one invented at its end."""
               *others, last = map(int, re.findall(r"\d+", mark))
               are_sources = all(number in valid or number == 1 for number in others)
@@ -1299,7 +1351,7 @@ workflow:
               return are_sources and is_rising and last <= max(valid, default=0) + _MAX_OVERSHOOT
 
 
-          def _rewrite_marks(marks: str, valid: Collection[int], ends_clause: bool) -> str:
+          def _rewrite_marks(marks: str, valid: 'Collection[int]', ends_clause: bool) -> str:
               kept: list[str] = []
               for mark in _MARK.findall(marks):
                   ranges = _RANGE.findall(_NOT_A_NUMBER.sub("", mark))
@@ -1314,15 +1366,7 @@ workflow:
               return "".join(kept)
 
 
-          CODE = re.compile(
-              r"^[ \t>]*(?:[-*+] +|\d+\. +)?(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})"
-              r"(?:[\s\S]*?\n[ \t>]*(?P=fence)[`~]*[ \t\r]*$|(?P<unclosed>[\s\S]*))"
-              r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)",
-              re.MULTILINE,
-          )
-
-
-          def outside_code(text: str, change: Callable[[str], str]) -> str:
+          def outside_code(text: str, change: 'Callable[[str], str]') -> str:
               """Apply a change to everything but fenced and inline code."""
               parts, position = [], 0
               for code in CODE.finditer(text):
@@ -1336,7 +1380,7 @@ workflow:
               )
 
 
-          def check_citations(text: str, valid: Collection[int], *, before: str = "") -> str:
+          def check_citations(text: str, valid: 'Collection[int]', *, before: str = "") -> str:
               """Rewrite citations as `[1][3]`, without the numbers that are not in `valid`.
 
               `before` is what led up to the text on its line, if that is part of a stream.
@@ -1393,7 +1437,7 @@ workflow:
               return "LATIN" in alphabets and bool(alphabets & {"CYRILLIC", "GREEK"})
 
 
-          def is_dangerous(url: str, allow_hosts: Collection[str]) -> bool:
+          def is_dangerous(url: str, allow_hosts: 'Collection[str]') -> bool:
               """Tell whether an address leads to a program, or shows plain signs of phishing."""
               try:
                   parts = urlsplit(url)
@@ -1414,7 +1458,7 @@ workflow:
               )
 
 
-          def disarm_links(text: str, source_urls: Collection[str], allow_hosts: Collection[str] = ()) -> str:
+          def disarm_links(text: str, source_urls: 'Collection[str]', allow_hosts: 'Collection[str]' = ()) -> str:
               """Turn images, and links to anything but a source, into code spans. Drop dangerous ones."""
 
               def disarm(match: re.Match[str]) -> str:
@@ -1438,15 +1482,340 @@ workflow:
               return outside_code(text, lambda prose: _LINK.sub(disarm, prose))
 
 
-          def main(text: str, footnote_record: str | None, source_list: str | None) -> Json:
-              sources = json.loads(footnote_record)["sources"] if footnote_record else []
-              text = check_citations(text, {source["index"] for source in sources})
-              text = disarm_links(text, {source["url"] for source in sources})
-              return {"answer": break_images(text.strip()) + (source_list or "")}
+          _ADDRESS = r"(?P<address>://[!-'*-{}~]*)"
+
+
+          _MAILBOX = re.compile(
+              rf"{_ADDRESS}|(?<![A-Za-z0-9._%+-])"
+              r"(?P<name>[A-Za-z0-9._%+-]+)@(?P<domain>(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,})"
+          )
+
+
+          _GAP = rf"[ \xa0\u202f{DASHES}-]"
+
+
+          _NUMBER_masking = re.compile(
+              rf"{_ADDRESS}|(?<![A-Za-z0-9_=])(?<![A-Za-z]/)(?<!\d[.-])(?:"
+              r"(?P<identity>[1-9]\d{5} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{3}[\dXx]"
+              rf"|\d{{3}}[{DASHES}-]\d\d[{DASHES}-]\d{{4}})"
+              rf"|(?P<mobile>(?:(?:\+|00)?86{_GAP}?)?1[3-9]\d(?:{_GAP}?\d{{4}}){{2}}"
+              r"|(?:\+44 ?|0)7\d{3} ?\d{3} ?\d{3})"
+              rf"|(?P<card>[2-6]\d{{14,18}}|3\d{{3}}{_GAP}\d{{6}}{_GAP}\d{{5}}"
+              rf"|[2-6]\d{{3}}(?:{_GAP}\d{{4}}){{3}}(?P<tail>{_GAP}\d{{3}})?)"
+              rf"|(?P<phone>(?:\+\d{{1,3}}{_GAP}?)?\(?\d{{3}}\)?(?:{_GAP}|\.)?\d{{3}}(?:{_GAP}|\.)?\d{{4}})"
+              r")(?![A-Za-z0-9_]|[.-]\d)"
+          )
+
+
+          # What code and commands hold: ssh root@host.org, logo@2x.png.
+          _NOBODY = re.compile(r"(?:root|ubuntu|user|username|you)@.*|.*\.(?:png|jpg)")
+
+
+          _ROLE = re.compile(
+              r"(?:.*[._-])?(?:info|support|help|sales|press|media|pr|ir|hr|contact|hello|admin|office|team"
+              r"|services?|billing|security|privacy|legal|jobs|careers|[ei]nquiries|feedback|no-?reply|git"
+              r"|admissions|bookings?|tickets|orders|care|customer\w*|marketing|webmaster|kefu)(?:[._-].*)?",
+              re.IGNORECASE,
+          )
+
+
+          def _mask_mailbox(match: re.Match[str]) -> str:
+              if match["address"] or _ROLE.fullmatch(match["name"]) or _NOBODY.fullmatch(match[0]):
+                  return match[0]
+              return f"{match['name'][0]}•••@{match['domain']}"
+
+
+          _FILLER = r"(?:[\s:：#*.为是约达号码了]|\b(?:no|number|id|is|was|of|at|about)\b){0,8}$"
+
+
+          _BUSINESS_BEFORE = re.compile(
+              r"(?:[$¥€£￥]|\b(?:usd|rmb|cny|order|invoice|tracking|isbn|serial|revenue|hotline)"
+              rf"|订单|单号|编号|流水|营收|收入|金额|热线|客服电话){_FILLER}",
+              re.IGNORECASE,
+          )
+
+
+          _MOBILE_BEFORE = re.compile(rf"(?:\b(?:mobile|cell)(?: ?phone)?|手机){_FILLER}", re.IGNORECASE)
+
+
+          _UNIT_AFTER = re.compile(
+              r"[ *]{0,3}(?:(?:yuan|dollars?|euros?|pounds|usd|rmb|cny|people|views|shares|bytes|tons|km)\b"
+              r"|[美欧日港]?元|人民币|人次|平方|立方|吨|股|字节|%)",
+              re.IGNORECASE,
+          )
+
+
+          def _passes_luhn(number: str) -> bool:
+              digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+              return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+          def _mask_number(match: re.Match[str], before: str) -> str:
+              number, tail = match[0], match["tail"] or ""  # a card's last digits, or the code after it
+              before += match.string[max(0, match.start() - LOOKBACK_CHARS) : match.start()]
+              before = before[-LOOKBACK_CHARS:].rpartition("\n")[2]
+              if (
+                  match["address"]
+                  or _BUSINESS_BEFORE.search(before)
+                  or (not tail and _UNIT_AFTER.match(match.string, match.end()))
+                  or (match["card"] and not any(map(_passes_luhn, {number, number.removesuffix(tail)})))
+                  # North American mobile numbers look like any other, so only the words before can tell.
+                  or (match["phone"] and not _MOBILE_BEFORE.search(before))
+              ):
+                  return number
+              return number[:3] + re.sub(r"\d", "•", number[3:-2]) + number[-2:]
+
+
+          def mask_personal_data(text: str, *, before: str = "") -> str:
+              """Mask identity numbers, bank cards, mobile numbers and mailboxes that are not a role's.
+
+              `before` is what led up to the text, if that is part of a stream.
+              """
+              text = _MAILBOX.sub(_mask_mailbox, text)
+              return _NUMBER_masking.sub(lambda number: _mask_number(number, before), text)
+
+
+          class OutputFilter:
+              def __init__(self, allow_hosts: 'Collection[str]', *, checks_citations: bool) -> None:
+                  self.sources: Sequence[Source] = ()
+                  self.checks_citations = checks_citations
+                  self.has_masked = False
+                  self._allow_hosts = allow_hosts
+                  self._cutter = Cutter()
+                  self._before = ""  # the last words shown on this line
+
+              def feed(self, chunk: str) -> str:
+                  """Take the next chunk, and return the text that is now safe to show."""
+                  return "".join(map(self._show, self._cutter.feed(chunk)))
+
+              def finish(self) -> str:
+                  """Return what was held back, and start afresh."""
+                  *pieces, last = self._cutter.finish()
+                  if self.checks_citations and not last.is_code:
+                      last = Piece(_BROKEN_CITATION.sub("", last.text))
+                  text = "".join(map(self._show, [*pieces, last]))
+                  self._cutter, self._before = Cutter(), ""
+                  return text
+
+              def _show(self, piece: 'Piece') -> str:
+                  text, is_prose = piece.text, not piece.is_code
+                  if is_prose and self.checks_citations and _MAY_CITE.search(text):
+                      text = self._check_citations(text)
+                  if is_prose and _MAY_LINK.search(text):
+                      text = self._check_links(text)
+                  if _MAY_BE_PERSONAL.search(text):
+                      text = self._mask(text)
+                  self._before = (self._before + text).rpartition("\n")[2][-LOOKBACK_CHARS:]
+                  return text
+
+              def _check_citations(self, text: str) -> str:
+                  valid = {source.index for source in self.sources}
+                  return check_citations(text, valid, before=self._before)
+
+              def _check_links(self, text: str) -> str:
+                  lead = "…" if self._before else ""  # so that " ~~~" in mid-line opens no code block
+                  urls = {source.url for source in self.sources}
+                  return disarm_links(lead + text, urls, self._allow_hosts)[len(lead) :]
+
+              def _mask(self, text: str) -> str:
+                  masked = mask_personal_data(text, before=self._before)
+                  self.has_masked |= masked != text
+                  return masked
+
+
+          UNCITED = Notice(code='uncited', text='This answer could not be tied to its sources: it has no valid citation.', text_zh='这个回答没有有效的引用，无法与来源对应。')
+
+
+          def break_images(text: str) -> str:
+              """Put an invisible joiner into whatever could load an image, for a viewer that is not ours.
+
+              Code is no exception: viewers differ on where it ends, and a stray backtick can undo it.
+              """
+              loaders = "img|image|picture|video|audio|source|svg|iframe|object|embed|link|style|input"
+              return re.sub(rf"(?i)!(?=\[)|<(?=(?:{loaders})\b)", "\\g<0>\u2060", text)
+
+
+          # A match without an index is a bracket that belongs to its sentence.
+          CITATION = re.compile(rf"{NOT_A_CITATION}|\[(?P<index>[1-9]\d{{0,2}})\]")
+
+
+          def find_citations(text: str) -> 'Iterator[re.Match[str]]':
+              """Yield each citation of a checked text. Its number is the group `index`."""
+              prose = CODE.sub(lambda code: "`" * len(code[0]), text)
+              return (match for match in CITATION.finditer(prose) if match["index"])
+
+
+          def cited_indexes(text: str) -> list[int]:
+              """Return the sources that a checked text cites, in order of first use."""
+              return list(dict.fromkeys(int(match["index"]) for match in find_citations(text)))
+
+
+          _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
+
+
+          _START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
+
+
+          # Chinese belongs to a link only where a path or a value begins with it, as in /wiki/北京.
+          # Anywhere else it is the sentence going on, without a space. So is all before the next link.
+          _LINK_addresses = re.compile(
+              rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              re.IGNORECASE,
+          )
+
+
+          def _trim(url: str) -> str:
+              """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
+              url = url.rstrip(".,;:!?'*]")
+              surplus = url.count(")") - url.count("(")
+              return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url
+
+
+          def with_scheme(url: str) -> str:
+              return url if re.match(r"(?i)https?://|[a-z]+:(?!\d)", url) else f"https://{url}"
+
+
+          def find_links(text: str) -> list[str]:
+              """Return what is plainly a link: it starts with http://, https:// or www."""
+              links = (with_scheme(_trim(link)) for link in _LINK_addresses.findall(text))
+              return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+
+
+          _TRACKING = re.compile(
+              r"(utm_\w+|gclid|gbraid|wbraid|dclid|fbclid|msclkid|yclid|srsltid|igshid|mc_[ce]id|spm|_ga)=",
+              re.IGNORECASE,
+          )
+
+
+          def host_of(url: str) -> str:
+              """Return the host in lower-case ASCII without `www.`, or "" if there is none."""
+              with suppress(ValueError):
+                  host = (urlsplit(url).hostname or "").strip(".")
+                  return host.encode("idna").decode().removeprefix("www.")
+              return ""
+
+
+          def page_key(url: str) -> str:
+              """Return what the addresses of one page have in common."""
+              with suppress(ValueError):
+                  if host := host_of(url):
+                      parts = urlsplit(url)
+                      port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+                      query = sorted(p for p in parts.query.split("&") if p and not _TRACKING.match(p))
+                      # In a single-page app, the fragment is the page.
+                      route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
+                      return f"{host}{port}{unquote(parts.path).rstrip('/')}?{'&'.join(query)}{route}"
+              return url
+
+
+          def has_unread_link(question: str, sources: 'Sequence[Source]') -> bool:
+              read = {page_key(source.url) for source in sources}
+              return any(page_key(link) not in read for link in find_links(question))
+
+
+          def is_chinese(text: str) -> bool:
+              """Tell whether the text has Chinese characters and no Japanese kana."""
+              return bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)
+
+
+          _NO_SOURCES = ('No sources', '没有来源')
+
+
+          _SOURCES = ('Sources', '来源')
+
+
+          _UNAVAILABLE = ('search unavailable', '搜索不可用')
+
+
+          def _link_to(source: 'Source') -> str:
+              title = " ".join(source.title.split())[:200]
+              # Entities, because Dify draws backslashed brackets as a formula.
+              title = re.sub(r"[][<>`*_$~&\\]", lambda mark: f"&#{ord(mark[0])};", title)
+              url = quote(source.url, safe="%/:?#@&=+,;!*'")
+              return f"[{title}]({url})" if url.lower().startswith("http") else title
+
+
+          @dataclass(frozen=True)
+          class Provider:
+              label: str
+              price_usd: float | None = 0  # the list price of one search; None when it is not known
+              transient: bool = False  # its results stay in memory
+              local: bool = False
+
+
+          PROVIDERS = {
+              "tavily": Provider("Tavily", 0.008),
+              "serpapi": Provider("SerpApi", 0.015),
+              "bocha": Provider("Bocha", None),
+              "brave": Provider("Brave", 0.005, transient=True),
+              "searxng": Provider("SearXNG"),
+              "folder": Provider("Folder", transient=True, local=True),
+              "ddgs": Provider("Keyless search"),
+          }
+
+
+          def provider_label(name: str) -> str:
+              return PROVIDERS[name].label if name in PROVIDERS else name
+
+
+          def list_sources(
+              searches: 'Sequence[Search]',
+              sources: 'Sequence[Source]',
+              notices: 'Sequence[Notice]',
+              *,
+              chinese: bool,
+          ) -> str:
+              """Return the Markdown that follows the answer."""
+              labels = dict.fromkeys(
+                  _UNAVAILABLE[chinese]
+                  if search.origin == "unavailable"
+                  else f"{provider_label(search.provider or '')} ({search.origin})"
+                  for search in searches
+              )
+              parts = []
+              if searches or sources:
+                  heading = f"**{(_SOURCES if sources else _NO_SOURCES)[chinese]}**"
+                  parts.append(f"{heading} · {', '.join(labels)}" if labels else heading)
+              if sources:
+                  parts.append("\n".join(f"{source.index}. {_link_to(source)}" for source in sources))
+              parts += [f"*{notice.text_zh if chinese else notice.text}*" for notice in notices]
+              return "\n\n---\n" + "\n\n".join(parts) if parts else ""
+
+
+          class Search(Record):
+              """How one query went. `paid_calls` and `cost_usd` count what this caller was charged."""
+
+              query: str
+              provider: str | None = None
+              origin: Origin
+              retrieved_at: datetime | None = None
+              paid_calls: int = 0
+              cost_usd: float | None = 0.0
+              retry_after_s: float | None = None  # set when only a rate limit or a full queue was in the way
+              drill: bool = False
+              notices: tuple[Notice, ...] = ()
+
+
+          UTC = timezone.utc  # noqa: UP017
+
+
+          def load_source(fields: 'Json') -> 'Source':
+              moment = fields.get("retrieved_at")
+              retrieved_at = datetime.fromisoformat(moment[:19]).replace(tzinfo=UTC) if moment else None
+              return Source(**fields).replace(retrieved_at=retrieved_at)
+
+
+          def load_findings(record: 'Json') -> 'tuple[list[Search], list[Source], list[Notice]]':
+              return (
+                  [Search(**fields) for fields in record.get("searches", ())],
+                  [load_source(fields) for fields in record.get("sources", ())],
+                  [Notice(**fields) for fields in record.get("notices", ())],
+              )
     - id: reply
       type: custom
       position:
-        x: 4800
+        x: 3520
         y: 300
       data:
         type: answer
@@ -1456,6 +1825,78 @@ workflow:
           先检查再发送，因此一次性给出
         answer: '{{#check.answer#}}'
         variables: []
+    - id: note_1
+      type: custom-note
+      position:
+        x: 0
+        y: -320
+      data:
+        type: ''
+        title: ''
+        desc: ''
+        text: |-
+          {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "1. Plan | 1. 规划", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "A model decides whether to search, and writes up to three queries.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "To tune: the prompt and the model in Plan the search.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "模型判断是否需要搜索，并写出最多三个查询词。", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "可调整：“规划搜索”节点的提示词和模型。", "format": 0}]}]}}
+        theme: blue
+        width: 1540
+        height: 260
+        author: Footnote
+        showAuthor: false
+      width: 1540
+      height: 260
+    - id: note_2
+      type: custom-note
+      position:
+        x: 1600
+        y: -320
+      data:
+        type: ''
+        title: ''
+        desc: ''
+        text: |-
+          {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "2. Search | 2. 搜索", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "The running Footnote searches, reads and ranks, with its live settings. Under ENV, set FOOTNOTE_BASE_URL and FOOTNOTE_API_KEY. Dify reports a wrong key as an SSRF block.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "由正在运行的 Footnote 按它当前的设置搜索、阅读和排序。请在环境变量（ENV）中填写 FOOTNOTE_BASE_URL 和 FOOTNOTE_API_KEY。密钥错误时，Dify 会报告为被 SSRF 防护拦截。", "format": 0}]}]}}
+        theme: green
+        width: 580
+        height: 260
+        author: Footnote
+        showAuthor: false
+      width: 580
+      height: 260
+    - id: note_3
+      type: custom-note
+      position:
+        x: 2240
+        y: -320
+      data:
+        type: ''
+        title: ''
+        desc: ''
+        text: |-
+          {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "3. Write | 3. 撰写", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "One of these nodes runs. To tune: the prompt and the model in each. Leave Context off and keep the memory's query template, or a page could read the keys.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "这些节点每次只运行一个。可调整：各节点的提示词和模型。请保持“上下文”关闭，并保留记忆中的提问模板，否则网页内容可能读到密钥。", "format": 0}]}]}}
+        theme: yellow
+        width: 580
+        height: 260
+        author: Footnote
+        showAuthor: false
+      width: 580
+      height: 260
+    - id: note_4
+      type: custom-note
+      position:
+        x: 2880
+        y: -320
+      data:
+        type: ''
+        title: ''
+        desc: ''
+        text: |-
+          {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "4. Check | 4. 检查", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote's own checks drop invalid citations, disarm links and mask personal data. There is nothing to tune. Keep this group last, or unchecked text is shown.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote 自身的检查会去掉无效引用、使链接不可点击，并遮盖个人信息。这里无需调整。请让这一组保持在最后，否则会显示未经检查的文字。", "format": 0}]}]}}
+        theme: violet
+        width: 900
+        height: 260
+        author: Footnote
+        showAuthor: false
+      width: 900
+      height: 260
     edges:
     - id: start-source-prepare
       type: custom
@@ -1493,69 +1934,21 @@ workflow:
       sourceHandle: source
       target: needs_search
       targetHandle: target
-    - id: needs_search-true-search
+    - id: needs_search-true-ask_footnote
       type: custom
       data:
         sourceType: if-else
-        targetType: iteration
+        targetType: http-request
       source: needs_search
       sourceHandle: 'true'
-      target: search
-      targetHandle: target
-    - id: searchstart-source-request
-      type: custom
-      data:
-        sourceType: iteration-start
-        targetType: code
-        isInIteration: true
-        iteration_id: search
-      source: searchstart
-      sourceHandle: source
-      target: request
-      targetHandle: target
-      zIndex: 1002
-    - id: request-source-ask_footnote
-      type: custom
-      data:
-        sourceType: code
-        targetType: http-request
-        isInIteration: true
-        iteration_id: search
-      source: request
-      sourceHandle: source
       target: ask_footnote
       targetHandle: target
-      zIndex: 1002
-    - id: ask_footnote-source-read_footnote
+    - id: ask_footnote-source-sources
       type: custom
       data:
         sourceType: http-request
         targetType: code
-        isInIteration: true
-        iteration_id: search
       source: ask_footnote
-      sourceHandle: source
-      target: read_footnote
-      targetHandle: target
-      zIndex: 1002
-    - id: read_footnote-source-record
-      type: custom
-      data:
-        sourceType: code
-        targetType: variable-aggregator
-        isInIteration: true
-        iteration_id: search
-      source: read_footnote
-      sourceHandle: source
-      target: record
-      targetHandle: target
-      zIndex: 1002
-    - id: search-source-sources
-      type: custom
-      data:
-        sourceType: iteration
-        targetType: code
-      source: search
       sourceHandle: source
       target: sources
       targetHandle: target

@@ -10,10 +10,10 @@ from services.dify.drawing import draw_chatflow
 from services.dify.export import (
     BACKED,
     STANDALONE,
-    default_model_provider,
     export_workflows,
     exported_providers,
 )
+from services.dify.models import default_model_provider
 from services.llm.endpoints import find_endpoint
 from services.locales import (
     joined,

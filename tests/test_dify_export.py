@@ -1,6 +1,7 @@
 """What graphon's loader does not check: freshness, references, layout and the sandbox's limits."""
 
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -9,10 +10,12 @@ from itertools import combinations
 import pytest
 import yaml
 
-from services.dify.export import BACKED, STANDALONE, export_workflows
+from services.dify import sandbox
+from services.dify.export import BACKED, MODEL, STANDALONE, build_graphs, export_workflows
 from services.errors import UsageError
 from services.prompts import DEFAULTS
 from services.prompts.store import PromptStore
+from services.retrieval.results import iso_date
 from services.settings import Settings, load_settings
 from services.storage import Database
 from tests.conftest import ROOT
@@ -30,7 +33,7 @@ def nodes_of(document, kind):
     return {node["id"]: node["data"] for node in nodes if node["data"]["type"] == kind}
 
 
-@pytest.fixture(scope="module", params=[STANDALONE, BACKED])
+@pytest.fixture(scope="module", params=[STANDALONE, BACKED, MODEL])
 def document(request):
     return yaml.safe_load(export_workflows(Settings(**KEYS), DEFAULTS)[request.param])
 
@@ -68,7 +71,8 @@ def test_every_reference_names_a_value_made_earlier(document):
         used = re.findall(r"\{\{#(.*?)#\}\}", fields)
         used += map(".".join, re.findall(r"\['(\w+)', '(\w+)'\]", fields))
         assert set(used) <= given | set(values_before(node_id)), node_id
-        assert node["data"]["type"] == "http-request" or "API_KEY" not in fields
+        is_note = node["type"] == "custom-note"
+        assert node["data"]["type"] == "http-request" or is_note or "API_KEY" not in fields
 
 
 def test_nodes_are_named_described_and_laid_out_apart(document):
@@ -81,7 +85,7 @@ def test_nodes_are_named_described_and_laid_out_apart(document):
         return x, y, x + node.get("width", 44 if is_dot else 244), y + node.get("height", 250)
 
     for node in nodes.values():
-        if node["data"]["type"] != "iteration-start":
+        if node["type"] == "custom":
             assert re.fullmatch(r".+ \| .+", node["data"]["title"])
             assert re.fullmatch(".+\n.+", node["data"]["desc"])
         if parent := nodes.get(node.get("parentId")):
@@ -94,7 +98,9 @@ def test_nodes_are_named_described_and_laid_out_apart(document):
                 other["id"],
             )
     for edge in graph["edges"]:
-        assert box(nodes[edge["source"]])[2] < box(nodes[edge["target"]])[0], edge["id"]
+        source, target = box(nodes[edge["source"]]), box(nodes[edge["target"]])
+        leads_down = edge["sourceHandle"] == "fail-branch" and source[3] < target[1]
+        assert source[2] < target[0] or leads_down, edge["id"]
 
 
 def test_code_nodes_need_only_the_standard_library(document):
@@ -103,6 +109,13 @@ def test_code_nodes_need_only_the_standard_library(document):
         modules = {n.module for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
         modules |= {n.names[0].name for n in ast.walk(tree) if isinstance(n, ast.Import)}
         assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names, name
+        assert data["code"].startswith("def main(")
+        assert not re.search(r"import (?:UTC|Self)\b", data["code"])  # new in Python 3.11
+        scope = {"__name__": "__main__"}
+        exec(data["code"], scope)
+        for pattern in (value for value in scope.values() if isinstance(value, re.Pattern)):
+            parsed = str(re._parser.parse(pattern.pattern, pattern.flags))
+            assert not re.search("POSSESSIVE|ATOMIC", parsed), pattern  # and so are these
         assert "{{inputs}}" not in data["code"]  # Dify's runner would replace it
 
 
@@ -114,13 +127,19 @@ def test_the_export_follows_the_providers_and_holds_no_key():
         context_chars=3000,
     )
     document = export(settings)
-    assert list(nodes_of(document, "http-request")) == ["ask_bocha", "ask_tavily"]
+    assert list(nodes_of(document, "http-request")) == [
+        "ask_bocha",
+        "ask_tavily",
+        "ask_tavily_snippets",
+    ]
     variables = document["workflow"]["environment_variables"]
     assert {each["name"]: (each["value_type"], each["value"]) for each in variables} == {
         "BOCHA_API_KEY": ("secret", ""),
         "BOCHA_BASE_URL": ("string", "https://api.bochaai.com"),
         "TAVILY_API_KEY": ("secret", ""),
         "TAVILY_BASE_URL": ("string", "https://gateway.example/tavily"),
+        "RESULTS_PER_QUERY": ("number", 10),
+        "CONTEXT_TOKENS": ("number", 4000),
         "CONTEXT_CHARS": ("number", 3000),
     }
     assert "secret-key" not in str(document)
@@ -141,9 +160,84 @@ def test_the_export_follows_the_model_unless_told_otherwise():
     deepseek, tongyi = "langgenius/deepseek/deepseek", "langgenius/tongyi/tongyi"
     assert models() == [(deepseek, "small"), (deepseek, "big")]
     assert models(model_provider="Tongyi", model="qwen: plus") == [(tongyi, "qwen: plus")] * 2
-    assert export(settings)["dependencies"] == []
     with pytest.raises(UsageError, match=deepseek):
         models(model_provider="deep seek")
+
+
+def test_no_plugin_is_pinned(document):
+    assert document["dependencies"] == []
+
+
+def test_each_group_has_a_note_in_both_languages(document):
+    nodes = document["workflow"]["graph"]["nodes"]
+    notes = [node for node in nodes if node["type"] == "custom-note"]
+    for note in notes:
+        title, *lines = json.loads(note["data"]["text"])["root"]["children"]
+        assert " | " in title["children"][0]["text"] and len(lines) >= 2
+    for node in nodes:
+        x = node["position"]["x"]
+        is_below = (0 <= x - note["position"]["x"] < note["width"] for note in notes)
+        assert "parentId" in node or any(is_below), node["id"]
+
+
+@pytest.mark.parametrize(
+    ("url", "model", "plugin", "switch"),
+    [
+        ("https://api.openai.com/v1", "", "openai", {"reasoning_effort": "none"}),
+        ("https://api.openai.com/v1", "gpt-5-mini", "openai", {"reasoning_effort": "minimal"}),
+        ("https://api.deepseek.com", "", "deepseek", {"thinking": False}),
+        ("https://api.moonshot.cn/v1", "", "moonshot", {"thinking": False}),
+        ("https://open.bigmodel.cn/api/paas/v4", "", "zhipuai", {"thinking": False}),
+        (
+            "https://dashscope.aliyuncs.com/compatible-mode/v1",
+            "",
+            "tongyi",
+            {"enable_thinking": False},
+        ),
+        ("http://127.0.0.1:11434/v1", "m", "ollama", {"think": False}),
+        ("https://gateway.example/v1", "m", "openai_api_compatible", {"enable_thinking": False}),
+    ],
+)
+def test_thinking_is_off_in_every_model_node(url, model, plugin, switch):
+    graph = build_graphs(Settings(openai_base_url=url, model=model), DEFAULTS)[BACKED]
+    models = [node["data"]["model"] for node in graph.nodes if node["data"]["type"] == "llm"]
+    assert len(models) == 6
+    for each in models:
+        assert each["provider"] == f"langgenius/{plugin}/{plugin}"
+        assert each["completion_params"].items() >= switch.items()
+
+
+def test_a_model_at_another_endpoint_gets_that_endpoints_plugin(env):
+    env(
+        FOOTNOTE_ENDPOINT_DS_URL="https://api.deepseek.com",
+        FOOTNOTE_ENDPOINT_DS_KEY="ds-secret-key",
+        OPENAI_API_KEY="openai-secret-key",
+        FOOTNOTE_MODEL="big@ds",
+        FOOTNOTE_SMALL_MODEL="small",
+    )
+    files = export_workflows(load_settings(), DEFAULTS)
+    nodes = nodes_of(yaml.safe_load(files[BACKED]), "llm")
+    assert [
+        (nodes[n]["model"]["provider"], nodes[n]["model"]["name"]) for n in ("plan", "write_found")
+    ] == [
+        ("langgenius/openai/openai", "small"),
+        ("langgenius/deepseek/deepseek", "big"),
+    ]
+    assert "secret-key" not in str(files)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2026-01-02T10:00:00+08:00",
+        "Fri, 02 Jan 2026 10:00:00 GMT",
+        "Jan 2, 2026",
+        "2026年1月2日",
+        "Jan 2026",
+    ],
+)
+def test_the_sandbox_reads_providers_dates_as_footnote_does(text):
+    assert sandbox.iso_date(text) == iso_date(text)
 
 
 def test_the_command_exports_the_live_prompts(tmp_path):

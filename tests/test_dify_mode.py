@@ -1,6 +1,7 @@
 import json
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,7 @@ from services.answering.context import History
 from services.answering.modes.dify import check_connection
 from services.answering.run import get_answer
 from services.chat.live import LiveAnswer
-from services.dify.export import STANDALONE
+from services.dify.export import MODEL, STANDALONE
 from services.errors import FootnoteError
 from services.runtime import Runtime
 from services.settings import load_settings
@@ -16,6 +17,8 @@ from tests.conftest import ROOT
 from tests.fakes.dify import KEY, USAGE, Chatflow, FakeDify, ending, message, refusal
 from tests.fakes.model import plan
 from tests.fakes.server import RESET, Response, wait_until
+
+pytest_plugins = ["tests.fakes.api"]
 
 
 @pytest.fixture
@@ -53,7 +56,7 @@ def test_our_chatflow_shows_its_steps_sources_label_and_usage(our_chatflow, dify
     assert (answer.answer, answer.status, codes(answer)) == (
         "The bridge is 41 km long [1].",
         "complete",
-        [],
+        ["snippets_only"],
     )
     assert [(s.index, s.url, s.cited) for s in answer.sources] == [
         (1, "https://bridges.example/strait", True),
@@ -80,6 +83,44 @@ def test_the_conversation_is_kept_and_other_branches_are_told(our_chatflow, dify
     third = ask("xyzzy", first, second)
     assert (third.answer, codes(third)) == ("Nothing.", ["dify_new_conversation", "nothing_found"])
     assert third.state != second.state
+
+
+def test_a_regenerated_turn_is_not_in_difys_history_twice(our_chatflow, dify, model):
+    first = ask()
+    ask("And the toll?", first)
+    again = ask("And the toll?", first)
+    assert codes(again) == ["dify_new_conversation"]
+    sent = str(model.plans[-1]["messages"])
+    assert (sent.count("And the toll?"), sent.count("How long is the bridge?")) == (1, 1)
+    assert codes(ask("Thanks", first, again)) == []
+    assert [len(turns) for turns in dify.conversations.values()] == [2, 2]
+
+
+def test_a_conversation_stored_without_its_last_message_goes_on(dify):
+    first = ask()
+    ask("More?", first.replace(state={"dify_conversation": first.state["dify_conversation"]}))
+    assert len(dify.conversations) == 1
+
+
+@pytest.mark.parametrize("closing", ["It is 41 km.", "It is 41 km long.", ""])
+def test_an_agents_answer_appears_once(dify, closing):
+    pieces = [message(piece, "agent_message") for piece in ("It is ", "41 km.")]
+    dify.reply = [*pieces, message(closing), *ending()]
+    assert ask().answer == (closing or "It is 41 km.")
+
+
+def test_with_footnote_as_the_model_the_footer_becomes_sources(dify, model, tavily, api):
+    text = (ROOT / "dify_workflows" / MODEL).read_text(encoding="utf-8")
+    dify.reply = Chatflow(text, SimpleNamespace(base_url=f"{api.url}/v1"))
+    model.reply = "It costs $8 [2].\n\n---\n\n- Mail jane.doe@mail.example"
+    answer = ask()
+    assert answer.answer == "It costs $8 [2].\n\n---\n\n- Mail j•••@mail.example"
+    assert [(s.index, s.url, s.cited) for s in answer.sources] == [
+        (2, "https://tolls.example/strait", True)
+    ]
+    assert [notice.text for notice in answer.notices] == [
+        "Personal data in this answer was masked."
+    ]
 
 
 def test_another_apps_answer_keeps_its_own_references(dify):

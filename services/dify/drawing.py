@@ -2,8 +2,7 @@
 
 import json
 
-from services.dify.chatflow import build_chatflow
-from services.dify.export import services_of
+from services.dify.export import build_graphs
 from services.locales import in_language
 from services.prompts import Prompts
 from services.settings import Settings
@@ -18,7 +17,7 @@ _STYLE = (
 
 def draw_chatflow(chatflow: str, settings: Settings, prompts: Prompts, language: str) -> str:
     """Return the graph in Graphviz's language, with the loop opened out."""
-    graph = build_chatflow(services_of(chatflow, settings), prompts, model={}, planner={})
+    graph = build_graphs(settings, prompts)[chatflow]
     lines = list(_STYLE)
     for node in graph.nodes:
         if (kind := node["data"]["type"]) != "iteration-start":

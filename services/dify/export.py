@@ -1,36 +1,28 @@
-"""The two chatflows as files that Dify imports, from the app's own prompts and settings."""
+"""The chatflows as files that Dify imports, from the app's own prompts and settings."""
 
 import re
 import uuid
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from typing import NamedTuple
 
-from services.dify.chatflow import SERVICES, build_chatflow
+from services.answering.steps.gathering import RESULTS_PER_QUERY
+from services.dify.chatflow import (
+    ATTEMPTS,
+    build_backed_flow,
+    build_model_flow,
+    build_standalone_flow,
+)
 from services.dify.graph import Graph, Json
-from services.errors import UsageError
-from services.llm.endpoints import find_endpoint
+from services.dify.models import footnote_in_dify, model_in_dify
+from services.llm.endpoints import find_endpoint, window_tokens
 from services.locales import Phrase, phrase
 from services.prompts import Prompts
 from services.prompts.exchange import dump_yaml
-from services.reading.budget import default_budget_chars
+from services.reading.budget import BUDGET_TOKENS
 from services.settings import Settings
 
-STANDALONE, BACKED = "footnote-standalone.yml", "footnote-backed.yml"
-_FOOTNOTE_FROM_DOCKER = "http://host.docker.internal:8501"
-_PLUGIN_OF_HOST = {
-    "api.openai.com": "openai",
-    "api.deepseek.com": "deepseek",
-    "dashscope.aliyuncs.com": "tongyi",
-    "dashscope-intl.aliyuncs.com": "tongyi",
-    "localhost:11434": "ollama",
-}
-# Dify offers to install a plugin that is named with its checksum. Others are installed by hand.
-_PLUGIN_RELEASES = {
-    "langgenius/openai": "0.3.8@592c8252795b5f75807de2d609a03196ed02596b409f7642b4a07548c7ff57ef",
-    "langgenius/openai_api_compatible": (
-        "0.0.73@4cf123ffaa4556f079bed6c47f3a462cc825504b859b183239e74eb19136a4b5"
-    ),
-}
+MODEL, BACKED, STANDALONE = "footnote-model.yml", "footnote-backed.yml", "footnote-standalone.yml"
+FOOTNOTE_FROM_DOCKER = "http://host.docker.internal:8501"
 _FEATURES_OFF = (
     "file_upload",
     "retriever_resource",
@@ -39,14 +31,48 @@ _FEATURES_OFF = (
     "suggested_questions_after_answer",
     "text_to_speech",
 )
-_APPS = {
-    STANDALONE: (
-        "Footnote (standalone)",
-        phrase("Answers from the live web, with checked citations."),
+
+
+class Chatflow(NamedTuple):
+    app_name: str
+    label: Phrase
+    summary: Phrase
+    lacks: Phrase  # against the mode fast
+
+
+CHATFLOWS = {
+    MODEL: Chatflow(
+        "Footnote (as the model)",
+        phrase("Footnote as the model"),
+        phrase("The same answer as Fast, checked and streamed. Footnote must keep running."),
+        phrase(
+            "Prompts are edited in Footnote, not in Dify. There are no attached files, search "
+            "filters or long-term memory."
+        ),
     ),
-    BACKED: (
+    BACKED: Chatflow(
         "Footnote (backed by its API)",
-        phrase("Searches through Footnote, with its cache, breakers and quota."),
+        phrase("Backed by Footnote"),
+        phrase(
+            "The same sources as Fast, with the prompts and the model in Dify. Footnote must keep "
+            "running."
+        ),
+        phrase(
+            "The answer does not stream, and a reworded answer loses its citations. There is no "
+            "fallback model, and there are no attached files, search filters or long-term memory."
+        ),
+    ),
+    STANDALONE: Chatflow(
+        "Footnote (standalone)",
+        phrase("Standalone"),
+        phrase(
+            "Footnote's ranking and checks inside Dify. It needs only a model and a search key."
+        ),
+        phrase(
+            "It lacks all that Backed by Footnote lacks. It also has no cache, breakers, quota or "
+            "budget, and reads no page, link or folder itself. Only Tavily sends page text: with "
+            "another provider it answers from snippets, and says so."
+        ),
     ),
 }
 
@@ -57,93 +83,111 @@ def export_workflows(
     *,
     model_provider: str | None = None,
     model: str | None = None,
+    mode: str = "fast",
+    stamp: Phrase | None = None,
 ) -> dict[str, str]:
-    """Return the YAML of each chatflow by its file name. Keys are exported empty."""
-    provider = _full_name((model_provider or "").strip() or default_model_provider(settings))
-    model = (model or "").strip()
-    own_model = find_endpoint(settings).model
-    writer = {"provider": provider, "name": model or own_model}
-    is_own = writer["name"] == own_model
-    planner = {**writer, "name": (is_own and settings.small_model) or writer["name"]}
-    files = {}
-    for name in _APPS:
-        services = services_of(name, settings)
-        graph = build_chatflow(services, prompts, writer, planner)
-        files[name] = dump_yaml(_document(name, graph, _variables(services, settings), provider))
-    return files
+    """Return the YAML of each chatflow by its file name. Keys are exported empty.
+
+    Only Footnote itself can answer in another mode than `fast`. `stamp` becomes the description.
+    """
+    graphs = build_graphs(
+        settings, prompts, (model_provider or "").strip(), (model or "").strip(), mode
+    )
+    variables = {
+        MODEL: [],
+        BACKED: _address("footnote", FOOTNOTE_FROM_DOCKER),
+        STANDALONE: _standalone_variables(settings),
+    }
+    return {
+        name: dump_yaml(_document(CHATFLOWS[name], graph, variables[name], stamp))
+        for name, graph in graphs.items()
+    }
 
 
-def services_of(chatflow: str, settings: Settings) -> list[str]:
-    """Return the services that a chatflow searches through, in order."""
-    return exported_providers(settings) if chatflow == STANDALONE else ["footnote"]
+def build_graphs(
+    settings: Settings, prompts: Prompts, provider: str = "", model: str = "", mode: str = "fast"
+) -> dict[str, Graph]:
+    graphs = {MODEL: build_model_flow(footnote_in_dify(mode))}
+    if mode == "fast":
+        writer, planner = _models(settings, provider, model)
+        graphs[BACKED] = build_backed_flow(prompts, writer, planner)
+        providers = exported_providers(settings)
+        graphs[STANDALONE] = build_standalone_flow(providers, prompts, writer, planner)
+    return graphs
 
 
 def exported_providers(settings: Settings) -> list[str]:
     """Return the user's providers that the standalone chatflow can call, or the usual two."""
-    return [name for name in settings.provider_chain if name in SERVICES] or ["tavily", "serpapi"]
+    return [name for name in settings.provider_chain if name in ATTEMPTS] or ["tavily", "serpapi"]
 
 
-def default_model_provider(settings: Settings) -> str:
-    host = urlsplit(find_endpoint(settings).base_url).netloc
-    return _PLUGIN_OF_HOST.get(host, "openai_api_compatible")
-
-
-def _full_name(provider: str) -> str:
-    if re.fullmatch(r"[\w-]+", provider, re.ASCII):
-        return f"langgenius/{provider}/{provider}".lower()
-    if re.fullmatch(r"[\w-]+/[\w-]+/[\w-]+", provider, re.ASCII):
-        return provider.lower()
-    raise UsageError(
-        phrase(
-            "Write the model provider as Dify names it: deepseek, or langgenius/deepseek/deepseek."
-        )
+def _models(settings: Settings, provider: str, model: str) -> tuple[Json, Json]:
+    """Return the model that writes and the one that plans. A model of one's choice does both."""
+    main = find_endpoint(settings)
+    if model not in ("", main.model, main.full_name):
+        writer = model_in_dify(settings, model, provider)
+        return writer, writer
+    small = settings.small_model or main.full_name
+    is_beside = find_endpoint(settings, small).name == main.name
+    return (
+        model_in_dify(settings, main.full_name, provider),
+        model_in_dify(settings, small, provider if is_beside else ""),
     )
 
 
-def _variables(services: Sequence[str], settings: Settings) -> list[Json]:
-    rows: list[tuple[str, str, object, Phrase]] = []
-    for name in services:
-        url = getattr(settings, f"{name}_base_url", _FOOTNOTE_FROM_DOCKER)
-        url = settings.redact(re.sub(r"//[^/]*@", "//", url))  # without a gateway's password
-        rows.append((f"{name}_api_key", "secret", "", phrase("Paste the key here.")))
-        rows.append((f"{name}_base_url", "string", url, phrase("Scheme and host.")))
-    about = phrase("Source text for one answer.")
-    rows.append(
-        ("context_chars", "number", settings.context_chars or default_budget_chars([]), about)
-    )
+def _standalone_variables(settings: Settings) -> list[Json]:
+    variables = []
+    for name in exported_providers(settings):
+        url = re.sub(r"//[^/]*@", "//", getattr(settings, f"{name}_base_url"))  # no password
+        variables += _address(name, settings.redact(url))
+    window = window_tokens(settings, settings.model)
+    tokens = window // 2 if window else BUDGET_TOKENS  # the prompt and the reply need room too
+    numbers = {
+        "results_per_query": (RESULTS_PER_QUERY, phrase("From 1 to 20.")),
+        "context_tokens": (tokens, phrase("Source text for one answer.")),
+        "context_chars": (
+            settings.context_chars or 0,
+            phrase("If not 0, the source text in characters, in the place of CONTEXT_TOKENS."),
+        ),
+    }
+    return variables + [_variable(name, "number", *row) for name, row in numbers.items()]
+
+
+def _address(service: str, url: str) -> list[Json]:
     return [
-        {
-            "id": str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
-            "name": name.upper(),
-            "description": " ".join(description),
-            "value_type": kind,
-            "value": value,
-            "selector": ["env", name.upper()],
-        }
-        for name, kind, value, description in rows
+        _variable(f"{service}_api_key", "secret", "", phrase("Paste the key here.")),
+        _variable(f"{service}_base_url", "string", url, phrase("Scheme and host.")),
     ]
 
 
-def _document(name: str, graph: Graph, variables: list[Json], model_provider: str) -> Json:
-    plugin = model_provider.rpartition("/")[0]
-    dependencies = [
-        {"type": "marketplace", "value": {"marketplace_plugin_unique_identifier": f"{plugin}:{v}"}}
-        for known, v in _PLUGIN_RELEASES.items()
-        if known == plugin
-    ]
+def _variable(name: str, kind: str, value: object, about: Phrase) -> Json:
+    return {
+        "id": str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
+        "name": name.upper(),
+        "description": " ".join(about),
+        "value_type": kind,
+        "value": value,
+        "selector": ["env", name.upper()],
+    }
+
+
+def _document(
+    chatflow: Chatflow, graph: Graph, variables: Sequence[Json], stamp: Phrase | None
+) -> Json:
     return {
         "version": "0.6.0",
         "kind": "app",
         "app": {
-            "name": _APPS[name][0],
-            "description": " ".join(_APPS[name][1]),
+            "name": chatflow.app_name,
+            "description": " ".join(stamp or chatflow.summary),
             "mode": "advanced-chat",
             "icon": "🔎",
             "icon_type": "emoji",
             "icon_background": "#E0F2FE",
             "use_icon_as_answer_icon": False,
         },
-        "dependencies": dependencies,
+        # Dify would offer to replace the workspace's plugin with a pinned one, however old.
+        "dependencies": [],
         "workflow": {
             "environment_variables": variables,
             "conversation_variables": [],
@@ -153,8 +197,8 @@ def _document(name: str, graph: Graph, variables: list[Json], model_provider: st
                 **{feature: {"enabled": False} for feature in _FEATURES_OFF},
             },
             "graph": {
-                "viewport": {"x": 60, "y": 160, "zoom": 0.6},
-                "nodes": graph.nodes,
+                "viewport": {"x": 60, "y": 280, "zoom": 0.6},
+                "nodes": graph.nodes + graph.notes,
                 "edges": graph.edges,
             },
         },

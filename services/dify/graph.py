@@ -1,21 +1,22 @@
 """Dify's graph format: the fields of each kind of node, and their places on the canvas."""
 
+import copy
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from services.answering.context import HISTORY_TURNS
 from services.dify.bundling import bundle
 from services.llm.dify import join_title
-from services.locales import (
-    Phrase,
-)
+from services.locales import Phrase
 from services.prompts import VARIABLE
 
 Json = dict[str, Any]
 _COLUMN, _ROW = 320, 300  # a node is 244 wide, and up to about 250 high with its description
-_MEMORY_TURNS = 10
+_NOTE_HEIGHT, _NOTE_GAP = 260, 60
 _BLANK, _UNTITLED = Phrase.as_is(""), {"title": "", "desc": ""}
 
 
@@ -25,6 +26,7 @@ class Graph:
 
     nodes: list[Json] = field(default_factory=list)
     edges: list[Json] = field(default_factory=list)
+    notes: list[Json] = field(default_factory=list)
     captions: dict[str, tuple[Phrase, Phrase]] = field(default_factory=dict)  # by node
     _loop: str = ""
 
@@ -42,6 +44,22 @@ class Graph:
         self.nodes.append(node)
         self.captions[node_id] = title, about
         return node
+
+    def note(self, column: float, columns: float, theme: str, *paragraphs: Phrase) -> None:
+        """Put a note above a group of nodes, in both languages. Its first paragraph is bold."""
+        size = {"width": round(columns * _COLUMN) - _NOTE_GAP, "height": _NOTE_HEIGHT}
+        title, *body = paragraphs
+        lines = [join_title(title), *(p.text for p in body), *(p.text_zh for p in body)]
+        data = {"type": "", **_UNTITLED, "text": _rich_text(lines), "theme": theme, **size}
+        self.notes.append(
+            {
+                "id": f"note_{len(self.notes) + 1}",
+                "type": "custom-note",
+                "position": {"x": round(column * _COLUMN), "y": -_NOTE_HEIGHT - _NOTE_GAP},
+                "data": {**data, "author": "Footnote", "showAuthor": False},
+                **size,
+            }
+        )
 
     def link(self, *path: str, by: str = "source") -> None:
         """Join nodes in a row. `by` names the branch by which the first is left."""
@@ -69,6 +87,19 @@ class Graph:
 
     def close_loop(self) -> None:
         self._loop = ""
+
+
+def _rich_text(lines: Sequence[str]) -> str:
+    """A note holds the state of Lexical, Dify's text editor."""
+    block = {"direction": "ltr", "format": "", "indent": 0, "version": 1}
+    words = {"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1}
+    paragraphs = [
+        {**block, "type": "paragraph", "children": [{**words, "text": line, "format": int(not i)}]}
+        for i, line in enumerate(lines)
+    ]
+    return json.dumps(
+        {"root": {**block, "type": "root", "children": paragraphs}}, ensure_ascii=False
+    )
 
 
 def ref(name: str) -> str:
@@ -100,10 +131,10 @@ def llm(model: Json, prompt: str, preamble: str = "") -> Json:
     # question be expanded as a template, and so read the secrets.
     return {
         "type": "llm",
-        "model": {**model, "mode": "chat", "completion_params": {}},
+        "model": copy.deepcopy(model),  # or YAML would write a reference to the first use
         "prompt_template": [{"role": "system", "text": _template(prompt)}],
         "memory": {
-            "window": {"enabled": True, "size": _MEMORY_TURNS},
+            "window": {"enabled": True, "size": HISTORY_TURNS},
             "query_prompt_template": preamble + ref("sys.query"),
         },
         "context": {"enabled": False, "variable_selector": []},
@@ -128,7 +159,14 @@ def _template(prompt: str) -> str:
     return "".join(parts)
 
 
-def http(url: str, key: str, body: str = "", params: Sequence[str] = (), read_s: int = 8) -> Json:
+def http(
+    url: str,
+    key: str,
+    body: str = "",
+    params: Sequence[str] = (),
+    read_s: int = 8,
+    retry: bool = True,
+) -> Json:
     """A POST of JSON, or without a body a GET. An empty key fails it before anything is sent."""
     config = {"type": "bearer"} if body else {"type": "custom", "header": "X-Api-Key"}
     return {
@@ -144,7 +182,7 @@ def http(url: str, key: str, body: str = "", params: Sequence[str] = (), read_s:
         },
         "timeout": {"connect": 5, "read": read_s, "write": 5},
         "variables": [],
-        "retry_config": {"retry_enabled": True, "max_retries": 1, "retry_interval": 200},
+        "retry_config": {"retry_enabled": retry, "max_retries": 1, "retry_interval": 200},
     }
 
 

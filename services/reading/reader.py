@@ -103,8 +103,7 @@ class Reader:
     ) -> Reading:
         """Return the same sources, with the text of the most promising pages that had none."""
         stop = stop or Stop()
-        sources = [_without_walls(source, question) for source in sources]
-        sources = [_without_stand_in(source, question) for source in sources]
+        sources = [without_stand_ins(source, question) for source in sources]
         top, further = choose_pages(sources, question, self._settings)
         wanted = {source.url: source for source in (*top, *further) if not source.content}
         with self._lock:
@@ -281,8 +280,9 @@ def _without_walls(source: Source, question: str) -> Source:
     return source.replace(**walls)
 
 
-def _without_stand_in(source: Source, question: str) -> Source:
+def without_stand_ins(source: Source, question: str) -> Source:
     """Drop the provider's text if it is a wall's, so that the page itself can be tried."""
+    source = _without_walls(source, question)
     if source.content and _is_web_page(source) and _is_stand_in(source.content, source, question):
         return source.replace(content="")
     return source

@@ -33,8 +33,12 @@ def search(request: SearchRequest, settings: Settings, timeout_s: float) -> Repl
         # An empty search has an error field too, but with the status Success.
         if "organic_results" not in body and body["search_metadata"]["status"] != "Success":
             raise ProviderError("serpapi", "outage")
-        results = [_result(hit) for hit in body.get("organic_results") or ()]
-        return Reply(arrange(_direct_answers(body, parameters), results, _stories(body)))
+        return Reply(read_hits(body, parameters))
+
+
+def read_hits(body: dict[str, Any], parameters: dict[str, Any]) -> list[Hit]:
+    results = [_result(hit) for hit in body.get("organic_results") or ()]
+    return arrange(_direct_answers(body, parameters), results, _stories(body))
 
 
 def _result(hit: dict[str, Any]) -> Hit:
