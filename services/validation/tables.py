@@ -167,7 +167,7 @@ def _to_table(rows: Sequence[Row], fields: Fields) -> Table | None:
     if (start := _find_header(rows, fields)) is None:
         return None
     header = rows[start][1]
-    body = {number: cells for number, cells in rows[start + 1 :] if cells != header}
+    body = dict(rows[start + 1 :])
     width = max(map(len, [header, *body.values()]))
     titles = [clean_cell(title) or f"#{n}" for n, title in enumerate(_padded(header, width), 1)]
     names, columns = list(map(header_name, titles)), dict[str, int]()
@@ -184,8 +184,11 @@ def _to_table(rows: Sequence[Row], fields: Fields) -> Table | None:
     def pick(cells: list[str]) -> dict[str, str]:
         return {f: clean_cell(cells[columns[f]]) if f in columns else "" for f in fields}
 
+    # A header may be repeated, or be merged over two rows.
+    picked = {number: pick(_padded(cells, width)) for number, cells in body.items()}
+    required = next(iter(fields))
     return Table(
-        rows={number: pick(_padded(cells, width)) for number, cells in body.items()},
+        rows={n: row for n, row in picked.items() if row[required] != titles[columns[required]]},
         headers={field: titles[column] for field, column in columns.items()},
         unused=[titles[column] for column in sorted(filled - set(columns.values()))],
     )
@@ -198,8 +201,7 @@ def _padded(cells: Sequence[str], width: int) -> list[str]:
 def _choose_sheet(data: bytes, fields: Fields) -> list[Row]:
     with open_sheets(data) as sheets:
         heads = {sheet: list(islice(sheet.rows(), _TITLE_ROWS)) for sheet in sheets}
-        starts = {sheet: _find_header(head, fields) for sheet, head in heads.items()}
-        headed = {sheet: start for sheet, start in starts.items() if start is not None}
+        headed = [sheet for sheet, head in heads.items() if _find_header(head, fields) is not None]
         if len(headed) > 1:
             raise UsageError(
                 phrase(
@@ -207,11 +209,7 @@ def _choose_sheet(data: bytes, fields: Fields) -> list[Row]:
                     names=", ".join(sheet.title for sheet in headed),
                 )
             )
-        for sheet, start in headed.items():
-            rows = _limited(sheet.rows())
-            sheet.fill_merged(rows[start + 1 :])
-            return rows
-    return []
+        return _limited(headed[0].rows()) if headed else []
 
 
 def _json_rows(text: str, fields: Fields) -> list[Row]:

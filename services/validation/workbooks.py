@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
@@ -12,16 +11,16 @@ from openpyxl import load_workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
-from openpyxl.utils import column_index_from_string, get_column_letter
+from openpyxl.utils import get_column_letter
 
 from services.errors import UsageError
 from services.locales import phrase
 from services.reading.cells import as_shown
+from services.reading.sheets import repeat_merged
 
 MAX_BYTES = 10 * 2**20
 MAX_COLUMNS = 100
 _MAX_UNPACKED_BYTES = 10 * MAX_BYTES
-_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
@@ -41,26 +40,20 @@ class Sheet:
         sheet.reset_dimensions()  # some programs state a wrong size
 
     def rows(self) -> Iterator[Row]:
-        """Yield the rows that hold something."""
-        blank = None
-        for number, row in enumerate(self._sheet.iter_rows(max_col=MAX_COLUMNS + 1), 1):
-            if row is not blank and any(cell.value is not None for cell in row):
-                yield number, [_shown(cell) for cell in row]
-            else:
-                blank = row  # one object stands for all the rows of a gap
+        """Yield the rows that hold something. A cell that is merged downwards is in each."""
+        xml = self._archive.read(self._sheet._worksheet_path)  # the only list of its merged cells
+        for number, cells in enumerate(repeat_merged(self._every_row(), xml), 1):
+            if any(cells):
+                yield number, cells
 
-    def fill_merged(self, rows: Sequence[Row]) -> None:
-        """Repeat a cell that is merged downwards in each of these rows that it covers."""
-        numbers = [number for number, _ in rows]
-        # A streamed sheet has no public list of its merged cells.
-        for letters, top, bottom in _MERGED.findall(
-            self._archive.read(self._sheet._worksheet_path)
-        ):
-            column = column_index_from_string(letters.decode()) - 1
-            covered = rows[bisect_left(numbers, int(top)) : bisect_right(numbers, int(bottom))]
-            if covered and covered[0][0] == int(top) and column < MAX_COLUMNS:
-                for _, cells in covered[1:]:
-                    cells[column] = covered[0][1][column]
+    def _every_row(self) -> Iterator[list[str]]:
+        blank = None  # one object stands for all the rows of a gap, which may be a million long
+        for row in self._sheet.iter_rows(max_col=MAX_COLUMNS + 1):
+            if row is blank or all(cell.value is None for cell in row):
+                blank = row
+                yield []
+            else:
+                yield [_shown(cell) for cell in row]
 
 
 @contextmanager
