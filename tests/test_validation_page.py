@@ -125,6 +125,13 @@ def test_criteria_are_entered_in_yuan_and_kept_in_dollars(in_yuan):
     assert criteria.accuracy == 0.8
 
 
+def test_saving_the_criteria_keeps_my_edit_and_another_editors(in_yuan):
+    in_yuan.fill("Right answers  \n(at least, %)", 60)
+    store().save_criteria(Criteria(accuracy=0.9, citations=0.5))
+    in_yuan.click("Save the criteria")
+    assert (store().criteria().accuracy, store().criteria().citations) == (0.6, 0.5)
+
+
 def test_prices_are_entered_in_yuan_and_kept_in_dollars(in_yuan):
     in_yuan.fill("¥ a million input tokens", 2.0)
     in_yuan.fill("¥ a million output tokens", 8.0)
@@ -356,6 +363,14 @@ def test_a_finished_run_is_judged_again_from_its_card(model, trial):
     Page("validation", step="run", **{f"rejudge_{trial.id}": True}).click("Score again")
     wait_until(lambda: trial.run.state == "complete", 60)
     assert {(result.correct, result.scored_by) for result in trial.results} == {(True, "judge")}
+
+
+def test_a_click_starts_no_run_of_a_set_that_changed_after_its_estimate(model):
+    save_sets("Bridges")
+    page = Page("validation", step="run")
+    store().add_question("Bridges", Question(question="Theirs?"))
+    page.click("Start the run")
+    assert store().runs() == []
 
 
 def test_a_run_that_a_fault_stopped_names_it_and_resumes(model):

@@ -30,7 +30,7 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
         saved = prices.shown_criteria(store.criteria(), settings)
         for name, column in zip(saved, st.columns(5), strict=True):
             unit = units.get(name, f"{least}, %")
-            st.session_state.setdefault(key := f"{name}_{sign}_{saved[name]}", saved[name])
+            _follow(key := f"{name}_{sign}", saved[name])
             values[name] = column.number_input(
                 f"{say(CRITERIA[name])}  \n({unit})",
                 min_value=0.0001 if name in units else 0.0,
@@ -51,14 +51,21 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
     _show_prices(runtime, store)
 
 
+def _follow(key: str, saved: prices.Amount) -> None:
+    """Put what is saved into a box, unless this editor has typed something else there."""
+    state, seen_key = st.session_state, f"{key}_seen"
+    if key not in state or state[key] == state.get(seen_key) != saved:
+        state[key] = saved
+    state[seen_key] = saved
+
+
 def _show_prices(runtime: Runtime, store: Store) -> None:
     """Every model has a row of its own, so that no typed price is ever out of sight."""
     settings = runtime.settings
     sign, saved, entered = chosen_currency(settings).sign, prices.shown_prices(settings), {}
 
     def ask(label: str, kind: str, owner: str) -> None:
-        shown = saved.get((kind, owner))
-        st.session_state.setdefault(key := f"{kind}_{owner}_{sign}_{shown}", shown)
+        _follow(key := f"{kind}_{owner}_{sign}", saved.get((kind, owner)))
         entered[kind, owner] = st.number_input(
             label, 0.0, value=None, format="%g", key=key, width=240
         )

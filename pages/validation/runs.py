@@ -237,6 +237,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
             width=260,
         )
         caps = _ask_caps(settings, cost.cap_usd, cost.max_calls, "new")
-        if st.button(t("Start the run"), type="primary"):
+        # If the set changes, so does the button: a click never starts what was not estimated.
+        if st.button(t("Start the run"), type="primary", key=f"start_{hash(questions)}"):
             st.session_state["shown_run"] = start_new_run(runtime, setup, questions, caps, name)
             st.rerun()
