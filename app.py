@@ -9,13 +9,15 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.widgets import current_visitor, identify_visitor, reporting_errors, say, t
+from pages.widgets import current_visitor, identify_visitor, reporting_errors, say, show_message, t
+from pages.widgets.account import forget_earlier_person, show_account, show_sign_in
 from pages.widgets.formulas import enable_formulas
 from services.api.gate import Gate
 from services.errors import UsageError
 from services.locales import Phrase, phrase
+from services.onboarding import is_review_open
 from services.runtime import current_runtime
-from services.serving import set_up_logging
+from services.serving import announce_problems, describe_fault, set_up_logging
 
 # The module in pages/, its title and its icon.
 VISITOR_PAGES = [
@@ -26,16 +28,14 @@ VISITOR_PAGES = [
     ("shared", phrase("Shared conversation"), "link"),
 ]
 EDITOR_PAGES = [
-    ("demo", phrase("Demo"), "slideshow"),
+    ("demo", phrase("Demo"), "co_present"),
     ("prompts", phrase("Prompts"), "edit_note"),
     ("validation", phrase("Validation"), "fact_check"),
     ("dify", Phrase.as_is("Dify"), "account_tree"),
     ("operations", phrase("Operations"), "monitoring"),
     ("setup", phrase("Setup"), "settings"),
 ]
-UNLISTED_PAGES = {"review", "shared"}  # opened by a link
 WIDE_PAGES = {"compare", "prompts", "validation", "dify"}
-LANGUAGES = {"en": "English", "zh": "中文"}
 ASSETS = Path(__file__).parent / "pages" / "assets"
 
 
@@ -47,6 +47,7 @@ def main() -> None:
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     with reporting_errors():
         identify_visitor()
+        forget_earlier_person()
         pages = {
             row[0]: make_page(*row)
             for row in VISITOR_PAGES + EDITOR_PAGES
@@ -59,7 +60,22 @@ def main() -> None:
         st.html(
             f"<style>:root {{ --page: {80 if page.url_path in WIDE_PAGES else 48}rem }}</style>"
         )
+        show_storage_fault()
         page.run()
+
+
+def is_tucked_away(name: str) -> bool:
+    """A shared conversation is opened by its link. Editors review under Validation."""
+    if name == "review":
+        return current_visitor().role == "editor" or not is_review_open(current_runtime().db)
+    return name == "shared"
+
+
+def show_storage_fault() -> None:
+    if words := describe_fault(current_runtime().db, is_plain=current_visitor().role != "editor"):
+        show_message(say(words), "failure")
+    else:
+        st.empty()  # keeps the place, or the page would be drawn anew when a fault comes
 
 
 def make_page(name: str, title: Phrase, icon: str) -> st.Page:
@@ -74,61 +90,22 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
             importlib.import_module(f"pages.{name}").show()
 
     is_door = visitor.role == "visitor" and name == "setup"  # one way in, in place of five locks
-    is_hidden = name in UNLISTED_PAGES or (is_locked and not is_door)
+    is_listed = is_door or not (is_locked or is_tucked_away(name))
     return st.Page(
         show,
         title=t("For editors") if is_door else say(title),
-        visibility="hidden" if is_hidden else "visible",
+        visibility="visible" if is_listed else "hidden",
         icon=f":material/{'lock' if is_locked else icon}:",
         url_path=name,
         default=name == "chat",
     )
 
 
-def show_sign_in() -> None:
-    visitor = current_visitor()
-    st.title(t("Sign in"))
-    if not visitor.can_gain_access:
-        st.info(
-            t("This page is for editors. It stays locked until FOOTNOTE_ADMIN_PASSWORD is set.")
-        )
-        return
-    is_stranger = visitor.role == "stranger"
-    label = t("Password") if is_stranger else t("Editor's password")
-    with st.form("sign_in"):
-        password = st.text_input(label, type="password", autocomplete="current-password")
-        if st.form_submit_button(t("Sign in"), type="primary"):
-            with reporting_errors():
-                visitor.sign_in(password, str(st.context.ip_address))
-                st.rerun()
-
-
-def show_account() -> None:
-    visitor = current_visitor()
-
-    def remember_language() -> None:
-        with reporting_errors():
-            visitor.choose_language(st.session_state["language"])
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control(
-            "Language / 语言",
-            LANGUAGES,
-            format_func=LANGUAGES.__getitem__,
-            key="language",
-            required=True,
-            on_change=remember_language,
-            label_visibility="collapsed",
-        )
-        if visitor.is_signed_in:
-            st.button(t("Sign out"), on_click=visitor.sign_out, type="tertiary")
-
-
 @contextlib.asynccontextmanager
 async def start_up(_: object) -> AsyncIterator[None]:
     set_up_logging()
     with contextlib.suppress(UsageError):  # the gate tells each visitor what is wrong
-        current_runtime()
+        announce_problems()
     yield
 
 

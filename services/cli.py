@@ -1,19 +1,24 @@
 """The `footnote` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import json
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from services.console import abandon_output, explain_file_error, say, warn
 from services.dify import cli as dify_cli
 from services.errors import FootnoteError, UsageError
 from services.validation import cli as validation_cli
 
 if TYPE_CHECKING:
+    from services.doctor import Checkup
     from services.records import Notice, Record
     from services.runtime import Runtime
 
@@ -22,8 +27,7 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
-# Web text must not move the cursor, retitle the window or write to the clipboard.
-_CONTROL_CHARACTERS = dict.fromkeys({*range(32), *range(127, 160)} - {9, 10})
+_open_runtimes = ExitStack()
 
 
 @cli.callback(invoke_without_command=True)
@@ -58,9 +62,10 @@ def api(host: Host = "127.0.0.1", port: Port = 8501) -> None:
 def mcp() -> None:
     """Run the MCP server on standard input and output."""
     from services.api.mcp_server import build_server
-    from services.serving import set_up_logging
+    from services.serving import announce_problems, set_up_logging
 
     set_up_logging()
+    announce_problems()
     build_server("key:mcp").run()
 
 
@@ -68,8 +73,10 @@ def mcp() -> None:
 def worker() -> None:
     """Run a queue worker for searches. Needs REDIS_URL."""
     from services.retrieval.worker import run_worker
+    from services.serving import announce_oddities
     from services.settings import load_settings
 
+    announce_oddities()
     run_worker(load_settings())
 
 
@@ -87,7 +94,7 @@ def ask(
     runtime, shown = _start(), ""
     for event in stream_answer(question, mode, runtime.context("cli")):
         if isinstance(event, Text) and sys.stdout.isatty() and not as_json:
-            _say("\n\n" * bool(event.restart and shown) + event.text, end="")
+            say("\n\n" * bool(event.restart and shown) + event.text, end="")
             shown += event.text
         elif isinstance(event, Done):
             answer = event.answer
@@ -96,7 +103,7 @@ def ask(
     else:
         sources = "".join(f"[{s.index}] {s.title}\n    {s.url}\n" for s in answer.sources)
         labels = " | ".join(label.words.text for label in answer_labels(answer, runtime.settings))
-        _say(("" if shown else answer.answer) + "\n\n" * bool(answer.answer) + sources + labels)
+        say(("" if shown else answer.answer) + "\n\n" * bool(answer.answer) + sources + labels)
         _warn(answer.notices)
     could_not_search = any(notice.code == "search_unavailable" for notice in answer.notices)
     raise typer.Exit(int(answer.status == "failed" or could_not_search))
@@ -113,8 +120,8 @@ def search(query: str, as_json: AsJson = False) -> None:
         _say_json(record)
     else:
         for result in record.results:
-            _say(f"[{result.index}] {result.title}\n    {result.url}\n    {result.snippet[:300]}")
-        _say(f"{len(record.results)} found | {record.provider or 'no provider'} | {record.origin}")
+            say(f"[{result.index}] {result.title}\n    {result.url}\n    {result.snippet[:300]}")
+        say(f"{len(record.results)} found | {record.provider or 'no provider'} | {record.origin}")
         _warn(record.notices)
     raise typer.Exit(int(record.origin == "unavailable"))
 
@@ -127,66 +134,88 @@ def read(url: str, as_json: AsJson = False) -> None:
     if as_json:
         _say_json(page)
     else:
-        _say(f"{page.title}\n\n{page.text}".strip())
+        say(f"{page.title}\n\n{page.text}".strip())
 
 
 @cli.command()
 def doctor() -> None:
     """Check each configured part, and say how to mend it."""
-    from services.doctor import examine
+    from services.doctor import examine, examine_settings
 
-    runtime = _start()
-    findings = examine(runtime)
-    for finding in findings:
-        _say(
-            f"FAIL  {finding.part}: {finding.problem}"
-            if finding.problem
-            else f"ok    {finding.part}"
-        )
+    def report(findings: list["Checkup"]) -> bool:
+        for finding in findings:
+            problem = finding.problem
+            say(f"FAIL  {finding.part}: {problem}" if problem else f"ok    {finding.part}")
+            for note in finding.notes:
+                say(f"note  {note.text}")
+        return any(finding.problem for finding in findings)
+
+    has_failed = report(examine_settings())  # first, since a misspelling can stop all the rest
+    runtime = _open_runtime()
+    has_failed |= report(examine(runtime))
     if not runtime.settings.has_model:
-        _say("note  No model is set up, so answers are quotations. Set OPENAI_API_KEY to add one.")
-    raise typer.Exit(int(any(finding.problem for finding in findings)))
+        say("note  No model is set up, so answers are quotations. Set OPENAI_API_KEY to add one.")
+    raise typer.Exit(int(has_failed))
 
 
 def _start() -> "Runtime":
+    """Return a command's runtime, after saying what is wrong with its settings and database."""
+    from services.serving import announce_oddities, describe_fault
+
+    announce_oddities()
+    runtime = _open_runtime()
+    if words := describe_fault(runtime.db):
+        warn(words.text)
+    return runtime
+
+
+def _open_runtime() -> "Runtime":
     from services.runtime import Runtime
     from services.serving import set_up_logging
     from services.settings import load_settings
 
     set_up_logging(logging.ERROR)  # what matters to the user is printed as notices
-    return Runtime(load_settings())
-
-
-def _say(text: str, end: str = "\n") -> None:
-    print(text.translate(_CONTROL_CHARACTERS), end=end, flush=True)
+    return _open_runtimes.enter_context(closing(Runtime(load_settings())))
 
 
 def _say_json(record: "Record") -> None:
-    print(json.dumps(record.model_dump(mode="json"), indent=2))  # ASCII suits every console
+    say(json.dumps(record.model_dump(mode="json"), indent=2))  # ASCII suits every console
 
 
 def _warn(notices: Iterable["Notice"]) -> None:
     for notice in notices:
-        print(notice.text.translate(_CONTROL_CHARACTERS), file=sys.stderr)
+        warn(notice.text)
 
 
-validation_cli.add_commands(cli, _start, _say)
-dify_cli.add_commands(cli, _start, _say)
+validation_cli.add_commands(cli, _start, say)
+dify_cli.add_commands(cli, _start, say)
 
 
 def main() -> None:
+    # Or a third of a short command's time goes to collecting among the libraries that it loads.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a GBK console cannot print every character
     try:
-        # Left to find them, Typer would expand %KEY%, $KEY and * in a question on Windows.
-        cli(sys.argv[1:], prog_name="footnote")
-    except (FootnoteError, OSError) as error:
+        with _open_runtimes:
+            # Left to find them, Typer would expand %KEY%, $KEY and * in a question on Windows.
+            cli(sys.argv[1:], prog_name="footnote")
+    except OSError as error:
+        _fail(UsageError(explain_file_error(error), code="file"))
+    except FootnoteError as error:
+        _fail(error)
+
+
+def _fail(error: FootnoteError) -> NoReturn:
+    try:
         if "--json" in sys.argv:
-            print(
-                json.dumps({"error": {"code": getattr(error, "code", "file"), "text": str(error)}})
-            )
-        print(str(error).translate(_CONTROL_CHARACTERS), file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError | OSError) else 1)
+            print(json.dumps({"error": {"code": error.code, "text": error.text}}))
+        sys.stdout.flush()
+    except OSError:
+        abandon_output()
+    warn(error.text)
+    sys.exit(2 if isinstance(error, UsageError) else 1)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """Tries each configured part for real, and says how to mend what fails."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 
 from services.errors import FootnoteError, UsageError
+from services.llm.client import ModelClient
+from services.llm.endpoints import find_endpoint, known_models
 from services.llm.messages import build_messages
 from services.locales import Bilingual, phrase
 from services.reading import check_address
@@ -13,7 +16,8 @@ from services.retrieval import provider_label
 from services.retrieval.documents.library import take_inventory
 from services.retrieval.documents.uploads import describe_use
 from services.runtime import Runtime
-from services.settings import Settings, env_name
+from services.settings import Settings, env_name, find_oddities
+from services.storage import Database
 from services.threads import Stop, relay
 from services.threads.pools import STEPS
 
@@ -30,10 +34,15 @@ class Checkup:
     notes: tuple[Bilingual, ...] = ()  # worth knowing, though the part works
 
 
+def examine_settings() -> list[Checkup]:
+    return [Checkup("Settings", UsageError(oddity)) for oddity in find_oddities()]
+
+
 def examine(runtime: Runtime) -> list[Checkup]:
     settings = runtime.settings
-    checks: dict[str, Callable[[], object]] = {"Database": partial(_check_database, runtime)}
-    for model in model_names(runtime):
+    database = _attempt("Database", partial(_check_database, runtime.db))  # before any spending
+    checks: dict[str, Callable[[], object]] = {}
+    for model in models_to_check(settings):
         checks[f"Model {model}"] = partial(check_model, runtime, model)
     for name in settings.provider_chain:
         checks[f"Search: {provider_label(name)}"] = partial(runtime.retrieval.check, name)
@@ -52,42 +61,61 @@ def examine(runtime: Runtime) -> list[Checkup]:
             checks[env_name(field)] = partial(_check_extra, *_EXTRAS[field])
 
     def attempt(part: str) -> Iterator[Checkup]:
-        try:
-            checks[part]()
-            yield Checkup(part)
-        except FootnoteError as error:
-            yield Checkup(part, error)
+        yield _attempt(part, checks[part])
 
     documents = [examine_documents(settings)] if settings.folder else []  # before it is searched
     findings = relay(STEPS, [partial(attempt, part) for part in checks], Stop())
-    return sorted(findings, key=lambda finding: list(checks).index(finding.part)) + documents
+    in_order = sorted(findings, key=lambda finding: list(checks).index(finding.part))
+    return [database, *in_order, *_unused_endpoints(settings), *documents]
 
 
-def examine_documents(settings: Settings) -> Checkup:
+def examine_documents(settings: Settings, patience_s: float = math.inf) -> Checkup:
     """Read the whole folder, and name each file that is not searched."""
     try:
-        inventory = take_inventory(settings)
+        inventory = take_inventory(settings, patience_s)
     except FootnoteError as error:
         return Checkup("Documents", error)
     notes: list[Bilingual] = [describe_use(settings), inventory.summary]
     notes += inventory.skipped.values()
     problem = UsageError(phrase("FOOTNOTE_FOLDER holds no document that can be read."))
-    return Checkup("Documents", None if inventory.searched else problem, tuple(notes))
+    is_usable = inventory.searched or inventory.is_reading
+    return Checkup("Documents", None if is_usable else problem, tuple(notes))
 
 
-def model_names(runtime: Runtime) -> list[str]:
-    ctx = runtime.context("cli")
-    return [name for name in dict.fromkeys([ctx.model, ctx.small_model]) if name]
+def models_to_check(settings: Settings) -> list[str]:
+    """Return every model that the settings name, even one that they give no endpoint."""
+    helpers = filter(None, (settings.small_model, settings.fallback_model))
+    named = [find_endpoint(settings, model).full_name for model in helpers]
+    return list(dict.fromkeys([*known_models(settings), *named]))
 
 
 def check_model(runtime: Runtime, model: str) -> None:
-    """Make one tiny call through the client that the chat uses, so that the two agree."""
-    ctx = replace(runtime.context("cli"), model=model)
+    """Make one tiny call through the chat's client. No fallback may answer for this model."""
+    ctx = runtime.context("cli")
+    assert isinstance(ctx.client, ModelClient)
+    ctx = replace(ctx, model=model, client=replace(ctx.client, is_live=False))
     ctx.complete("check", build_messages("Reply with OK.", "Are you there?"), max_tokens=16)
 
 
-def _check_database(runtime: Runtime) -> None:
-    with runtime.db.transaction():  # takes the write lock
+def _attempt(part: str, check: Callable[[], object]) -> Checkup:
+    try:
+        check()
+    except FootnoteError as error:
+        return Checkup(part, error)
+    return Checkup(part)
+
+
+def _unused_endpoints(settings: Settings) -> Iterator[Checkup]:
+    tried = {settings.endpoint_of(model) for model in models_to_check(settings)}
+    for name in sorted(settings.endpoints.keys() - tried):
+        note = phrase("It was not tried, since no setting names a MODEL@{name}.", name=name)
+        yield Checkup(f"Address of the endpoint {name}", notes=(note,))
+
+
+def _check_database(db: Database) -> None:
+    if fault := db.find_fault(thorough=True):
+        raise fault
+    with db.transaction():  # a lock that lasts is a fault too
         pass
 
 

@@ -4,9 +4,13 @@ import logging
 import runpy
 import socket
 import sys
+from functools import cache
 
+from services.console import warn
 from services.errors import UsageError
-from services.settings import APP_ROOT, load_settings
+from services.locales import Phrase, phrase, sentences
+from services.settings import APP_ROOT, find_oddities, load_settings
+from services.storage import Database
 
 
 class _RedactingFormatter(logging.Formatter):
@@ -27,7 +31,38 @@ def set_up_logging(level: int = logging.WARNING) -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])
 
 
+def describe_fault(
+    db: Database, *, thorough: bool = False, is_plain: bool = False
+) -> Phrase | None:
+    """Say why the database cannot be relied on, if so. Plain words name no setting or file."""
+    if not (fault := db.find_fault(thorough=thorough)):
+        return None
+    if is_plain:
+        return phrase(
+            "Footnote cannot save anything right now, so conversations are not kept and answers "
+            "are limited. Please tell whoever runs it."
+        )
+    return sentences(fault, phrase("Until then, nothing is stored and no paid call is made."))
+
+
+@cache  # once, whichever doors a start passes through
+def announce_oddities() -> None:
+    """Name the settings that are ignored. They come first, since they may explain a refusal."""
+    for oddity in find_oddities():
+        warn(oddity.text)
+
+
+def announce_problems() -> None:
+    """Start a server's runtime, and say what is wrong with its settings and its database."""
+    from services.runtime import current_runtime
+
+    announce_oddities()
+    if words := describe_fault(current_runtime().db, thorough=True):
+        warn(words.text)
+
+
 def serve_app(host: str, port: int, *, open_browser: bool) -> None:
+    announce_oddities()
     _check_address(host, port, "FOOTNOTE_PASSWORD", is_locked=bool(load_settings().password))
     script = str(APP_ROOT / "app.py")
     sys.path.insert(0, str(APP_ROOT))
@@ -43,10 +78,10 @@ def serve_api(host: str, port: int) -> None:
     import uvicorn
 
     from services.api.gate import Gate
-    from services.runtime import current_runtime
 
+    announce_oddities()
     _check_address(host, port, "FOOTNOTE_API_KEYS", is_locked=bool(load_settings().api_keys))
-    current_runtime()
+    announce_problems()
     print(f"The API is at http://{host}:{port}", flush=True)
     uvicorn.run(Gate(None, lambda: host), host=host, port=port, lifespan="off", log_level="warning")
 

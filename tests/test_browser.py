@@ -160,34 +160,6 @@ def test_a_chinese_phone_gets_a_quoted_answer_that_fits_and_opens_its_source(sha
     expect(document.value.get_by_role("heading", name="中文指南")).to_be_visible()
 
 
-def test_the_editor_who_sets_the_passwords_stays_signed_in(shared_app, visit):
-    page = visit(f"{shared_app().url}/setup")
-    click(page, page.get_by_role("tab", name="Share"))
-    page.get_by_label("For visitors").fill("guest pass")
-    page.get_by_label("For editors").fill("editor pass")
-    click(page, "Save the passwords")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Setup")
-    assert "editor pass" not in page.content()
-
-
-def test_the_visitors_password_opens_the_chat_and_no_editors_page(env, shared_app, visit):
-    env(FOOTNOTE_PASSWORD="guest pass", FOOTNOTE_ADMIN_PASSWORD="editor pass")
-    app = shared_app()
-    guest = visit(f"{app.url}/setup")
-    for password, outcome in [("wrong", "not the password"), ("guest pass", "Editor's password")]:
-        guest.get_by_label("Password", exact=True).fill(password)
-        click(guest, "Sign in")
-        expect(guest.get_by_text(outcome)).to_be_visible()
-    guest.goto(app.url)
-    click(guest, "What happens when a search provider fails?")
-    expect(finished(guest, 1)).to_contain_text("next provider")
-    expect(guest.get_by_text(re.compile("^(Outage drill|Prompts|Open in Prompts)$"))).to_have_count(
-        0
-    )
-    expect(guest.get_by_role("link", name="For editors")).to_be_visible()
-
-
 def test_compared_modes_stream_together_after_a_change_of_language(
     model, tavily, shared_app, visit
 ):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -78,6 +79,31 @@ def test_doctor_names_what_to_mend(model):
         in run.stdout
     )
     assert "ok    Search: Folder" in run.stdout
+
+
+def test_a_misspelt_setting_and_a_damaged_database_are_named_beside_clean_json(tmp_path, env):
+    env(FOOTNOTE_DAILY_PAID_SEARCH=50, FOOTNOTE_DATA_DIR=tmp_path)
+    (tmp_path / "footnote.db").write_bytes(b"not a database" * 100)
+    run = footnote("search", "When a search provider fails", "--json")
+    assert json.loads(run.stdout)["results"]
+    assert "Did you mean FOOTNOTE_DAILY_PAID_SEARCHES?" in run.stderr
+    assert "it is damaged" in run.stderr
+
+
+def test_doctor_names_a_misspelling_that_makes_the_settings_invalid(tmp_path, env):
+    env(FOOTNOTE_PROVIDERS="tavily")
+    (tmp_path / ".env").write_text("TAVILY_APIKEY=secret-key", encoding="utf-8")
+    assert "FAIL  Settings: TAVILY_APIKEY is not a setting" in footnote("doctor").stdout
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_that_cannot_be_written_ends_in_one_line():
+    with Path("/dev/full").open("wb") as full:
+        run = subprocess.run(
+            [*FOOTNOTE, "search", "failover", "--json"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (run.returncode, run.stderr.count(b"\n")) == (2, 1)
+    assert b"Make room on the disk" in run.stderr
 
 
 @pytest.mark.parametrize(

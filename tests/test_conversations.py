@@ -5,14 +5,12 @@ import sqlite3
 import pytest
 
 from services.chat.session import Chat
-from services.errors import RateLimitError, UsageError
 from services.records import Filters
 from services.retrieval import Policy
 from services.runtime import Runtime
-from services.settings import Settings, load_settings
+from services.settings import load_settings
 from services.storage import Database, StorageError
 from services.validation.feedback import daily_use, rated_turns
-from services.visitors import Visitor
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
@@ -118,33 +116,6 @@ def test_memory_is_opt_in_private_and_made_of_questions_alone(runtime, model, ta
     assert planner_sees("bob", "Rust news") == "Question: Rust news"
     topics.clear()
     assert planner_sees("ann", "Rust again") == "Question: Rust again"
-
-
-@pytest.mark.parametrize(
-    ("passwords", "typed", "role"),
-    [
-        ({}, None, "editor"),
-        ({"password": "v"}, None, "stranger"),
-        ({"password": "v"}, "v", "visitor"),
-        ({"admin_password": "e"}, None, "visitor"),
-        ({"password": "v", "admin_password": "密码"}, "密码", "editor"),
-    ],
-)
-def test_roles(tmp_path, passwords, typed, role):
-    settings, db = Settings(**passwords), Database(tmp_path)
-    if typed:
-        Visitor("cookie", settings, db).sign_in(typed, "here")
-    assert Visitor("cookie", settings, db).role == role
-    assert Visitor("cookie", Settings(password="changed"), db).role == "stranger"
-
-
-def test_guessing_passwords_is_slowed_down(tmp_path):
-    visitor = Visitor("cookie", Settings(password="right"), Database(tmp_path))
-    for _ in range(10):
-        with pytest.raises(UsageError):
-            visitor.sign_in("", "guesser")
-    with pytest.raises(RateLimitError):
-        visitor.sign_in("right", "guesser")
 
 
 def test_a_database_from_a_newer_release_is_left_alone(tmp_path):

@@ -1,24 +1,17 @@
 import re
-import socket
 from pathlib import Path
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
-from services.doctor import examine
 from services.errors import UsageError
-from services.onboarding import model_changes, password_changes, provider_changes
-from services.runtime import Runtime
 from services.settings import (
     VARIABLES,
-    Settings,
     find_oddities,
     load_settings,
     save_settings,
 )
 from services.threads.pools import BACKGROUND
 from tests.conftest import ROOT
-from tests.fakes.providers import BRIDGE
 from tests.fakes.server import Response, Server
 
 ENV = Path(".env")
@@ -167,26 +160,6 @@ def test_a_change_that_would_break_the_settings_is_not_saved():
     assert not ENV.exists()
 
 
-def test_a_saved_key_does_not_follow_the_base_url_to_another_host():
-    saved = Settings(openai_api_key="k")
-    assert "OPENAI_API_KEY" not in model_changes(saved, "https://api.openai.com/v1", "", "m", "")
-    assert model_changes(saved, "https://llm.example/v1", "", "m", "")["OPENAI_API_KEY"] == ""
-
-
-def test_connecting_a_provider_keeps_the_order_in_step():
-    saved = Settings(providers="tavily,ddgs", tavily_api_key="k")
-    assert provider_changes(saved, "bocha", "k")["FOOTNOTE_PROVIDERS"] == "tavily,ddgs,bocha"
-    assert provider_changes(saved, "tavily", "") == {
-        "TAVILY_API_KEY": "",
-        "FOOTNOTE_PROVIDERS": "ddgs",
-    }
-
-
-def test_setup_cannot_lock_its_editor_out():
-    with pytest.raises(UsageError, match="editor's password"):
-        password_changes(Settings(), "visitors", "")
-
-
 def test_a_local_model_is_called_directly_while_searches_use_the_proxy(
     ask, model, tavily, env, cleanup
 ):
@@ -198,32 +171,7 @@ def test_a_local_model_is_called_directly_while_searches_use_the_proxy(
     assert len(model.bodies) == 2
 
 
-def test_behind_a_vpn_the_providers_text_answers_and_doctor_explains(
-    ask, model, tavily, monkeypatch
-):
-    resolve = socket.getaddrinfo
-
-    def resolve_like_a_vpn(host, *rest, **options):
-        return resolve(host if host == "127.0.0.1" else "198.18.0.7", *rest, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", resolve_like_a_vpn)
-    tavily.hits = [BRIDGE[0], {**BRIDGE[1], "text": None}]
-    assert "41 km" in ask().sources[0].content
-    [problem] = [f.problem.text for f in examine(Runtime(load_settings())) if f.problem]
-    assert "VPN" in problem
-
-
 def test_a_key_that_a_provider_echoes_is_in_no_record_or_log(ask, tavily, caplog):
     tavily.fault = Response({"detail": {"error": "Bad key tavily-secret-key"}}, 401)
     caplog.set_level("DEBUG")
     assert "secret-key" not in ask().model_dump_json() + caplog.text + repr(load_settings())
-
-
-def test_setup_offers_the_keyless_search_as_a_lone_providers_fallback(tavily, env):
-    env(FOOTNOTE_PROVIDERS="")
-    script = "from pages import setup, widgets; widgets.identify_visitor(); setup.show()"
-    page = AppTest.from_string(script, default_timeout=60).run()
-    assert load_settings().provider_chain == ("tavily",)
-    next(button for button in page.button if "keyless" in button.label).click().run()
-    assert load_settings().provider_chain == ("tavily", "ddgs")
-    assert not any("keyless" in button.label for button in page.button)

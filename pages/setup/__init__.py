@@ -1,0 +1,37 @@
+"""Connects models and search, sets limits and shares the app, without editing a file."""
+
+import streamlit as st
+
+from pages.setup.limits import show_limits
+from pages.setup.models import show_models
+from pages.setup.search import show_search
+from pages.setup.sharing import show_sharing
+from pages.widgets import reporting_errors, say, show_message, show_outcome, t
+from pages.widgets.clicks import ignore_double_clicks
+from pages.widgets.documents import show_documents
+from pages.widgets.prices import show_prices
+from services.onboarding import describe_setup
+from services.runtime import current_runtime
+from services.settings import find_oddities
+
+
+def show() -> None:
+    runtime = current_runtime()
+    st.title(t("Setup"))
+    show_message(say(describe_setup(runtime.settings)), "quiet")
+    with st.container():
+        for oddity in find_oddities():
+            show_message(say(oddity), "warning")
+    show_outcome("saved")
+    ignore_double_clicks()
+    parts = {
+        t("Model"): show_models,
+        t("Search"): show_search,
+        t("Documents"): show_documents,
+        t("Prices"): show_prices,
+        t("Limits"): show_limits,
+        t("Share"): show_sharing,
+    }
+    for tab, show_part in zip(st.tabs(list(parts)), parts.values(), strict=True):
+        with tab, reporting_errors():
+            show_part(runtime)

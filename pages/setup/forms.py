@@ -1,0 +1,111 @@
+"""What Setup's forms share: their boxes, and testing a change before it is saved."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from pages.widgets import reporting_errors, say, show_message, t
+from services.doctor import check_model, examine_documents
+from services.errors import FootnoteError
+from services.locales import Bilingual, phrase, sentences
+from services.onboarding.changes import Change, runtime_with, save_change
+
+Value = TypeVar("Value")
+_FOLDER_PATIENCE_S = 5
+_MOST_NOTES = 12
+
+
+def box_key(form: str, name: str) -> str:
+    """A box keeps its text when the language changes, and starts anew when its form is saved."""
+    return f"setup_{form}_{name}_{st.session_state.get(f'setup_saves_{form}', 0)}"
+
+
+def ask_secret(label: str, key: str, *, is_saved: bool) -> str:
+    placeholder = t("Saved. Leave it blank to keep it.") if is_saved else ""
+    return st.text_input(label, type="password", placeholder=placeholder, key=key)
+
+
+class Edits:
+    """Notes the boxes that this editor has changed, so that saving undoes no other's change."""
+
+    def __init__(self, form: str) -> None:
+        self._form = form
+        self.changed: dict[str, Any] = {}
+
+    def ask(self, name: str, saved: Value, draw: Callable[[Value, str], Value]) -> None:
+        """`draw` takes the box's first value and its key, and returns what it holds."""
+        key = box_key(self._form, name)
+        if key not in st.session_state:
+            st.session_state[f"{key}_first"] = saved
+        first = st.session_state.setdefault(f"{key}_first", saved)
+        if (value := draw(first, key)) != first:
+            self.changed[name] = value
+
+
+def show_test_and_save(form: str, make_change: Callable[[], Change], name: str = "") -> None:
+    """End a form. Save tests first, so that a wrong value never replaces a working one."""
+    with st.container(horizontal=True):
+        wants_save = st.form_submit_button(t("Save"), type="primary", key=f"save_{name or form}")
+        wants_test = st.form_submit_button(t("Test"), key=f"test_{name or form}")
+    if not (wants_test or wants_save):
+        return
+    findings: list[Bilingual] = []
+    try:
+        change = make_change()
+        with st.spinner(t("Testing…")):
+            _test(change, findings)
+    except FootnoteError as error:
+        words = sentences(phrase("Nothing was saved."), error) if wants_save else error
+        show_message(say(words), "failure")
+    else:
+        if wants_save:
+            save(form, lambda: change)
+        else:
+            show_message(t("It works."), "success")
+    for finding in findings[:_MOST_NOTES]:
+        show_message(say(finding), "quiet")
+    if more := len(findings[_MOST_NOTES:]):
+        st.caption(t("After saving, Documents lists {count} more.", count=more))
+
+
+def save(
+    form: str, make_change: Callable[[], Change], then: Callable[[], None] = lambda: None
+) -> None:
+    with reporting_errors():
+        change = make_change()
+        if save_change(change):
+            words = sentences(phrase("Saved to .env, and in force now."), *change.notes)
+            outcome = say(words), "success"
+        else:
+            outcome = t("That is already in force."), "quiet"
+        then()
+        st.session_state["saved"] = outcome
+        st.session_state[f"setup_saves_{form}"] = st.session_state.get(f"setup_saves_{form}", 0) + 1
+        st.rerun()
+
+
+def show_disconnect(form: str, warning: str, make_change: Callable[[], Change]) -> None:
+    key = box_key(form, "disconnecting")  # a new key closes it
+    with st.popover(t("Disconnect"), type="tertiary", icon=":material/link_off:", key=key):
+        st.markdown(warning)
+        if st.button(t("Yes, disconnect"), key=f"disconnect_{form}"):
+            save(form, make_change)
+
+
+def _test(change: Change, findings: list[Bilingual]) -> None:
+    """Raise what is wrong with a change. What is worth knowing besides goes into `findings`."""
+    with runtime_with(change) as runtime:
+        for model in change.models:
+            try:
+                check_model(runtime, model)
+            except FootnoteError as error:
+                failed = phrase("{model} did not answer.", model=model)
+                raise FootnoteError(sentences(failed, error), code=error.code) from None
+        if change.provider == "folder":
+            checkup = examine_documents(runtime.settings, _FOLDER_PATIENCE_S)
+            findings += checkup.notes
+            if checkup.problem:
+                raise checkup.problem
+        elif change.provider:
+            runtime.retrieval.check(change.provider)

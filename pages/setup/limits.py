@@ -1,0 +1,59 @@
+"""Setup's limits on what a day may cost."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.setup.forms import Edits, save
+from pages.widgets import t
+from services.onboarding.limits import limits_change, shown_limits
+from services.runtime import Runtime
+from services.spending.money import chosen_currency
+
+
+def show_limits(runtime: Runtime) -> None:
+    settings = runtime.settings
+    currency, saved = chosen_currency(settings), shown_limits(settings)
+    form = f"limits_{currency.per_dollar}"  # a typed amount never changes its currency
+    edits = Edits(form)
+
+    def ask(name: str, label: str, explanation: str, **bounds: Any) -> None:
+        def draw(first: float, key: str) -> float:
+            return st.number_input(label, value=first, key=key, **bounds)
+
+        with st.container(gap="xxsmall"):
+            edits.ask(name, saved[name], draw)
+            st.caption(explanation)
+
+    st.caption(
+        t(
+            "Paid calls stop at the first limit that is reached, until midnight UTC. Validation "
+            "runs have their own caps."
+        )
+    )
+    with st.form("limits", border=False):
+        left, right = st.columns(2)
+        with left:
+            label = t("Daily budget, in {sign}", sign=currency.sign)
+            explanation = t("For models and searches together, as far as their prices are known.")
+            ask("daily_budget", label, explanation, min_value=0.0, step=1.0, format="%g")
+        with right:
+            explanation = t("The most that one person may use of each limit.")
+            bounds = {"min_value": min(1.0, saved["person_share"]), "max_value": 100.0, "step": 5.0}
+            ask("person_share", t("Each person's share, in %"), explanation, **bounds, format="%g")
+        left, right = st.columns(2)
+        with left:
+            explanation = t("This holds where a price is unknown. A question takes two or three.")
+            ask("daily_model_calls", t("Model calls a day"), explanation, min_value=0, step=100)
+        with right:
+            explanation = t("Searches of your documents and the keyless search do not count.")
+            ask("daily_paid_searches", t("Paid searches a day"), explanation, min_value=0, step=100)
+        label = t("Visitors may use Research, which makes many calls for one question")
+        edits.ask(
+            "visitor_research",
+            settings.visitor_research,
+            lambda first, key: st.checkbox(label, first, key=key),
+        )
+        if st.form_submit_button(t("Save the limits"), type="primary"):
+            save(form, partial(limits_change, settings, edits.changed))

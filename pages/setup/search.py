@@ -1,0 +1,68 @@
+"""Setup's search providers, and their failover order."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages.setup.forms import ask_secret, box_key, save, show_disconnect, show_test_and_save
+from pages.widgets import say, t
+from services.onboarding import search
+from services.retrieval import provider_name
+from services.runtime import Runtime
+from services.settings import PROVIDER_SETTINGS, Settings
+
+_FORM = "search"
+
+
+def show_search(runtime: Runtime) -> None:
+    settings = runtime.settings
+    titles = {name: say(provider_name(name)) for name in PROVIDER_SETTINGS}
+    name = st.pills(
+        t("Provider"),
+        [name for name, field in PROVIDER_SETTINGS.items() if field],
+        format_func=titles.__getitem__,
+        default="tavily",
+        key="provider",
+        required=True,
+    )
+    is_saved, key = name in settings.connected_providers, box_key(_FORM, name)
+    with st.form(f"provider_{name}", border=False):
+        if name == "folder":
+            label = t("A folder of documents, on the computer that runs Footnote")
+            value = st.text_input(label, str(settings.folder or ""), key=f"{key}_{settings.folder}")
+        elif name == "searxng":
+            value = st.text_input(t("SearXNG's address"), settings.searxng_base_url, key=key)
+        else:
+            value = ask_secret(t("Search key"), key, is_saved=is_saved)
+        show_test_and_save(_FORM, partial(search.provider_change, settings, name, value))
+    if is_saved:
+        warning = t("This erases its key or address. No document is deleted.")
+        show_disconnect(_FORM, warning, partial(search.provider_removal, settings, name))
+    _show_order(
+        settings, titles if settings.folder else titles | {"folder": t("Footnote's manual")}
+    )
+
+
+def _show_order(settings: Settings, titles: dict[str, str]) -> None:
+    st.subheader(t("Failover order"), anchor=False)
+    chain = settings.provider_chain
+    # The browser holds the chosen titles, so another language or order needs another box.
+    key = box_key("order", "_".join(titles[name] for name in chain))
+    order = st.multiselect(
+        t("Queries go only to these, in this order"),
+        search.orderable_providers(settings),
+        chain,
+        format_func=titles.__getitem__,
+        key=key,
+    )
+    if tuple(order) != chain and st.button(t("Save the order"), type="primary"):
+        save("order", partial(search.order_change, order))
+    if longer := search.order_with_fallback(settings):
+        st.caption(
+            t(
+                "With one provider there is nothing to fall back on. The keyless search can stand "
+                "in; it sends queries to DuckDuckGo, Yahoo and Startpage."
+            )
+        )
+        if st.button(t("Add the keyless search as a fallback")):
+            save("order", partial(search.order_change, longer))

@@ -1,0 +1,67 @@
+"""Setup's three steps to share the app: passwords, a restart, and the address to send."""
+
+from urllib.parse import urlsplit
+
+import streamlit as st
+
+from pages.setup.forms import ask_secret, box_key, save
+from pages.widgets import current_visitor, t
+from services.api.locality import is_loopback
+from services.onboarding.sharing import network_urls, password_change, sharing_command
+from services.runtime import Runtime
+from services.settings import Settings, load_settings
+
+_FORM = "passwords"
+
+
+def show_sharing(runtime: Runtime) -> None:
+    settings = runtime.settings
+    _show_passwords(settings)
+    if not (settings.password and settings.admin_password):
+        st.caption(t("The next steps appear once both passwords are set."))
+        return
+    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
+    opened_at = urlsplit(st.context.url or "//localhost")
+    if not is_loopback(opened_at.hostname):  # a proxy or a container hides its outside address
+        urls = [f"{opened_at.scheme}://{opened_at.netloc}{opened_at.path.removesuffix('/setup')}"]
+    else:
+        urls = network_urls("0.0.0.0" if is_loopback(host) else host, port)
+    if is_loopback(host) and is_loopback(opened_at.hostname):
+        st.markdown(t("**2.** Stop Footnote with Ctrl+C, and start it again with this command."))
+        st.code(sharing_command(port), language=None, wrap_lines=True)
+    else:
+        st.markdown(t("**2.** Done: other computers can open Footnote."))
+    st.markdown(t("**3.** Send colleagues the visitors' password and this address."))
+    for url in urls:
+        st.code(url, language=None)
+    if len(urls) > 1:
+        st.caption(t("This computer is on several networks. Send the address on theirs."))
+    elif not urls:
+        st.caption(t("This computer is on no network, so it has no address yet."))
+    if not any(url.startswith("https:") for url in urls):
+        st.caption(
+            t(
+                "The connection is not encrypted, so outside a network that you trust, put an "
+                "HTTPS proxy in front."
+            )
+        )
+
+
+def _show_passwords(settings: Settings) -> None:
+    st.markdown(t("**1.** Set two passwords. Without them, only this computer can open Footnote."))
+    with st.form(_FORM, border=False):
+        password = ask_secret(
+            t("For visitors: chat"), box_key(_FORM, "visitors"), is_saved=bool(settings.password)
+        )
+        admin_password = ask_secret(
+            t("For editors: every page"),
+            box_key(_FORM, "editors"),
+            is_saved=bool(settings.admin_password),
+        )
+        if st.form_submit_button(t("Save the passwords"), type="primary"):
+            visitor = current_visitor()
+            save(
+                _FORM,
+                lambda: password_change(settings, password, admin_password),
+                then=lambda: visitor.remember_password(load_settings().admin_password),
+            )

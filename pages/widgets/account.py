@@ -1,0 +1,115 @@
+"""Signing in and out, and the choice of language."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+
+from pages.widgets import current_visitor, reporting_errors, show_message, t
+from services.runtime import current_runtime
+from services.storage import StorageError
+from services.visitors import LEAST_CODE_CHARS
+from services.visitors.belongings import delete_belongings, has_belongings
+
+_LANGUAGES = {"en": "English", "zh": "中文"}
+_TABS_SCRIPT = (Path(__file__).parent.parent / "assets" / "tabs.js").read_text(encoding="utf-8")
+
+
+def forget_earlier_person() -> None:
+    """Call this on each run of a page. It empties the session, and the browser's other tabs."""
+    visitor, state = current_visitor(), st.session_state
+    person = hashlib.sha256(f"{visitor.id} {visitor.role}".encode()).hexdigest()[:16]
+    if state.get("person", person) != person:
+        for key in state.keys() - {"token", "visitor", "language"}:
+            del state[key]
+    state["person"] = person
+    call = f"followOtherTabs('{person}', {json.dumps(not visitor.is_signed_in)})"
+    script = f"<script>{{{_TABS_SCRIPT}\n{call}}}</script>"
+    st.html(f'<i class="scroller"></i>{script}', unsafe_allow_javascript=True)
+
+
+def show_sign_in() -> None:
+    visitor = current_visitor()
+    st.title(t("Sign in"))
+    if not visitor.can_gain_access:
+        show_message(t("This page is for editors, and no editor's password is set yet."), "quiet")
+        return
+    label = t("Password") if visitor.role == "stranger" else t("Editor's password")
+    with st.form("sign_in"):
+        password = st.text_input(label, type="password", autocomplete="current-password")
+        if st.form_submit_button(t("Sign in"), type="primary"):
+            with reporting_errors():
+                visitor.sign_in(password, str(st.context.ip_address))
+                st.rerun()
+
+
+def show_account() -> None:
+    visitor = current_visitor()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.segmented_control(
+            "Language / 语言",
+            _LANGUAGES,
+            format_func=_LANGUAGES.__getitem__,
+            key="language",
+            required=True,
+            on_change=lambda: visitor.choose_language(st.session_state["language"]),
+            label_visibility="collapsed",
+        )
+        wants_out = visitor.is_signed_in and st.button(t("Sign out"), type="tertiary")
+    with st.container(), reporting_errors():
+        if visitor.can_unlock:
+            _show_unlocking()
+        if wants_out:
+            _begin_sign_out()
+
+
+def _begin_sign_out() -> None:
+    has_to_choose = False
+    with suppress(StorageError):  # signing out says whether it can be done
+        has_to_choose = has_belongings(current_runtime().db, current_visitor().id)
+    if has_to_choose:
+        st.dialog(t("Sign out"))(_show_ways_out)()
+    else:
+        _sign_out()
+
+
+def _show_ways_out() -> None:
+    visitor = current_visitor()
+    st.markdown(
+        t(
+            "The next person at this browser will not see your conversations. Choose a personal "
+            "code, and enter it here to get them back. A forgotten code cannot be reset."
+        )
+    )
+    with st.form("sign_out", border=False):
+        label = t("Personal code, {count} characters or more", count=LEAST_CODE_CHARS)
+        code = st.text_input(label, type="password", autocomplete="off")
+        if st.form_submit_button(t("Lock them and sign out"), type="primary"):
+            with reporting_errors():
+                _sign_out(code)
+    with reporting_errors():
+        if visitor.role == "editor":
+            st.caption(t("Or, if no other editor uses this browser:"))
+            if st.button(t("Lock them with the editor's password")):
+                _sign_out()
+        elif st.button(t("Delete them and sign out"), icon=":material/delete:"):
+            delete_belongings(current_runtime(), visitor.id)
+            _sign_out()
+
+
+def _sign_out(code: str | None = None) -> None:
+    current_visitor().sign_out(code)
+    st.query_params.clear()
+    st.rerun()
+
+
+def _show_unlocking() -> None:
+    box = st.popover(t("Unlock my conversations"), icon=":material/lock_open:", type="tertiary")
+    with box, st.form("unlock", border=False, clear_on_submit=True):
+        code = st.text_input(t("Personal code"), type="password", autocomplete="off")
+        if st.form_submit_button(t("Unlock"), type="primary"):
+            with reporting_errors():
+                current_visitor().unlock(code)
+                st.rerun()
