@@ -8,8 +8,8 @@ from services.locales import phrase, sentences
 from services.records import Notice
 from services.retrieval.limits.state import State
 from services.settings import Settings
-from services.spending.budget import Allowance, allowances
-from services.spending.ledger import Ledger, day
+from services.spending.budget import standing
+from services.spending.ledger import Ledger
 from services.storage import Database
 
 _NEARLY_SPENT = 0.8
@@ -25,11 +25,10 @@ def storage_alerts(db: Database) -> Iterator[Notice]:
         yield Notice.of("storage", sentences(fault, phrase("No paid call is made until then.")))
 
 
-def budget_alerts(ledger: Ledger, settings: Settings) -> Iterator[Notice]:
-    today = ledger.entries(day())
-    for allowance in allowances(today, settings):
+def budget_alerts(ledger: Ledger, state: State, settings: Settings) -> Iterator[Notice]:
+    for allowance in standing(ledger, state, settings):
         name = MEASURES[allowance.measure]
-        if _is_spent(allowance, ledger):
+        if allowance.is_spent and (allowance.used or allowance.refused):
             words = phrase("{name}: used up. The limit lifts at midnight UTC.", name=name)
             yield Notice.of(f"{allowance.measure}_spent", words)
         elif allowance.used and allowance.used >= _NEARLY_SPENT * allowance.limit:
@@ -37,12 +36,6 @@ def budget_alerts(ledger: Ledger, settings: Settings) -> Iterator[Notice]:
                 "{name}: {share:.0%} used.", name=name, share=allowance.used / allowance.limit
             )
             yield Notice.of(f"{allowance.measure}_nearly_spent", words)
-
-
-def _is_spent(allowance: Allowance, ledger: Ledger) -> bool:
-    """A budget is also spent when what is left of it has just been too little for a call."""
-    refusal = day(), allowance.measure, allowance.limit
-    return refusal in ledger.refusals or 0 < allowance.limit <= allowance.used
 
 
 def model_alerts(settings: Settings, state: State) -> Iterator[Notice]:

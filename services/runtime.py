@@ -114,7 +114,7 @@ class Runtime:
     def alerts(self) -> list[Notice]:
         return [
             *alerting.storage_alerts(self.db),
-            *alerting.budget_alerts(self.ledger, self.settings),
+            *alerting.budget_alerts(self.ledger, self.state, self.settings),
             *alerting.model_alerts(self.settings, self.state),
             *self.retrieval.monitor.alerts(),
         ]

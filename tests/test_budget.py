@@ -15,7 +15,7 @@ from services.spending.ledger import add_up
 from services.storage import MIGRATIONS
 from tests.fakes.model import Say
 from tests.fakes.providers import BRIDGE
-from tests.fakes.retrieval import at_once
+from tests.fakes.retrieval import Service, at_once
 from tests.fakes.server import HANG, Response, wait_until
 
 
@@ -193,3 +193,29 @@ def test_a_damaged_table_is_found_and_then_nothing_more_is_written(model):
         file.write(b"\xff" * 4096)
     assert "damaged" in runtime.db.find_fault(thorough=True).text
     assert (answer(runtime).status, model.requests) == ("failed", [])
+
+
+def test_a_limit_is_spent_only_while_it_has_no_room_for_the_call_that_it_refused():
+    wallet = (runtime := Runtime(load_settings())).context("cli").wallet
+    under_way = wallet.pay("model", "m", 15)
+    with pytest.raises(CapError):
+        wallet.pay("model", "m", 15)
+    assert [alert.code for alert in runtime.alerts()] == ["usd_spent"]
+    under_way.settle(1)
+    assert runtime.alerts() == []
+
+
+def test_a_search_that_the_cap_refuses_says_when_to_ask_again_and_is_no_outage(tavily):
+    service = Service(daily_paid_searches=0)
+    record = service.ask()
+    service.settle()
+    assert (record.notices[0].code, 0 < record.retry_after_s <= 86400) == ("cap", True)
+    assert service.monitor.report(1).total.origins == {}
+
+
+def test_a_counter_does_not_fall_when_a_call_is_taken_out_again():
+    runtime = Runtime(load_settings())
+    payment = runtime.context("cli").wallet.pay("model", "m", None)
+    runtime.metrics()
+    payment.cancel()
+    assert b'footnote_model_calls_total{caller="cli",model="m"} 1.0' in runtime.metrics()

@@ -32,7 +32,7 @@ _WORDS = {
 }
 PASSING = {"rate", "outage", "network", "timeout"}  # worth another attempt
 LASTING = {"key", "quota", "json_off"}  # opens the breaker at once
-LIMITED = {"rate", "queue", "unread"}  # the same call may work a little later
+LIMITED = {"rate", "queue", "unread", "cap"}  # the same call may work later
 MAYBE_EMPTY = {"silent", "unsure"}
 BLAMELESS = {
     "query",

@@ -91,7 +91,8 @@ class Retrieval:
         record = record.replace(query=request.query)
         if policy.drill:
             return record.replace(drill=True, notices=(labels.DRILL, *record.notices))
-        if policy.is_live:
+        is_capped = any(notice.code == "cap" for notice in record.notices)  # no failure of search
+        if policy.is_live and not is_capped:
             self._journal.add_search(record, caller, self._clock.monotonic() - started)
         return record
 

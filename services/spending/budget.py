@@ -13,6 +13,7 @@ from services.settings import Settings
 from services.spending.ledger import Entry, Kind, Ledger, add_up, caller_label, day
 
 _DAY_S = 86400
+_ROUNDING = 1e-9
 _USED_UP = {
     "usd": phrase("Today's budget is used up."),
     "model_calls": phrase("Today's model calls are used up."),
@@ -40,6 +41,18 @@ class Allowance(NamedTuple):
     used: float
     limit: float
     owner: str = ""
+    refused: float = 0  # what the last call that it refused would have taken
+
+    @property
+    def is_spent(self) -> bool:
+        return not self.has_room(self.refused)
+
+    def has_room(self, step: float) -> bool:
+        return self.used < self.limit - _ROUNDING and self.used + step <= self.limit + _ROUNDING
+
+    @property
+    def key(self) -> str:
+        return f"{self.owner}:{self.measure}"
 
 
 class CapError(RateLimitError):
@@ -69,6 +82,19 @@ def allowances(entries: Sequence[Entry], settings: Settings, owner: str = "") ->
         Allowance("model_calls", used.model_calls, settings.daily_model_calls * share, owner),
         Allowance("searches", used.searches, settings.daily_paid_searches * share, owner),
     ]
+
+
+def standing(
+    ledger: Ledger, counters: Counters, settings: Settings, owner: str = ""
+) -> list[Allowance]:
+    """Return today's limits as the next call will find them, with what other machines have used."""
+    found = []
+    for allowance in allowances(ledger.entries(day()), settings, owner):
+        used = allowance.used
+        if counters.is_shared:
+            used = counters.count(_key(day(), allowance), 0, _DAY_S, at_least=used)
+        found.append(allowance._replace(used=used, refused=ledger.refused.get(allowance.key, 0)))
+    return found
 
 
 @dataclass(frozen=True)
@@ -109,20 +135,19 @@ class Wallet:
             if not step and (allowance.measure != "usd" or is_free):
                 continue
             if self.counters.is_shared:  # other machines have other ledgers
-                counted.append((key := _key(entry, allowance), step))
+                counted.append((key := _key(entry.day, allowance), step))
                 used = self.counters.count(key, step, _DAY_S, at_least=used) - step
-            if used >= allowance.limit - 1e-9 or used + step > allowance.limit + 1e-9:
+            if not allowance._replace(used=used).has_room(step):
                 for key, step in counted:
                     self.counters.count(key, -step, _DAY_S)
-                if not allowance.owner:
-                    self.ledger.refusals.add((entry.day, allowance.measure, allowance.limit))
+                self.ledger.refused[allowance.key] = step
                 raise CapError(allowance, names_setting=not self.caller.startswith("visitor:"))
 
     def _count_shared(self, change: Entry) -> None:
         if self.is_capped and self.counters.is_shared:
             for allowance in self._allowances([]):
                 if step := _steps(change)[allowance.measure]:
-                    self.counters.count(_key(change, allowance), step, _DAY_S)
+                    self.counters.count(_key(change.day, allowance), step, _DAY_S)
 
     def _allowances(self, today: list[Entry]) -> Iterator[Allowance]:
         yield from allowances(today, self.settings)
@@ -171,5 +196,5 @@ def _steps(entry: Entry) -> dict[str, float]:
     return {"usd": added.counted_usd, "model_calls": added.model_calls, "searches": added.searches}
 
 
-def _key(entry: Entry, allowance: Allowance) -> str:
-    return f"spent:{entry.day}:{allowance.owner}:{allowance.measure}"
+def _key(today: str, allowance: Allowance) -> str:
+    return f"spent:{today}:{allowance.key}"

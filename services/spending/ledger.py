@@ -73,7 +73,7 @@ class Ledger:
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self.refusals: set[tuple[str, str, float]] = set()  # day, measure and limit, for the alerts
+        self.refused: dict[str, float] = {}  # the last amount that each limit had no room for
         self._waiting: list[Entry] = []
         self._lock = threading.Lock()
 

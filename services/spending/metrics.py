@@ -27,6 +27,7 @@ class Metrics:
         self.searches = Histogram("search_seconds", "Searches", ["provider", "origin"], **timed)
         self.calls = Histogram("provider_seconds", "Calls", ["provider", "outcome"], **timed)
         self._entries: Sequence[Entry] = ()
+        self._most: dict[tuple[object, ...], float] = {}
         self._registry.register(self)
         self._gauges = (
             Gauge("breaker_open", "1 unless it is closed", ["provider"], **shared),
@@ -46,7 +47,11 @@ class Metrics:
             family = CounterMetricFamily(f"footnote_{name}", about, labels=labels)
             for (of_search, *values), entries in groups.items():
                 if of_search == is_search:
-                    family.add_metric(list(map(str, values)), getattr(add_up(entries), amount))
+                    # A refused call leaves the ledger again, and a counter must never fall.
+                    series = (name, *values)
+                    most = max(self._most.get(series, 0), getattr(add_up(entries), amount))
+                    self._most[series] = most
+                    family.add_metric(list(map(str, values)), most)
             yield family
 
     def text(self, entries: Sequence[Entry], *readings: Mapping[str, float | None]) -> bytes:
