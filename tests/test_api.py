@@ -214,7 +214,13 @@ def test_the_documented_examples_work_against_the_api_alone(model, tavily, env, 
     app = cleanup(App(server=["api"]))
     env(FOOTNOTE_URL=app.url)
     assert requests.get(app.url).status_code == 404
-    model.reply = [call_tools(("web_search", QUERY)), lambda body: body["messages"][-1]["content"]]
+
+    def reply(body):
+        if body["messages"][-1]["role"] == "tool":
+            return body["messages"][-1]["content"]
+        return call_tools(("web_search", QUERY)) if "tools" in body else "It is 41 km long [1]."
+
+    model.reply = reply
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     examples = re.findall(r"```(python|sh)\n(.*?)```", manual, re.DOTALL)
     shells = {
@@ -225,7 +231,7 @@ def test_the_documented_examples_work_against_the_api_alone(model, tavily, env, 
         subprocess.Popen([shells[kind], "-c", code], stdout=subprocess.PIPE)
         for kind, code in examples
     ]
-    assert [b"41 km long" in run.communicate()[0] for run in runs] == [True] * 4
+    assert [b"41 km long" in run.communicate()[0] for run in runs] == [True] * 7
 
 
 def test_mcp_over_stdio(tavily, site):

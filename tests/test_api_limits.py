@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from services.api.locality import find_outside_sign
 from services.api.receiving import MAX_BODY_BYTES
 from services.runtime import current_runtime
+from services.storage import Database
 from services.threads import pools
 from tests.fakes.model import Say
 from tests.fakes.server import HANG, Response, wait_until
@@ -75,6 +76,17 @@ def test_research_that_nobody_waits_for_stops_and_is_counted(api, model, tavily)
     assert ([row[0] for row in rows], len(model.bodies), tavily.queries) == (["stopped"], 1, [])
 
 
+def test_one_mcp_caller_who_hangs_up_stops_nobody_else(api, tavily, site):
+    site.routes["/slow"] = HANG
+
+    def another_is_served():
+        return site.requests and call(api, "mcp").json()["result"]["structuredContent"]["results"]
+
+    hang_up(api, "/mcp", tool_call("read_page", url=f"{site.url}/slow"), another_is_served)
+    reply = api.post("/mcp", HEADERS, **tool_call("web_search", query="bridge tolls"))
+    assert reply.json()["result"]["structuredContent"]["origin"] == "primary"
+
+
 @pytest.mark.parametrize("path", ["/v1/read", "/mcp"])
 def test_a_read_ends_when_its_caller_hangs_up(api, site, path, caplog):
     site.routes["/slow"] = HANG
@@ -125,12 +137,23 @@ def test_quotes_are_still_an_answer_when_only_the_model_is_capped(api, model, ta
     assert "> Today's model calls are used up." in text
 
 
-@pytest.fixture(params=["damaged", "newer release"])
+READ_ONLY = pytest.param(
+    "read-only", marks=pytest.mark.xfail(strict=True, reason="find_fault tries no write")
+)
+
+
+@pytest.fixture(params=["damaged", READ_ONLY, "newer release"])
 def storage_fault(request, tmp_path):
     (tmp_path / "data").mkdir()
     path = tmp_path / "data" / "footnote.db"
     if request.param == "damaged":
         path.write_bytes(b"not a database " * 500)
+    elif request.param == "read-only":
+        with closing(Database(path.parent)) as database:
+            database.query("SELECT 1")
+        with path.open("r+b") as file:  # file permissions would not hold for root
+            file.seek(18)
+            file.write(b"\x03")  # SQLite will only read a file with this write version
     else:
         with closing(sqlite3.connect(path)) as db:
             db.execute("PRAGMA user_version = 999")

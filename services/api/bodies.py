@@ -65,7 +65,7 @@ class AskBody(FilteredBody):
 
 
 class ContextBody(FilteredBody):
-    question: str = Field(max_length=MAX_QUESTION_CHARS, description="The question as asked.")
+    question: str = Field(description="The question as asked.")
     queries: list[str] = Field(
         [], description="Up to three queries. If left out, Footnote plans them."
     )

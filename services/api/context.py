@@ -8,7 +8,7 @@ from typing import Self
 from services.answering.context import RunContext
 from services.answering.events import Events, Sources, apply_event
 from services.answering.modes.fast import find_sources
-from services.answering.run import add_usage
+from services.answering.run import MAX_QUESTION_CHARS, add_usage
 from services.answering.steps.given import read_given
 from services.answering.steps.planning import (
     MAX_QUERIES,
@@ -59,8 +59,10 @@ class ContextRecord(Record):
 
 def gather_context(body: ContextBody, ctx: RunContext) -> Answer:
     """Return the record of `fast` as it stands before the writing."""
-    if not (question := well_formed(body.question).strip()):
-        raise UsageError(phrase("The question is empty."))
+    question = well_formed(body.question).strip()
+    if not 0 < len(question) <= MAX_QUESTION_CHARS:
+        words = phrase("A question must have between 1 and {max_question_chars:,} characters.")
+        raise UsageError(words.fill(max_question_chars=MAX_QUESTION_CHARS))
     clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
     found = Answer(question=question, mode="context")
     for event in _gather(question, body, ctx):
@@ -70,7 +72,8 @@ def gather_context(body: ContextBody, ctx: RunContext) -> Answer:
         searches=sum(search.origin in ("primary", "fallback") for search in found.searches),
         cost_usd=total([search.cost_usd for search in found.searches]),
     )
-    return add_usage(found.replace(usage=usage), ctx.tally)
+    status = "stopped" if ctx.stop.is_set() else "complete"
+    return add_usage(found.replace(status=status, usage=usage), ctx.tally)
 
 
 def _gather(question: str, body: ContextBody, ctx: RunContext) -> Events:

@@ -11,6 +11,7 @@ from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 
 from services.answering.events import EVENT_NAMES, Done
+from services.answering.run import UNEXPECTED
 from services.api import completions
 from services.api.asking import POLICY, Asking, EventFeed, admit, context_for
 from services.api.bodies import AskBody, ContextBody, ReadBody, SearchBody
@@ -139,6 +140,12 @@ def explain_bad_call(request: Request, error: HTTPException) -> Response:
     text = f"{error.detail}. See /openapi.json, and send JSON as UTF-8."
     headers = dict(error.headers or {})
     return refusal(request.scope["path"], error.status_code, "bad_request", text, headers)
+
+
+@api.exception_handler(Exception)
+def explain_surprise(request: Request, _: Exception) -> Response:
+    """The server still logs it."""
+    return refusal(request.scope["path"], 500, UNEXPECTED.code, UNEXPECTED.text)
 
 
 def _report_limits(runtime: Runtime, searches: Sequence[Search], response: Response) -> None:
