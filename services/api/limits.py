@@ -5,35 +5,27 @@ from collections.abc import Sequence
 from services.errors import RateLimitError
 from services.records import Answer, Search
 from services.runtime import Runtime
-from services.spending.budget import CapError, allowances
-from services.spending.ledger import day
-from services.text import split_sentences
+from services.spending.budget import standing
 
 _EMPTY_HANDED = {"nothing_found", "nothing_to_quote", "link_unread"}  # results, and no faults
 
 
 def raise_search_limit(runtime: Runtime, searches: Sequence[Search]) -> None:
-    """Raise what kept a search from being paid for. Its record holds only the error's words."""
-    failed = [search for search in searches if search.origin == "unavailable"]
-    if not failed:
-        return
-    told = " ".join(notice.text for search in failed for notice in search.notices)
-    caps = [CapError(limit, names_setting=True) for limit in allowances([], runtime.settings)]
-    for error in (runtime.db.find_fault(), *caps):
-        if error and split_sentences(error.text)[0].strip() in told:
-            raise error
+    """Raise what kept a search from being paid for."""
+    for search in searches:
+        if search.origin != "unavailable":
+            continue
+        _raise_cap(search)
+        fault = runtime.db.find_fault()
+        if fault and fault.text in search.notices[0].text:  # the causes of its failure
+            raise fault
 
 
 def raise_answer_limit(runtime: Runtime, answer: Answer) -> None:
     """Raise what kept an answer from being paid for, if it has no text at all."""
     if answer.answer:
         return
-    notices = {notice.code: notice for notice in answer.notices}
-    if "cap" in notices:
-        error = RateLimitError(notices["cap"], retry_after_s=answer.retry_after_s or 1)
-        error.code = "cap"
-        raise error
-    raise_search_limit(runtime, answer.searches)
+    _raise_cap(answer)
     if not is_empty_handed(answer) and (fault := runtime.db.find_fault()):
         raise fault
 
@@ -45,6 +37,14 @@ def is_empty_handed(answer: Answer) -> bool:
 
 def may_refuse_to_pay(runtime: Runtime) -> bool:
     """Tell whether less than a dollar or a call is left for today, or nothing can be counted."""
-    today = allowances(runtime.ledger.entries(day()), runtime.settings)
-    is_short = any(allowance.limit - allowance.used < 1 for allowance in today)
+    today = standing(runtime.ledger, runtime.state, runtime.settings)
+    is_short = any(allowance.is_spent or not allowance.has_room(1) for allowance in today)
     return is_short or runtime.db.find_fault() is not None
+
+
+def _raise_cap(record: Answer | Search) -> None:
+    for notice in record.notices:
+        if notice.code == "cap":
+            error = RateLimitError(notice, retry_after_s=record.retry_after_s or 1)
+            error.code = notice.code
+            raise error
