@@ -77,7 +77,10 @@ class Database:
             if thorough and (finding := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
                 log.warning("The database is damaged: %s", finding)
                 self._damage = StorageError(_DAMAGED)
-            with self.transaction(patience_s=0):
+            with self.transaction(patience_s=0) as connection:
+                # A read-only file grants the lock, and refuses only a write.
+                connection.execute(f"PRAGMA user_version = {_version(connection)}")
+                connection.rollback()
                 return None
         except StorageError as error:
             return self._damage or (None if error.is_passing else error)

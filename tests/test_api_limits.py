@@ -137,12 +137,7 @@ def test_quotes_are_still_an_answer_when_only_the_model_is_capped(api, model, ta
     assert "> Today's model calls are used up." in text
 
 
-READ_ONLY = pytest.param(
-    "read-only", marks=pytest.mark.xfail(strict=True, reason="find_fault tries no write")
-)
-
-
-@pytest.fixture(params=["damaged", READ_ONLY, "newer release"])
+@pytest.fixture(params=["damaged", "read-only", "newer release"])
 def storage_fault(request, tmp_path):
     (tmp_path / "data").mkdir()
     path = tmp_path / "data" / "footnote.db"
