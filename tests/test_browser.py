@@ -226,6 +226,7 @@ def test_operations_draws_the_searches_without_their_text(tavily, add_provider, 
     page.request.post(f"{app.url}/v1/search", data={"query": "private 1"})
     wait_until(lambda: current_runtime().retrieval.monitor.report(1).recent)
     page.goto(f"{app.url}/operations")
+    choose(page, "Search details")
     expect(page.get_by_test_id("stVegaLiteChart").locator("svg.marks, canvas")).to_have_count(2)
     expect(page.get_by_role("gridcell", name="pr… (9)", include_hidden=True)).to_have_count(1)
     assert "private 1" not in page.content()

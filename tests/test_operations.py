@@ -88,14 +88,18 @@ def test_figures_spend_and_metrics(tavily, add_provider):
     for query in ("a private matter", "a private matter", "two", "three"):
         service.ask(query, "key:bot" if query == "two" else "visitor:0123456789abcdef")
     service.settle()
-    report = service.monitor.report(24)
+    report, spend = service.monitor.report(24), service.ledger.entries()
     assert report.total.origins == {"primary": 1, "cached": 1, "fallback": 2}
-    assert (report.total.success, report.total.cache_hits, report.paid_today) == (1, 0.25, 3)
+    assert (report.total.success, report.total.cache_hits, service.capped_searches()) == (
+        1,
+        0.25,
+        3,
+    )
     assert [(p.breaker, p.calls, p.figures.success) for p in report.providers] == [
         ("open", 3, 1 / 3),
         ("closed", 2, 1),
     ]
-    assert {(e.caller[:7], e.name, e.cost_usd or None) for e in report.spend if e.calls} == {
+    assert {(e.caller[:7], e.name, e.cost_usd or None) for e in spend if e.calls} == {
         ("visitor", "tavily", 0.008),
         ("visitor", "bocha", None),
         ("key:bot", "bocha", None),
@@ -112,7 +116,7 @@ def test_figures_spend_and_metrics(tavily, add_provider):
     assert samples["provider_seconds_count", "key", "tavily"] == 1
     assert samples["fees_usd_total", "tavily", "visitors"] == 0.008
     assert samples["breaker_open", "tavily"] == 1
-    assert "0123456789" not in text + str([tuple(row) for row in report.recent + report.spend])
+    assert "0123456789" not in text + str([tuple(row) for row in report.recent + spend])
 
 
 def test_the_log_of_searches_is_bounded(tavily):
@@ -121,6 +125,7 @@ def test_the_log_of_searches_is_bounded(tavily):
     service.ask()
     service.settle()
     assert service.db.query("SELECT count(*) FROM searches")[0][0] == 20_000
+    assert service.monitor.report(1).is_partial
 
 
 def codes(runtime):

@@ -272,7 +272,7 @@ def test_extract_is_accounted_and_capped(tavily, add_provider):
     assert (extracted.texts, extracted.cost_usd) == (tavily.pages, pytest.approx(0.0016))
     assert service.extract(urls, Stop(timeout_s=20), "key:bot").texts == {}
     service.settle()
-    assert [entry.caller for entry in service.monitor.report(1).spend] == ["key:bot"]
+    assert [entry.caller for entry in service.ledger.entries()] == ["key:bot"]
     without = Service(providers=("serpapi",))
     assert (service.can_extract, without.can_extract) == (True, False)
     assert without.extract(urls, Stop(timeout_s=20), "cli").texts == {}

@@ -112,7 +112,7 @@ def test_the_next_provider_starts_beside_a_slow_one_which_then_has_failed(tavily
     assert "did not answer in time" in record.notices[0].text
     assert (record.paid_calls, record.cost_usd) == (2, pytest.approx(0.008 + 0.015))
     release.set()
-    wait_until(lambda: service.monitor.report(1).paid_today == 2)
+    wait_until(lambda: service.capped_searches() == 2)
 
 
 def test_a_slow_provider_may_still_win(tavily, serpapi):
@@ -348,4 +348,4 @@ def test_validation_stays_out_of_the_cache_the_figures_and_the_cap(tavily, serpa
     assert (variant.origin, variant.provider) == ("primary", "serpapi")
     service.settle()
     report = service.monitor.report(1)
-    assert (report.total.origins, report.paid_today) == ({"primary": 1}, 1)
+    assert (report.total.origins, service.capped_searches()) == ({"primary": 1}, 1)

@@ -12,6 +12,7 @@ from services.errors import RateLimitError
 from services.records import SearchRequest
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.spending.ledger import add_up
 from tests.conftest import ROOT
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.providers import BRIDGE
@@ -68,7 +69,7 @@ def test_a_closed_runtime_still_finishes_its_answers(tavily, env, tmp_path):
     after_saving(runtime)
     assert search(runtime).origin == "primary"
     wait_for_pools("WRITES")
-    assert runtime.retrieval.monitor.report(1).paid_today == 1
+    assert add_up(runtime.ledger.entries()).searches == 1
 
 
 def test_a_part_is_rebuilt_when_its_own_setting_changes():

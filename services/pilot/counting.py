@@ -4,32 +4,41 @@ The database does the rest: it copies a turn's rating here, and when a conversat
 removes its questions from the log and keeps their counts.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
+from services.locales import phrase
 from services.records import Answer
 from services.retrieval import Policy
 from services.runtime import Runtime
-from services.storage import Statement
 from services.text import fold
 
 Outcome = Literal["answered", "stopped", "model", "search", "nothing_found", "limit", "other"]
+FAILURES = {
+    "model": phrase("The model failed or broke off"),
+    "search": phrase("No search could be made"),
+    "nothing_found": phrase("The search found nothing"),
+    "limit": phrase("A limit was reached"),
+    "other": phrase("Something else went wrong"),
+}
+OUTCOMES = {"answered": phrase("Answered"), "stopped": phrase("Stopped by the asker"), **FAILURES}
 
 # The turn may have been rated or deleted by the time that these are written.
 _COUNT = """
     INSERT INTO asked (day, caller, outcome, turn, rating) VALUES (
-        ?1, ?2, ?3, (SELECT id FROM turns WHERE id = ?4), (SELECT rating FROM turns WHERE id = ?4)
+        :day, :caller, :outcome,
+        (SELECT id FROM turns WHERE id = :turn), (SELECT rating FROM turns WHERE id = :turn)
     )
 """
 _LOG = """
     INSERT INTO question_log
-    SELECT last_insert_rowid(), ?1, ?3, ?4,
+    SELECT last_insert_rowid(), :turn, :at, :mode,
         EXISTS (
             SELECT 1 FROM turns AS earlier JOIN turns AS this USING (conversation)
-            WHERE this.id = ?1 AND earlier.id < this.id AND NOT earlier.hidden
+            WHERE this.id = :turn AND earlier.id < this.id AND NOT earlier.hidden
         ),
-        coalesce((SELECT comment FROM turns WHERE id = ?1), ''), ?5, ?6
-    WHERE (?1 IS NULL OR ?1 IN (SELECT id FROM turns))
-        AND (?2 IS NULL OR ?2 IN (SELECT turn FROM question_log))
+        coalesce((SELECT comment FROM turns WHERE id = :turn), ''), :folded, :question
+    WHERE (:turn IS NULL OR :turn IN (SELECT id FROM turns))
+        AND (:instead_of IS NULL OR :instead_of IN (SELECT turn FROM question_log))
 """
 
 
@@ -50,12 +59,20 @@ def count_question(
     """
     if not policy.is_live:
         return
-    day = answer.created_at.date().isoformat()
-    statements: list[Statement] = [(_COUNT, (day, caller, outcome_of(answer), turn_id))]
+    values: Any = {
+        "day": answer.created_at.date().isoformat(),
+        "caller": caller,
+        "outcome": outcome_of(answer),
+        "turn": turn_id,
+        "instead_of": instead_of,
+        "at": answer.created_at.timestamp(),
+        "mode": answer.mode,
+        "folded": fold_question(answer.question),
+        "question": answer.question,
+    }
+    statements = [(_COUNT, values)]
     if was_told and runtime.settings.log_questions:
-        at, question = answer.created_at.timestamp(), answer.question
-        folded = fold_question(question)
-        statements.append((_LOG, (turn_id, instead_of, at, answer.mode, folded, question)))
+        statements.append((_LOG, values))
     runtime.db.write_later(*statements)
 
 

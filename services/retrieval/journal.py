@@ -9,7 +9,7 @@ from services.spending.ledger import caller_label
 from services.spending.metrics import Metrics
 from services.storage import Database
 
-_ROWS_KEPT = 20_000
+ROWS_KEPT = 20_000
 
 
 class Journal:
@@ -35,5 +35,5 @@ class Journal:
         marks = ", ?" * len(values)
         self._db.write_later(
             (f"INSERT INTO {table} VALUES (NULL, ?{marks})", (time.time(), *values)),
-            (f"DELETE FROM {table} WHERE id <= last_insert_rowid() - ?", (_ROWS_KEPT,)),
+            (f"DELETE FROM {table} WHERE id <= last_insert_rowid() - ?", (ROWS_KEPT,)),
         )

@@ -1,4 +1,4 @@
-"""The figures of the Operations page, and the alerts."""
+"""How search is doing: its figures, and its alerts."""
 
 import math
 from collections import Counter
@@ -10,13 +10,13 @@ from sqlite3 import Row
 from services.locales import Bilingual, phrase, sentences
 from services.records import Notice, now
 from services.retrieval.faults import BLAMELESS
-from services.retrieval.journal import Journal
+from services.retrieval.journal import ROWS_KEPT, Journal
 from services.retrieval.limits.breaker import Position
 from services.retrieval.limits.guard import Guard
-from services.retrieval.providers import provider_label
+from services.retrieval.providers import provider_name
 from services.retrieval.worker import Workers
 from services.settings import Settings
-from services.spending.ledger import Entry, Ledger, add_up, day
+from services.spending.ledger import Ledger, add_up, day
 
 _ALERT_WINDOW_S, _FALLBACK_WINDOW_S = 900, 300
 # Below these counts, one unlucky search would decide an alert.
@@ -51,10 +51,8 @@ class Overview:
     total: Health
     providers: list[ProviderStatus]
     timeline: dict[float, Health]  # by the start of each step
-    paid_today: int
-    spend_since: str
-    spend: list[Entry]
     recent: list[Row]
+    is_partial: bool  # the period had more searches than the journal keeps
 
 
 class Monitor:
@@ -82,10 +80,8 @@ class Monitor:
             total=_figures(searches),
             providers=[_status(guard, searches, calls) for guard in self._guards],
             timeline=timeline,
-            paid_today=add_up(e for e in self._ledger.entries(day()) if e.is_capped).searches,
-            spend_since=day(hours // 24),
-            spend=self._ledger.entries(since=day(hours // 24)),
             recent=searches[: -_RECENT_ROWS - 1 : -1],
+            is_partial=len(searches) >= ROWS_KEPT,
         )
 
     def alerts(self) -> list[Notice]:
@@ -108,7 +104,7 @@ class Monitor:
         for guard in self._guards:
             if fault := guard.breaker.look()[1]:
                 skipped = phrase(
-                    "{label} keeps failing, so searches skip it.", label=provider_label(guard.name)
+                    "{label} keeps failing, so searches skip it.", label=provider_name(guard.name)
                 )
                 yield f"breaker_{guard.name}", sentences(skipped, fault)
 
@@ -155,7 +151,7 @@ class Monitor:
         for guard in self._guards:
             if (left := guard.quota_left()) is None:
                 continue
-            daily, label = self._daily_use(guard.name), provider_label(guard.name)
+            daily, label = self._daily_use(guard.name), provider_name(guard.name)
             if left < daily * self._settings.alert_quota_days or guard.is_nearly_spent():
                 yield (
                     f"quota_{guard.name}",

@@ -12,7 +12,7 @@ from services.retrieval import Policy, Retrieval
 from services.retrieval.cache import RecentSearches
 from services.retrieval.limits.shared import open_state
 from services.settings import load_settings
-from services.spending.ledger import Ledger
+from services.spending.ledger import Ledger, add_up
 from services.spending.metrics import Metrics
 from services.storage import Database
 from services.threads import CLOCK
@@ -33,8 +33,9 @@ class Service(Retrieval):
         self.settle()
         self.db = Database(self.settings.data_dir)
         self.state = open_state(self.settings, clock)
+        self.ledger = Ledger(self.db)
         super().__init__(
-            self.settings, self.db, self.state, RecentSearches(), Metrics(), Ledger(self.db)
+            self.settings, self.db, self.state, RecentSearches(), Metrics(), self.ledger
         )
 
     def ask(self, query="strait bridge", caller="cli", policy=None, stop=None, **filters):
@@ -43,6 +44,9 @@ class Service(Retrieval):
     def settle(self):
         """Wait for the writes that searches left to the background."""
         wait_for_pools("WRITES")
+
+    def capped_searches(self):
+        return add_up(entry for entry in self.ledger.entries() if entry.is_capped).searches
 
     def alert_codes(self):
         return {alert.code for alert in self.monitor.alerts()}

@@ -1,20 +1,17 @@
-"""How search is doing: alerts, each provider's status, charts, spend and recent searches."""
+"""How search is doing, for engineers: times, each provider's status and recent searches."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import pandas as pd
 import streamlit as st
 
+from pages.operations.charts import show_chart
+from pages.operations.formats import NO_FIGURE, as_percent, local_times
 from pages.widgets import say, show_message, t
 from services.locales import phrase
+from services.pilot.names import describe_caller
 from services.records import Origin
-from services.retrieval import provider_label
+from services.retrieval import provider_name
 from services.retrieval.labels import ORIGINS
 from services.retrieval.monitor import Health, Overview, ProviderStatus
-from services.runtime import current_runtime
-from services.settings import Settings
-from services.spending.money import format_cost
+from services.runtime import Runtime
 
 _PERIODS = {1: phrase("Last hour"), 24: phrase("24 hours"), 168: phrase("7 days")}
 _COLOURS: dict[Origin, str] = {
@@ -24,18 +21,10 @@ _COLOURS: dict[Origin, str] = {
     "stale": "#a78bfa",
     "unavailable": "#ef4444",
 }
-_NO_FIGURE = "–"
 
 
-def show() -> None:
-    st.title(t("Operations"))
+def show_searches(runtime: Runtime) -> None:
     st.caption(t("Searches of visitors and programs. Drills and validation runs are left out."))
-    _show_report()
-
-
-@st.fragment(run_every=15)
-def _show_report() -> None:
-    runtime = current_runtime()
     hours = st.segmented_control(
         t("Period"),
         _PERIODS,
@@ -46,18 +35,15 @@ def _show_report() -> None:
         label_visibility="collapsed",
     )
     report = runtime.retrieval.monitor.report(hours)
-    alerts = runtime.alerts()
-    for alert in alerts:
-        show_message(say(alert), "failure")
-    if not alerts:
-        show_message(t("No alerts."), "quiet")
+    if report.is_partial:
+        count = report.total.origins.total()
+        st.caption(t("Only the last {count:,} searches are kept.", count=count))
     _show_figures(report.total, t("Searches"), report.total.origins.total())
     if report.recent:
         _show_charts(report)
     st.subheader(t("Providers"))
     for status in report.providers:
         _show_provider(status)
-    _show_spend(report, runtime.settings)
     _show_recent(report)
 
 
@@ -66,8 +52,8 @@ def _show_figures(figures: Health, count_label: str, count: int) -> None:
         count_label: f"{count:,}",
         t("Median (P50)"): _seconds(figures.p50_s),
         t("Slow (P99)"): _seconds(figures.p99_s),
-        t("Success"): _share(figures.success),
-        t("Cache hits"): _share(figures.cache_hits),
+        t("Success"): as_percent(figures.success),
+        t("Cache hits"): as_percent(figures.cache_hits),
         t("As fallback"): f"{figures.origins['fallback']:,}",
     }
     with st.container(horizontal=True):
@@ -76,40 +62,22 @@ def _show_figures(figures: Health, count_label: str, count: int) -> None:
 
 
 def _show_charts(report: Overview) -> None:
-    steps = report.timeline.items()
+    times = local_times(list(report.timeline)).strftime("%m-%d %H:%M")
+    steps = list(zip(times, report.timeline.values(), strict=True))
     counts = [(at, _origin(name), step.origins[name]) for at, step in steps for name in _COLOURS]
     colours = {_origin(name): colour for name, colour in _COLOURS.items()}
     st.caption(t("Searches, by origin"))
-    _show_chart(counts, {"type": "bar"}, colours)
+    show_chart(counts, {"type": "bar"}, colours)
     seconds = [(at, "P50", step.p50_s) for at, step in steps]
     seconds += [(at, "P99", step.p99_s) for at, step in steps]
     st.caption(t("Seconds a search, without cache hits"))
-    _show_chart(seconds, {"type": "line", "point": True}, {"P50": "#14a394", "P99": "#f59e0b"})
-
-
-def _show_chart(
-    points: Sequence[tuple[float, str, float | None]], mark: dict[str, Any], colours: dict[str, str]
-) -> None:
-    frame = pd.DataFrame(points, columns=["at", "series", "value"])
-    frame["at"] = _local_times(list(frame["at"])).strftime("%m-%d %H:%M")
-    times = list(frame["at"].unique())
-    axis = {"labelAngle": 0, "values": times[::4]}
-    encoding = {
-        "x": {"field": "at", "scale": {"domain": times}, "axis": axis, "title": None},
-        "y": {"field": "value", "type": "quantitative", "title": None},
-        "color": {
-            "field": "series",
-            "scale": {"domain": list(colours), "range": list(colours.values())},
-            "legend": {"orient": "bottom", "columns": 3, "title": None},
-        },
-    }
-    st.vega_lite_chart(frame, {"mark": {**mark, "tooltip": True}, "encoding": encoding}, height=230)
+    show_chart(seconds, {"type": "line", "point": True}, {"P50": "#14a394", "P99": "#f59e0b"})
 
 
 def _show_provider(status: ProviderStatus) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{provider_label(status.name)}**", width="content")
+            st.markdown(f"**{say(provider_name(status.name))}**", width="content")
             if status.breaker == "closed":
                 st.badge(t("In use: breaker closed"), color="green")
             elif status.breaker == "open":
@@ -123,43 +91,18 @@ def _show_provider(status: ProviderStatus) -> None:
         _show_figures(status.figures, t("Calls"), status.calls)
 
 
-def _show_spend(report: Overview, settings: Settings) -> None:
-    st.subheader(t("Spend by caller"))
-    used, cap = report.paid_today, settings.daily_paid_searches
-    st.caption(
-        t(
-            "{used:,} of today's {cap:,} paid searches are used. Fees are at list prices, since "
-            "{spend_since} (UTC).",
-            used=used,
-            cap=cap,
-            spend_since=report.spend_since,
-        )
-    )
-    rows = [
-        {
-            t("Caller"): row.caller,
-            t("Provider"): provider_label(row.name),
-            t("Paid calls"): row.calls,
-            t("Fees"): t("unknown") if row.unpriced_calls else format_cost(row.cost_usd, settings),
-        }
-        for row in report.spend
-    ]
-    if rows:
-        st.dataframe(rows, hide_index=True)
-
-
 def _show_recent(report: Overview) -> None:
     st.subheader(t("Recent searches"))
     if not report.recent:
         st.caption(t("There were no searches in this period."))
         return
-    times = _local_times([row["at"] for row in report.recent]).strftime("%m-%d %H:%M:%S")
+    times = local_times([row["at"] for row in report.recent]).strftime("%m-%d %H:%M:%S")
     rows = [
         {
             t("Time"): time,
-            t("Caller"): row["caller"],
+            t("Caller"): _caller(row["caller"]),
             t("Query (length)"): row["query"],
-            t("Provider"): provider_label(row["provider"] or _NO_FIGURE),
+            t("Provider"): say(provider_name(row["provider"] or NO_FIGURE)),
             t("Origin"): _origin(row["origin"]),
             t("Results"): row["results"],
             t("Took"): _seconds(row["seconds"]),
@@ -169,9 +112,9 @@ def _show_recent(report: Overview) -> None:
     st.dataframe(rows, hide_index=True)
 
 
-def _local_times(timestamps: list[float]) -> pd.DatetimeIndex:
-    offset = pd.Timedelta(minutes=st.context.timezone_offset or 0)
-    return pd.to_datetime(timestamps, unit="s") - offset
+def _caller(label: str) -> str:
+    """A visitor's code would tie their name to the first letters of their queries."""
+    return t("A visitor") if label.startswith("visitor:") else say(describe_caller(label, {}))
 
 
 def _origin(origin: Origin) -> str:
@@ -179,8 +122,4 @@ def _origin(origin: Origin) -> str:
 
 
 def _seconds(seconds: float | None) -> str:
-    return _NO_FIGURE if seconds is None else f"{seconds:.2f} {t('s')}"
-
-
-def _share(share: float | None) -> str:
-    return _NO_FIGURE if share is None else f"{share:.1%}".replace(".0%", "%")
+    return NO_FIGURE if seconds is None else f"{seconds:.2f} {t('s')}"

@@ -1,0 +1,144 @@
+"""The log of questions: its switch, what stands out in it, and the way from it into a set."""
+
+from dataclasses import dataclass
+from functools import partial
+from html import escape
+
+import streamlit as st
+
+from pages.operations.formats import local_times, utc_offset
+from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
+from services.errors import FootnoteError
+from services.pilot.counting import FAILURES
+from services.pilot.names import describe_caller, visitor_names
+from services.pilot.question_log import RATINGS, LoggedQuestion, QuestionLog, Selection
+from services.runtime import Runtime
+from services.settings import env_name, save_settings
+from services.spending.ledger import caller_label
+from services.validation.entering import add_rated_question
+from services.validation.store import Store
+
+_FIRST_ROWS, _MORE_ROWS = 5, 20
+_SHOWN_CHARS = 500
+
+
+@dataclass(frozen=True)
+class _Desk:
+    """What every row of the log is drawn with."""
+
+    log: QuestionLog
+    store: Store
+    names: dict[str, str]
+    set_name: str
+    in_set: set[str]
+
+
+def show_log(runtime: Runtime) -> None:
+    log, is_on = QuestionLog(runtime.db), runtime.settings.log_questions
+    _show_switch(is_on)
+    if not (count := log.count("all")):
+        empty = t("No question has been logged yet.") if is_on else t("The log is off and empty.")
+        show_message(empty, "quiet")
+        return
+    _show_actions(log)
+    store = Store(runtime.db)
+    search, target = st.columns(2)
+    words = search.text_input(t("Search the log"), key="log_words", icon=":material/search:")
+    with target:
+        sets = {name: name for name in (*store.set_names(), t("From the log"))}
+        set_name = select(t("Add questions to"), sets, "log_set")
+    in_set = {question.question for question in store.question_set(set_name).questions}
+    desk = _Desk(log, store, visitor_names(runtime.db), set_name, in_set)
+    if words.strip():
+        _show_list(desk, "all", t("Found: {count:,}", count=log.count("all", words)), words)
+        return
+    _show_list(desk, "most_asked", t("Asked most"))
+    _show_list(desk, "failed", t("Failed: {count:,}", count=log.count("failed")))
+    _show_list(desk, "rated_badly", t("Rated bad: {count:,}", count=log.count("rated_badly")))
+    _show_list(desk, "all", t("All questions: {count:,}", count=count))
+
+
+def _show_switch(is_on: bool) -> None:
+    def save() -> None:
+        try:
+            save_settings({env_name("log_questions"): str(st.session_state["logs"]).lower()})
+        except FootnoteError as error:
+            st.session_state["log_outcome"] = (say(error), "failure")
+
+    st.session_state["logs"] = is_on  # the saved setting, whoever changed it or failed to
+    st.toggle(t("Keep a log of questions"), key="logs", on_change=save)
+    st.caption(
+        t(
+            "Visitors are told before they ask, and only what they ask from then on is logged. "
+            "Deleting a conversation takes its questions out. Questions through the API are "
+            "never logged."
+        )
+    )
+    show_outcome("log_outcome")
+
+
+def _show_actions(log: QuestionLog) -> None:
+    with st.container(horizontal=True):
+        st.download_button(
+            t("Export the whole log"),
+            partial(log.as_workbook, language(), utc_offset()),
+            "question-log.xlsx",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+        with st.popover(t("Clear the log"), icon=":material/delete:"):
+            st.text(t("This cannot be undone. The counts and the visitors' conversations stay."))
+            if st.button(t("Delete every logged question"), type="primary"):
+                with reporting_errors():
+                    log.clear()
+                    st.rerun()
+
+
+def _show_list(desk: _Desk, selection: Selection, title: str, words: str = "") -> None:
+    key = f"listed_{selection}"
+    limit = st.session_state.get(key, _MORE_ROWS if words else _FIRST_ROWS)
+    found = desk.log.find(selection, limit + 1, words)
+    st.subheader(title)
+    if not found and selection == "most_asked":
+        st.caption(t("No question has been asked twice."))
+    for logged in found[:limit]:
+        with st.container(border=True, gap="xsmall"):
+            _show_question(desk, logged, f"{selection}_{logged.id}")
+    if len(found) > limit and st.button(t("Show more"), key=f"more_{selection}", type="tertiary"):
+        st.session_state[key] = limit + _MORE_ROWS
+        st.rerun()
+
+
+def _show_question(desk: _Desk, logged: LoggedQuestion, key: str) -> None:
+    wording = logged.question
+    shown = wording if len(wording) <= _SHOWN_CHARS else f"{wording[:_SHOWN_CHARS]}…"
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.html(
+        f'<div style="overflow-wrap: anywhere">{escape(shown)}</div>'
+        f'<div class="steps">{escape(_describe(logged, desk.names))}</div>'
+    )
+    if logged.comment and logged.times == 1:
+        show_message(logged.comment, "quiet")
+    if logged.is_follow_up:
+        label = t("This was a follow-up. Word it so that it stands alone:")
+        wording = st.text_input(label, desk.log.suggest_wording(logged), key=f"wording_{key}")
+    is_listed = wording.strip() in desk.in_set
+    label = t("In the set") if is_listed else t("Add to the set")
+    if row.button(label, key=f"add_{key}", disabled=is_listed):
+        with reporting_errors():
+            add_rated_question(desk.store, desk.set_name, wording)
+            st.rerun()
+
+
+def _describe(logged: LoggedQuestion, names: dict[str, str]) -> str:
+    if logged.times > 1:
+        return t("Times: {times:,} · People: {people:,}", times=logged.times, people=logged.people)
+    facts = [
+        f"{local_times([logged.at])[0]:%m-%d %H:%M}",
+        say(describe_caller(caller_label(logged.caller), names)),
+    ]
+    if logged.outcome in FAILURES:
+        facts.append(say(FAILURES[logged.outcome]))
+    if logged.rating is not None:
+        facts.append(say(RATINGS[logged.rating]))
+    return " · ".join(facts)
