@@ -1719,6 +1719,9 @@ workflow:
               return bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)
 
 
+          ORIGINS = {'primary': ('primary', '主搜索源'), 'fallback': ('fallback', '备用搜索源'), 'cached': ('cached', '缓存命中'), 'stale': ('stale', '过期缓存'), 'unavailable': ('unavailable', '搜索不可用')}
+
+
           _NO_SOURCES = ('No sources', '没有来源')
 
 
@@ -1770,7 +1773,7 @@ workflow:
               labels = dict.fromkeys(
                   _UNAVAILABLE[chinese]
                   if search.origin == "unavailable"
-                  else f"{provider_label(search.provider or '')} ({search.origin})"
+                  else f"{provider_label(search.provider or '')} ({ORIGINS[search.origin][chinese]})"
                   for search in searches
               )
               parts = []

@@ -1,7 +1,12 @@
 import pytest
 
-from tests.fakes.dify import FakeDify, ending, message
+from services.runtime import current_runtime
+from services.settings import load_settings
+from services.validation.records import Question, QuestionSet
+from services.validation.store import Store
+from tests.fakes.dify import KEY, FakeDify, ending, message
 from tests.fakes.page import Page
+from tests.fakes.server import wait_until
 
 
 def connect_dify(url, key):
@@ -9,7 +14,7 @@ def connect_dify(url, key):
     page.fill("API server", url)
     page.fill("API key", key)
     page.click("Save and test the connection")
-    return page.notices[0]
+    return next(iter(page.texts("notice success") + page.texts("notice failure")))
 
 
 @pytest.fixture
@@ -32,5 +37,43 @@ def test_a_connected_dify_app_answers_in_the_chat(dify):
 
 def test_a_saved_dify_key_is_not_sent_to_another_server(dify, site):
     connect_dify(dify.url, dify.env["DIFY_API_KEY"])
-    assert connect_dify(site.url, "") == "Enter the key for this server."
+    assert connect_dify(site.url, "") == "Enter the key for this server. Nothing was saved."
     assert site.requests == []
+
+
+def test_a_key_from_the_environment_is_not_sent_to_another_server(dify, env, site):
+    env(DIFY_API_KEY=KEY)
+    assert "set in the environment" in connect_dify(site.url, "app-other")
+    assert site.requests == []
+
+
+def test_a_failed_test_keeps_the_working_key(dify):
+    connect_dify(dify.url, KEY)
+    assert "rejected the key" in connect_dify(dify.url, "app-mistyped")
+    assert load_settings().dify_api_key == KEY
+
+
+def test_disconnecting_forgets_the_address_and_the_key(dify):
+    connect_dify(dify.url, KEY)
+    page = Page("dify")
+    page.click("Disconnect")
+    settings = load_settings()
+    assert (settings.dify_base_url, settings.dify_api_key) == ("", "")
+    assert (page.widget("API server").value, page.widgets("Disconnect")) == ("", [])
+
+
+def test_one_click_runs_the_app_against_fast(dify, model, monkeypatch):
+    opened = []
+    monkeypatch.setattr("pages.dify.go_to", opened.append)  # AppTest has no navigation
+    store = Store(current_runtime().db)
+    questions = [Question(question="How long is the bridge?", expected="41 km")]
+    store.save_set(QuestionSet(name="Bridges", questions=questions))
+    connect_dify(dify.url, KEY)
+    Page("dify").click("Run Dify against Fast")
+    [run] = store.runs()
+    wait_until(lambda: store.run(run.id).state == "complete")
+    assert ([variant.mode for variant in run.setup.variants], opened) == (
+        ["fast", "dify"],
+        ["validation"],
+    )
+    assert [result.correct for result in store.results(run.id)] == [True, False]

@@ -13,6 +13,7 @@ from services.dify.export import MODEL, STANDALONE
 from services.errors import FootnoteError
 from services.runtime import Runtime
 from services.settings import load_settings
+from services.validation.scoring import NO_SEARCH, find_failure
 from tests.conftest import ROOT
 from tests.fakes.dify import KEY, USAGE, Chatflow, FakeDify, ending, message, refusal
 from tests.fakes.model import plan
@@ -121,6 +122,14 @@ def test_with_footnote_as_the_model_the_footer_becomes_sources(dify, model, tavi
     assert [notice.text for notice in answer.notices] == [
         "Personal data in this answer was masked."
     ]
+
+
+def test_with_footnote_as_the_model_an_outage_is_no_wrong_answer(dify, model, tavily, api, env):
+    env(FOOTNOTE_RETRIES=0)
+    text = (ROOT / "dify_workflows" / MODEL).read_text(encoding="utf-8")
+    dify.reply = Chatflow(text, SimpleNamespace(base_url=f"{api.url}/v1"))
+    tavily.fault = Response({}, 500)
+    assert find_failure(ask()).code == NO_SEARCH
 
 
 def test_another_apps_answer_keeps_its_own_references(dify):

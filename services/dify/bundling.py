@@ -59,6 +59,9 @@ class _Script:
         value = getattr(sys.modules[module], name)
         if isinstance(value, Phrase):  # the sandbox has no catalogue
             text = f"{name} = {tuple(value)!r}"
+        elif isinstance(value, dict) and any(isinstance(v, Phrase) for v in value.values()):
+            pairs = {key: tuple(words) for key, words in value.items()}
+            text = f"{name} = {pairs!r}"
         elif isinstance(value, Notice):
             self.include(Notice.__module__, Notice.__name__)
             text = f"{name} = {value!r}"

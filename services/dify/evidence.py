@@ -15,6 +15,7 @@ from services.reading.budget import BUDGET_TOKENS, default_budget_chars
 from services.reading.ranking import select
 from services.reading.reader import without_stand_ins
 from services.records import Notice, Search, SearchRecord, Source
+from services.retrieval.labels import ORIGINS
 from services.retrieval.providers import provider_label
 from services.retrieval.results import merge, page_key
 from services.text import fold
@@ -119,7 +120,7 @@ def list_sources(
     labels = dict.fromkeys(
         _UNAVAILABLE[chinese]
         if search.origin == "unavailable"
-        else f"{provider_label(search.provider or '')} ({search.origin})"
+        else f"{provider_label(search.provider or '')} ({ORIGINS[search.origin][chinese]})"
         for search in searches
     )
     parts = []

@@ -15,14 +15,15 @@ from services.dify.chatflow import (
 from services.dify.graph import Graph, Json
 from services.dify.models import footnote_in_dify, model_in_dify
 from services.llm.endpoints import find_endpoint, window_tokens
-from services.locales import Phrase, phrase
+from services.locales import Phrase, joined, phrase, sentences
 from services.prompts import Prompts
 from services.prompts.exchange import dump_yaml
 from services.reading.budget import BUDGET_TOKENS
 from services.settings import Settings
 
 MODEL, BACKED, STANDALONE = "footnote-model.yml", "footnote-backed.yml", "footnote-standalone.yml"
-FOOTNOTE_FROM_DOCKER = "http://host.docker.internal:8501"
+_FOOTNOTE_FROM_DOCKER = "http://host.docker.internal:8501"
+_DESCRIPTION_CHARS = 400  # the most that Dify's editor saves
 _FEATURES_OFF = (
     "file_upload",
     "retriever_resource",
@@ -84,36 +85,60 @@ def export_workflows(
     model_provider: str | None = None,
     model: str | None = None,
     mode: str = "fast",
-    stamp: Phrase | None = None,
+    stamp: Sequence[Phrase] = (),
 ) -> dict[str, str]:
     """Return the YAML of each chatflow by its file name. Keys are exported empty.
 
-    Only Footnote itself can answer in another mode than `fast`. `stamp` becomes the description.
+    `mode` is the one in which Footnote answers as the model. `stamp` becomes a note on the canvas,
+    and its first line the app's description.
     """
-    graphs = build_graphs(
-        settings, prompts, (model_provider or "").strip(), (model or "").strip(), mode
-    )
+    provider, model = (model_provider or "").strip(), (model or "").strip()
     variables = {
         MODEL: [],
-        BACKED: _address("footnote", FOOTNOTE_FROM_DOCKER),
+        BACKED: _address("footnote", _FOOTNOTE_FROM_DOCKER),
         STANDALONE: _standalone_variables(settings),
     }
-    return {
-        name: dump_yaml(_document(CHATFLOWS[name], graph, variables[name], stamp))
-        for name, graph in graphs.items()
-    }
+    files = {}
+    for name, graph in build_graphs(settings, prompts, provider, model, mode).items():
+        chatflow = CHATFLOWS[name]
+        if stamp:
+            graph.note(0, 5, "pink", *stamp, level=2)
+            chatflow = chatflow._replace(summary=stamp[0])
+        files[name] = dump_yaml(_document(chatflow, graph, variables[name]))
+    return files
 
 
 def build_graphs(
     settings: Settings, prompts: Prompts, provider: str = "", model: str = "", mode: str = "fast"
 ) -> dict[str, Graph]:
-    graphs = {MODEL: build_model_flow(footnote_in_dify(mode))}
-    if mode == "fast":
-        writer, planner = _models(settings, provider, model)
-        graphs[BACKED] = build_backed_flow(prompts, writer, planner)
-        providers = exported_providers(settings)
-        graphs[STANDALONE] = build_standalone_flow(providers, prompts, writer, planner)
-    return graphs
+    writer, planner = _models(settings, provider, model)
+    return {
+        MODEL: build_model_flow(footnote_in_dify(mode)),
+        BACKED: build_backed_flow(prompts, writer, planner),
+        STANDALONE: build_standalone_flow(exported_providers(settings), prompts, writer, planner),
+    }
+
+
+def explain_setup(chatflow: str, settings: Settings, mode: str = "fast") -> Phrase:
+    """Say what must be filled in after the import."""
+    if chatflow == MODEL:
+        return phrase(
+            "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
+            "address followed by /v1, and a key from FOOTNOTE_API_KEYS.",
+            name=footnote_in_dify(mode)["name"],
+        )
+    if chatflow == BACKED:
+        secrets = phrase(
+            "Under ENV, set FOOTNOTE_BASE_URL to Footnote's address as Dify sees it, and "
+            "FOOTNOTE_API_KEY to a key from FOOTNOTE_API_KEYS."
+        )
+    else:
+        keys = (f"{name.upper()}_API_KEY" for name in exported_providers(settings))
+        secrets = phrase("Under ENV, fill in {keys}.", keys=joined(phrase(" or "), *keys))
+    plugin = phrase(
+        "Install the model's plugin, enter its key, and check the model in each LLM node."
+    )
+    return sentences(plugin, secrets)
 
 
 def exported_providers(settings: Settings) -> list[str]:
@@ -171,15 +196,13 @@ def _variable(name: str, kind: str, value: object, about: Phrase) -> Json:
     }
 
 
-def _document(
-    chatflow: Chatflow, graph: Graph, variables: Sequence[Json], stamp: Phrase | None
-) -> Json:
+def _document(chatflow: Chatflow, graph: Graph, variables: Sequence[Json]) -> Json:
     return {
         "version": "0.6.0",
         "kind": "app",
         "app": {
             "name": chatflow.app_name,
-            "description": " ".join(stamp or chatflow.summary),
+            "description": " ".join(chatflow.summary)[:_DESCRIPTION_CHARS],
             "mode": "advanced-chat",
             "icon": "🔎",
             "icon_type": "emoji",

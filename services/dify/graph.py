@@ -45,7 +45,9 @@ class Graph:
         self.captions[node_id] = title, about
         return node
 
-    def note(self, column: float, columns: float, theme: str, *paragraphs: Phrase) -> None:
+    def note(
+        self, column: float, columns: float, theme: str, *paragraphs: Phrase, level: int = 1
+    ) -> None:
         """Put a note above a group of nodes, in both languages. Its first paragraph is bold."""
         size = {"width": round(columns * _COLUMN) - _NOTE_GAP, "height": _NOTE_HEIGHT}
         title, *body = paragraphs
@@ -55,7 +57,10 @@ class Graph:
             {
                 "id": f"note_{len(self.notes) + 1}",
                 "type": "custom-note",
-                "position": {"x": round(column * _COLUMN), "y": -_NOTE_HEIGHT - _NOTE_GAP},
+                "position": {
+                    "x": round(column * _COLUMN),
+                    "y": -level * (_NOTE_HEIGHT + _NOTE_GAP),
+                },
                 "data": {**data, "author": "Footnote", "showAuthor": False},
                 **size,
             }

@@ -13,7 +13,7 @@ from services.answering.context import RunContext
 from services.answering.events import Events, Remember, SearchDone, Sources, Text
 from services.answering.modes import find_mode
 from services.answering.steps.gathering import drop_dangerous
-from services.answering.steps.writing import CUT_OFF, explain_no_sources
+from services.answering.steps.writing import CUT_OFF, SEARCH_UNAVAILABLE, explain_no_sources
 from services.errors import FootnoteError
 from services.llm.dify import (
     Json,
@@ -114,7 +114,7 @@ class _Run:
 
     def __init__(self, question: str, ctx: RunContext) -> None:
         self.has_ended = False
-        self._ctx = ctx
+        self._question, self._ctx = question, ctx
         self._conversation = self._text = self._source_list = self._failed_node = ""
         self._steps: set[str] = set()
         sent = {"role": "user", "content": question}
@@ -220,6 +220,9 @@ class _Run:
         """Footnote was the app's model. Its sources must not count as words of the answer."""
         yield Step.of(phrase("Footnote answered"), detail=label)
         for told in re.findall(r"(?m)^> (.+)", footer):
+            if told in (SEARCH_UNAVAILABLE.text, SEARCH_UNAVAILABLE.text_zh):
+                # So that a run counts it as a fault of the search, and not as a wrong answer.
+                yield SearchDone(search=Search(query=self._question, origin="unavailable"))
             yield Notice.of("dify_notice", Phrase.as_is(told))
         sources = [
             Source(

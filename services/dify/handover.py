@@ -1,0 +1,223 @@
+"""One variant of a finished run as chatflows, and how far each is what the run measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from services.dify.chatflow import PROMPT_NAMES
+from services.dify.export import (
+    BACKED,
+    CHATFLOWS,
+    MODEL,
+    STANDALONE,
+    export_workflows,
+    exported_providers,
+)
+from services.errors import UsageError
+from services.llm.endpoints import find_endpoint, main_model
+from services.locales import Phrase, joined, listed, phrase, sentences
+from services.prompts import DEFAULTS, Prompts, draft
+from services.retrieval import provider_name
+from services.runtime import Runtime
+from services.settings import Settings
+from services.validation.conclusions import show_figure
+from services.validation.findings import Findings, Standing, find
+from services.validation.records import DRAFT, Run, Variant
+
+EXPORTED_MODES = ("fast", "agent", "research")
+_NONE = phrase("none")
+
+
+@dataclass(frozen=True)
+class Handover:
+    findings: Findings
+    index: int
+    settings: Settings  # as the variant ran
+    prompts: Prompts  # those that it answers with
+    differences: dict[str, list[Phrase]]  # from what was measured, for each chatflow that is given
+    model_provider: str = ""
+    model: str = ""
+
+    @property
+    def standing(self) -> Standing:
+        return self.findings.standings[self.index]
+
+    @property
+    def title(self) -> Phrase:
+        run = self.findings.run
+        return phrase(
+            "Run {run} of {day}, variant {variant}",
+            run=run.title,
+            day=run.created_at.astimezone().date(),
+            variant=self.standing.variant.label,
+        )
+
+    @property
+    def versions(self) -> Phrase:
+        versions = (f"{name}: {prompt.version}" for name, prompt in self.prompts.items())
+        return phrase(
+            "Measured with these prompt versions: {versions}.", versions=listed(*versions)
+        )
+
+    @property
+    def score(self) -> Phrase:
+        figure = self.standing.figures["accuracy"]
+        if figure.value is None:
+            return phrase(
+                "No answer of this variant was scored, so there is no score to accept by."
+            )
+        shares = {"value": figure.value, "low": figure.low, "high": figure.high}
+        shown = {n: show_figure("accuracy", share, self.settings) for n, share in shares.items()}
+        score = phrase("Right answers: {value}, and probably between {low} and {high}.", **shown)
+        if self.standing.is_calibrated:
+            return sentences(score, phrase("People have reviewed this score."))
+        return sentences(score, phrase("This score is provisional: people have not reviewed it."))
+
+    @property
+    def verdicts(self) -> list[Phrase]:
+        return [
+            joined(phrase(": "), CHATFLOWS[name].label, self.verdict(name))
+            for name in self.differences
+        ]
+
+    def verdict(self, chatflow: str) -> Phrase:
+        """Say whether a chatflow answers with what was measured."""
+        if differences := self.differences[chatflow]:
+            return sentences(phrase("NOT what was measured."), *differences)
+        return {
+            MODEL: phrase(
+                "This Footnote's live prompts, models and providers are the measured ones now. "
+                "A later change here changes the answers in Dify."
+            ),
+            BACKED: phrase(
+                "The file holds the measured prompts and models, and this Footnote's providers "
+                "are the measured ones now. A later change here changes the sources in Dify."
+            ),
+            STANDALONE: phrase("The file holds the measured prompts, models and providers."),
+        }[chatflow]
+
+    def export(self) -> dict[str, str]:
+        files = export_workflows(
+            self.settings,
+            {**DEFAULTS, **self.prompts},
+            model_provider=self.model_provider,
+            model=self.model,
+            mode=self.standing.variant.mode,
+            stamp=[self.title, self.versions, self.score],
+        )
+        return {name: files[name] for name in self.differences}
+
+
+def exportable_variants(run: Run) -> list[int]:
+    return [i for i, variant in enumerate(run.setup.variants) if variant.mode in EXPORTED_MODES]
+
+
+def find_handover(
+    runtime: Runtime, run_id: int, variant: str = "", model_provider: str = "", model: str = ""
+) -> Handover:
+    """`variant` is a name or a number from 1. Without one, the run's leader is taken."""
+    findings = find(runtime.db, run_id)
+    if not findings.run.is_finished:
+        raise UsageError(phrase("Run {run} is not finished. Resume it first.", run=run_id))
+    index = _choose_variant(findings, variant.strip())
+    chosen = findings.run.setup.variants[index]
+    settings = runtime.settings.model_copy(
+        update={
+            "model": chosen.model or "",
+            "small_model": chosen.small_model or "",
+            "providers": chosen.providers,
+            "context_chars": findings.run.setup.context_chars,
+        }
+    )
+    prompts = _measured_prompts(runtime, chosen)
+    searching = _search_differences(settings, runtime.settings)
+    differences = {MODEL: [*_answer_differences(runtime, chosen, prompts), *searching]}
+    if chosen.mode == "fast" and chosen.model:  # only Footnote itself can answer in another way
+        renamed = _renaming(settings, model.strip())
+        differences[BACKED] = [*renamed, *searching]
+        differences[STANDALONE] = [*renamed, *_standalone_differences(settings)]
+    return Handover(findings, index, settings, prompts, differences, model_provider, model)
+
+
+def _choose_variant(findings: Findings, wanted: str) -> int:
+    variants, usable = findings.run.setup.variants, exportable_variants(findings.run)
+    if not usable:
+        raise UsageError(
+            phrase("This run has no variant to export. Run the mode fast, agent or research.")
+        )
+    if not wanted and (findings.leader in usable or len(usable) == 1):
+        return findings.leader if findings.leader in usable else usable[0]
+    for index in usable:
+        if wanted in (str(index + 1), variants[index].name):
+            return index
+    choices = listed(*(f"{index + 1} ({variants[index].name})" for index in usable))
+    raise UsageError(phrase("Choose a variant that can be exported: {choices}.", choices=choices))
+
+
+def _measured_prompts(runtime: Runtime, variant: Variant) -> Prompts:
+    names = PROMPT_NAMES if variant.mode == "fast" else [n for n in variant.prompts if n != "judge"]
+    versions = {name: variant.prompts.get(name, "default") for name in names}
+    return {
+        name: draft(name, variant.draft) if version == DRAFT else runtime.prompts.get(name, version)
+        for name, version in versions.items()
+    }
+
+
+def _answer_differences(runtime: Runtime, variant: Variant, prompts: Prompts) -> list[Phrase]:
+    live, model = runtime.prompts.live(), main_model(runtime.settings)
+    small_model = model and (runtime.settings.small_model or model)
+    differences = [
+        _differs(phrase("the prompt {name}", name=name), prompt.version, live[name].version)
+        for name, prompt in prompts.items()
+        if prompt.text != live[name].text  # a restored version has a new number
+    ]
+    if variant.model != model:
+        differences.append(_differs("FOOTNOTE_MODEL", variant.model, model))
+    if variant.small_model != small_model:
+        differences.append(_differs("FOOTNOTE_SMALL_MODEL", variant.small_model, small_model))
+    return differences
+
+
+def _search_differences(measured: Settings, live: Settings) -> list[Phrase]:
+    differences = []
+    if measured.provider_chain != live.provider_chain:
+        chains = (",".join(settings.provider_chain) for settings in (measured, live))
+        differences.append(_differs("FOOTNOTE_PROVIDERS", *chains))
+    if measured.context_chars != live.context_chars:
+        sizes = (settings.context_chars or "default" for settings in (measured, live))
+        differences.append(_differs("FOOTNOTE_CONTEXT_CHARS", *sizes))
+    return differences
+
+
+def _differs(what: Phrase | str, measured: object, live: object) -> Phrase:
+    return phrase(
+        "For {what}, the run had {measured} and Footnote now has {live}.",
+        what=what,
+        measured=measured or _NONE,
+        live=live or _NONE,
+    )
+
+
+def _renaming(settings: Settings, model: str) -> list[Phrase]:
+    measured = find_endpoint(settings)
+    if model in ("", measured.model, measured.full_name):
+        return []
+    words = phrase("The file names the model {model}, and the run had {measured}.")
+    return [words.fill(model=model, measured=measured.full_name)]
+
+
+def _standalone_differences(settings: Settings) -> list[Phrase]:
+    measured, exported = settings.provider_chain, exported_providers(settings)
+    differences = []
+    if list(measured) != exported:
+        words = phrase("It searches with {exported}, and the run with {measured}.")
+        differences.append(words.fill(exported=_names(exported), measured=_names(measured)))
+    if exported[0] != "tavily":
+        words = phrase("{provider} sends it snippets only, while the run read the pages.")
+        differences.append(words.fill(provider=provider_name(exported[0])))
+    if settings.rerank_model:
+        differences.append(phrase("It cannot use FOOTNOTE_RERANK_MODEL."))
+    return differences
+
+
+def _names(providers: Sequence[str]) -> Phrase:
+    return listed(*map(provider_name, providers))

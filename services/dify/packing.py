@@ -1,0 +1,94 @@
+"""The files of a handover: the chatflows, the acceptance set, and a guide in each language."""
+
+import io
+import math
+import zipfile
+from pathlib import Path
+
+import jinja2
+from openpyxl import Workbook
+
+from services.dify.export import CHATFLOWS, explain_setup
+from services.dify.handover import Handover
+from services.locales import Bilingual, in_language, phrase
+from services.runtime import Runtime
+from services.validation.conclusions import show_figure
+from services.validation.records import CRITERIA, SCORERS
+from services.validation.store import Store
+from services.validation.workbooks import write_header, write_row
+
+ACCEPTANCE = "acceptance.xlsx"
+_QUESTION_COLUMNS = {"question": 50, "expected": 24, "category": 14, "rubric": 24}
+_MEASURED_COLUMNS = {"measured_result": 22, "measured_by": 30, "measured_text": 70}
+_FIGURES = ("accuracy", "citations", "p95_s", "cost_usd")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+
+
+def pack_files(runtime: Runtime, handover: Handover) -> dict[str, bytes]:
+    texts = handover.export()
+    texts |= {f"guide.{language}.html": _guide(handover, language) for language in ("en", "zh")}
+    files = {name: text.encode("utf-8") for name, text in texts.items()}
+    return files | {ACCEPTANCE: _acceptance_set(Store(runtime.db), handover)}
+
+
+def pack_zip(runtime: Runtime, handover: Handover) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in pack_files(runtime, handover).items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _acceptance_set(store: Store, handover: Handover) -> bytes:
+    """A question set, with each question's measured result beside it and the totals after it."""
+    findings, standing = handover.findings, handover.standing
+    workbook = Workbook(write_only=True)
+    write_header(sheet := workbook.create_sheet("questions"), _QUESTION_COLUMNS | _MEASURED_COLUMNS)
+    for result in sorted(standing.results, key=lambda result: result.number):
+        question = findings.questions[result.number]
+        scorer = SCORERS[result.scored_by].text if result.scored_by else ""
+        answer = store.answer(findings.run.id, result.number, handover.index).answer
+        asked = [getattr(question, name) for name in _QUESTION_COLUMNS]
+        write_row(sheet, [*asked, result.verdict.text, scorer, answer])
+    columns = {"figure": 22, "value": 12, "low": 12, "high": 12, "answers": 10}
+    write_header(sheet := workbook.create_sheet("scores"), columns)
+    for name in _FIGURES:
+        figure = standing.figures[name]
+        ends = (None, None) if figure.value is None else (figure.low, figure.high)
+        known = [end if end is None or math.isfinite(end) else None for end in ends]
+        write_row(sheet, [name, figure.value, *known, figure.count])
+    for words in (handover.title, handover.versions, handover.score):
+        for line in words:
+            write_row(sheet, [line])
+    workbook.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def _guide(handover: Handover, language: str) -> str:
+    def say(words: Bilingual) -> str:
+        return in_language(words, language)
+
+    standing, setup = handover.standing, handover.findings.run.setup
+    money = setup.at_its_rate(handover.settings)
+    mode = standing.variant.mode
+    return _TEMPLATES.get_template("guide.html").render(
+        t=lambda english, **values: say(phrase(english, **values)),
+        say=say,
+        language=language,
+        handover=handover,
+        setup=setup,
+        mode=mode,
+        chatflows={name: CHATFLOWS[name] for name in handover.differences},
+        setups={
+            name: explain_setup(name, handover.settings, mode) for name in handover.differences
+        },
+        figures={
+            CRITERIA[name]: show_figure(name, standing.figures[name].value, money)
+            for name in _FIGURES[1:]
+        },
+        acceptance=ACCEPTANCE,
+    )

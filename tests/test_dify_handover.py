@@ -1,0 +1,179 @@
+"""Exporting the variant of a finished run."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from services.cli import cli
+from services.dify.export import BACKED, MODEL, STANDALONE
+from services.dify.handover import find_handover
+from services.dify.packing import ACCEPTANCE, pack_files, pack_zip
+from services.errors import UsageError
+from services.prompts import DEFAULTS, draft
+from services.runtime import Runtime
+from services.settings import load_settings
+from services.validation.questions import load_set
+from services.validation.records import Question, QuestionSet
+from services.validation.running import start_run
+from services.validation.setup import set_up, set_up_draft
+from services.validation.store import Store
+from tests.fakes.page import Page
+
+QUESTIONS = QuestionSet(
+    name="<b>Bridges</b>",
+    questions=(
+        Question(question="How long is the bridge?", expected="41 km|41公里", category="Size"),
+        Question(question='=1+1, "大桥"\n多少钱？', expected="0012", rubric="Names the toll"),
+    ),
+)
+pytestmark = pytest.mark.usefixtures("model", "tavily")
+
+
+def runtime():
+    return Runtime(load_settings())
+
+
+def finish(setup):
+    run_id = Store(runtime().db).create_run(setup, QUESTIONS.questions, 100, 1000)
+    start_run(runtime(), run_id).result(60)
+    return run_id
+
+
+def measure(modes="off,fast", **choices):
+    return finish(set_up(runtime(), QUESTIONS, modes.split(","), judge="none", **choices))
+
+
+def publish(text):
+    store = runtime().prompts
+    store.publish({"answer": text + " {{today}}"}, "", store.live())
+
+
+def node(files, name, node_id):
+    nodes = yaml.safe_load(files[name])["workflow"]["graph"]["nodes"]
+    return next(each["data"] for each in nodes if each["id"] == node_id)
+
+
+def told(run_id, variant=""):
+    differences = find_handover(runtime(), run_id, variant).differences
+    return {name: " ".join(each.text for each in found) for name, found in differences.items()}
+
+
+def test_the_command_writes_the_measured_variant_and_not_the_live_one(env):
+    publish("Measured.")
+    run_id = measure(models=["a", "b"])
+    publish("Later.")
+    options = ["--out", "out", "--run", str(run_id), "--variant", "4"]
+    result = CliRunner().invoke(cli, ["dify", "export", *options])
+    files = {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    assert files.keys() == {MODEL, BACKED, STANDALONE, ACCEPTANCE, "guide.en.html", "guide.zh.html"}
+    for name in (BACKED, STANDALONE):
+        writer = node(files, name, "write_found")
+        assert writer["prompt_template"][0]["text"].startswith("Measured.")
+        assert writer["model"]["name"] == "b"
+    for name in (MODEL, BACKED, STANDALONE):
+        assert yaml.safe_load(files[name])["app"]["description"].startswith(f"Run #{run_id} ")
+        assert b"plan: default, answer_without_search: default, answer: 1" in files[name]
+    assert "the prompt answer, the run had 1 and Footnote now has 2" in result.output
+    assert not any(b"secret-key" in content for content in files.values())
+
+
+def test_the_acceptance_set_is_read_back_and_holds_the_scores():
+    files = pack_files(runtime(), find_handover(runtime(), measure()))
+    Path(ACCEPTANCE).write_bytes(files[ACCEPTANCE])
+    assert load_set(Path(ACCEPTANCE))[0].questions == QUESTIONS.questions
+    questions, scores = (list(sheet.values) for sheet in openpyxl.load_workbook(ACCEPTANCE))
+    assert [row[4] for row in questions[1:]] == ["Right", "No match, unconfirmed"]
+    assert scores[1][:2] == ("accuracy", 0.5)
+    assert "provisional" in str(scores)
+
+
+def test_the_guides_call_a_score_provisional_until_it_is_reviewed():
+    run_id = measure("fast")
+
+    def guides():
+        with zipfile.ZipFile(
+            io.BytesIO(pack_zip(runtime(), find_handover(runtime(), run_id)))
+        ) as z:
+            return [z.read(f"guide.{language}.html").decode() for language in ("en", "zh")]
+
+    english, chinese = guides()
+    assert "provisional" in english and "暂定" in chinese
+    assert "&lt;b&gt;Bridges" in english and "<b>Bridges" not in english
+    Store(runtime().db).save_blind_scores(run_id, {(0, 0): True, (1, 0): False})
+    assert "provisional" not in guides()[0]
+
+
+def test_an_unchanged_footnote_is_what_was_measured():
+    publish("Measured.")
+    run_id = measure()
+    publish("Later.")
+    publish("Measured.")  # the same text under a new number
+    assert told(run_id) == {MODEL: "", BACKED: "", STANDALONE: ""}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "affected"),
+    [
+        ("FOOTNOTE_MODEL", "other", [MODEL]),
+        ("FOOTNOTE_SMALL_MODEL", "other", [MODEL]),
+        ("FOOTNOTE_PROVIDERS", "tavily,folder", [MODEL, BACKED]),
+        ("FOOTNOTE_CONTEXT_CHARS", "3000", [MODEL, BACKED]),
+    ],
+)
+def test_a_changed_setting_is_told_for_the_chatflows_that_it_reaches(env, name, value, affected):
+    run_id = measure("fast")
+    env(**{name: value})
+    assert [chatflow for chatflow, text in told(run_id).items() if name in text] == affected
+
+
+def test_the_standalone_chatflow_tells_of_a_provider_that_it_lacks():
+    differences = told(measure("fast", providers=["folder"]))[STANDALONE]
+    assert differences == "It searches with Tavily, SerpApi, and the run with Folder."
+
+
+def test_a_measured_draft_is_exported_with_its_text():
+    drafted = draft("answer", "Drafted. {{today}}")
+    run_id = finish(set_up_draft(runtime(), QUESTIONS, "fast", drafted, "").replace(judge=""))
+    files = find_handover(runtime(), run_id, "2").export()
+    assert node(files, BACKED, "write_found")["prompt_template"][0]["text"].startswith("Drafted.")
+    assert (
+        node(files, BACKED, "plan")["prompt_template"][0]["text"][:20] == DEFAULTS["plan"].text[:20]
+    )
+    assert "the run had draft" in told(run_id, "2")[MODEL]
+
+
+def test_the_agent_is_handed_over_only_with_footnote_as_the_model():
+    files = find_handover(runtime(), measure("agent"), "agent").export()
+    assert (list(files), node(files, MODEL, "footnote")["model"]["name"]) == (
+        [MODEL],
+        "footnote-agent",
+    )
+
+
+@pytest.mark.parametrize("variant", ["1", "0", "3", "quick"])
+def test_a_wrong_variant_is_refused_with_the_choices(variant):
+    with pytest.raises(UsageError, match=r"can be exported: 2 \(fast\)"):
+        find_handover(runtime(), measure(), variant)
+
+
+def test_an_unfinished_run_is_refused():
+    setup = set_up(runtime(), QUESTIONS, ["fast"])
+    run_id = Store(runtime().db).create_run(setup, QUESTIONS.questions, 1, 1)
+    with pytest.raises(UsageError, match="not finished"):
+        find_handover(runtime(), run_id)
+
+
+def test_the_page_warns_before_the_export_that_footnote_has_changed():
+    measure()
+    publish("Later.")
+    page = Page("dify", measured=True)
+    [warning] = page.texts("notice warning")
+    assert warning.startswith("Footnote as the model: NOT what was measured.")
+    assert [button.proto.label for button in page.app.get("download_button")] == [
+        "Export this variant"
+    ]
