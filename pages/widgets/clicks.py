@@ -22,6 +22,14 @@ def ignore_double_clicks() -> None:
     _run_script(_IGNORE_SECOND_CLICKS)
 
 
+def follow_saved(key: str, saved: object) -> None:
+    """Put what is saved into a field, unless this editor has typed something else there."""
+    state, seen_key = st.session_state, f"{key}_seen"
+    if key not in state or state[key] == state.get(seen_key) != saved:
+        state[key] = saved
+    state[seen_key] = saved
+
+
 def show_download(
     label: str,
     make: Callable[[], str],
