@@ -1,115 +1,283 @@
 """The chat."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from html import escape
 
 import streamlit as st
 
-from pages.widgets import controls, current_visitor, reporting_errors, say, scroll_to, t
+from pages.widgets import (
+    controls,
+    current_visitor,
+    is_editor,
+    reporting_errors,
+    say,
+    scroll_to,
+    show_error,
+    show_message,
+    t,
+    visitor_today,
+)
 from pages.widgets.answer_actions import show_actions
-from pages.widgets.answer_view import show_answer, show_live, show_question
+from pages.widgets.answer_view import (
+    LiveView,
+    show_answer,
+    show_live,
+    show_question,
+    show_setback,
+    stream,
+)
+from pages.widgets.clicks import ignore_double_clicks
+from pages.widgets.pilot import show_log_notice, show_name_field, was_told
 from services.answering.run import MAX_QUESTION_CHARS
+from services.chat.audience import offered_modes
+from services.chat.conversations import ShownTurn
 from services.chat.session import Chat, LiveTurn
+from services.errors import FootnoteError
 from services.onboarding import describe_setup, example_questions, policy_for
-from services.records import Turn
-from services.runtime import Runtime, current_runtime
+from services.reading.files import OFFICE_MB
+from services.records import Filters
+from services.runtime import current_runtime
 
 _SHOWN_TURNS = 10  # so that a long conversation redraws as quickly as a short one
 
 
+@dataclass(frozen=True)
+class _Request:
+    question: str
+    files: Sequence[tuple[str, bytes]] = ()
+    is_typed: bool = False
+    instead_of: ShownTurn | None = None
+    prefers_recording: bool = False
+    was_told: bool = field(default_factory=was_told)
+
+
 def show() -> None:
-    runtime = current_runtime()
+    runtime, state = current_runtime(), st.session_state
     # The address names the conversation for a refresh, and the session does for a page switch.
-    named = st.query_params.get("c") or st.session_state.get("conversation")
-    chat = Chat(runtime, current_visitor().id, named)
-    st.session_state["conversation"] = chat.id
+    named = st.query_params.get("c") or state.get("conversation")
+    chat = Chat(runtime, current_visitor().id, named, is_editor=is_editor(), today=visitor_today())
+    state["conversation"] = chat.id
     with st.sidebar:
-        st.button(
-            t("New conversation"),
-            icon=":material/add:",
-            width="stretch",
-            on_click=controls.open_conversation,
-            args=(None,),
-        )
+        controls.show_new_conversation()
+        ignore_double_clicks()
         filters = controls.choose_filters()
         drill = controls.choose_drill(chat, runtime.settings)
         controls.show_memory(chat)
+        show_name_field()
+        with st.container():
+            plays_recordings = controls.choose_recordings(chat.demo)
+    above_box = st.bottom.container(gap="xsmall")
+    if "request" in state:
+        with above_box, st.spinner(t("Reading the files…")):
+            _ask(chat, filters, drill, plays_recordings)
+    limit = state.setdefault("shown_turns", _SHOWN_TURNS)
+    turns, attached = chat.turns(limit + 1), chat.attachments.names()
+    if (turns or attached) and st.query_params.get("c") != chat.id:
+        st.query_params["c"] = chat.id
+    with above_box:
+        _show_status(chat, drill, attached)
     with st.bottom:
-        mode = controls.choose_mode(runtime.settings)
-        st.chat_input(
-            t("Ask anything"),
-            max_chars=MAX_QUESTION_CHARS,
-            key="typed",
-            on_submit=lambda: _request(st.session_state["typed"]),
-        )
-    if request := st.session_state.pop("request", None):
-        question, instead_of = request
-        with reporting_errors():
-            policy = policy_for(question, runtime.settings, drill)
-            chat.ask(question, mode, filters, policy, instead_of=instead_of)
+        _show_question_box(turns)
     with st.sidebar, reporting_errors():
         controls.show_conversations(chat)
-    _show_turns(chat, runtime)
+    with st.container(key="welcome"):
+        if not turns:
+            _show_welcome(chat, is_private=st.query_params.get("c", chat.id) != chat.id)
+        elif len(turns) > limit and st.button(t("Show earlier turns"), type="tertiary"):
+            state["shown_turns"] *= 2
+            st.rerun()
+    _show_turns(chat, turns[-limit:], drill)
 
 
-def _request(question: str, instead_of: int | None = None) -> None:
+def _request(question: str, **options: object) -> None:
     """Note the question in a callback, so that it is asked once however the rerun is cut short."""
-    st.session_state["request"] = (question, instead_of)
+    st.session_state["request"] = _Request(question, **options)  # type: ignore[arg-type]
 
 
-def _show_turns(chat: Chat, runtime: Runtime) -> None:
-    limit = st.session_state.setdefault("shown_turns", _SHOWN_TURNS)
-    turns = chat.turns(limit + 1)
-    if not turns:
-        _show_welcome(runtime)
-    elif st.query_params.get("c") != chat.id:
-        st.query_params["c"] = chat.id
-    if len(turns) > limit and st.button(t("Show earlier turns"), type="tertiary"):
-        st.session_state["shown_turns"] *= 2
-        st.rerun()
-    for turn in turns[-limit:]:
-        with st.container(gap="xsmall", key=(key := f"exchange_{turn.id or id(turn)}")):
-            if turn is turns[-1]:
+def _request_typed() -> None:
+    sent = st.session_state["typed"]
+    _request(sent.text, files=[(file.name, file.getvalue()) for file in sent.files], is_typed=True)
+
+
+def _request_opening(question: str, mode: str) -> None:
+    st.session_state["mode"] = mode or st.session_state.get("mode")
+    _request(question)
+
+
+def _ask(chat: Chat, filters: Filters, drill: frozenset[str], plays_recordings: bool) -> None:
+    """Whatever is refused is told beside the box, and a typed question goes back into it."""
+    settings, state = current_runtime().settings, st.session_state
+    mode = controls.chosen_mode(settings)
+    if not (request := state.pop("request", None)):
+        return
+    refusals = chat.attachments.add(request.files)
+    if not refusals and (request.question.strip() or not request.files):
+        try:
+            chat.ask(
+                request.question,
+                request.instead_of.answer.mode if request.instead_of else mode,
+                filters,
+                policy_for(request.question, settings, drill),
+                instead_of=request.instead_of,
+                prefers_recording=request.prefers_recording or plays_recordings,
+                was_told=request.was_told,
+            )
+        except FootnoteError as error:
+            refusals.append(error)
+    state["refusals"] = refusals
+    if refusals and request.is_typed:
+        state["typed"] = request.question
+
+
+def _show_status(chat: Chat, drill: frozenset[str], attached: list[str]) -> None:
+    """Show what the next question would be subject to, and why the last one was refused."""
+
+    def remove(name: str) -> None:
+        with reporting_errors():
+            chat.attachments.remove(name)
+
+    for refusal in st.session_state.get("refusals", ()):
+        show_error(refusal)
+    if drill:
+        controls.show_drill_banner(chat, drill)
+    if chat.share.link:
+        words = t("This conversation is shared by a link, and so is whatever you ask next.")
+        st.html(f'<div class="steps" role="status">{words}</div>')
+    if attached:
+        with st.container(horizontal=True, gap="xxsmall", key="attachments"):
+            for name in attached:
+                st.button(
+                    controls.as_label(name, 40),
+                    key=f"remove_{name}",
+                    icon=":material/close:",
+                    icon_position="right",
+                    help=t("Attached to this conversation. Click to remove it."),
+                    on_click=remove,
+                    args=(name,),
+                )
+
+
+def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
+    running = [each.live for each in turns if isinstance(each, LiveTurn)]
+    running = [live for live in running if not live.done.is_set()]
+
+    def stop() -> None:
+        for live in running:
+            live.stop()
+
+    with st.container(horizontal=True, gap="xxsmall", key="modes"):
+        controls.show_modes(current_runtime().settings)
+        if running:
+            st.button(t("Stop"), key="stop", icon=":material/stop:", on_click=stop)
+    show_log_notice()
+    # Any type of file gets through, so that one that cannot be read is refused with its cause.
+    st.chat_input(
+        t("Ask a follow-up") if turns else t("Ask anything"),
+        max_chars=MAX_QUESTION_CHARS,
+        key="typed",
+        accept_file="multiple",
+        max_upload_size=OFFICE_MB,
+        on_submit=_request_typed,
+    )
+
+
+def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozenset[str]) -> None:
+    for turn in turns:
+        is_last = turn is turns[-1]
+        with st.container(gap="xsmall", key=(key := f"exchange_{turn.place or id(turn)}")):
+            if is_last:
                 scroll_to(key, key)
             else:
                 st.empty()
-            if isinstance(turn, Turn):
-                show_question(turn.answer.question)
-                show_answer(turn.answer)
-                regenerate = partial(_request, turn.answer.question, turn.id)
-                show_actions(chat, turn, regenerate if turn is turns[-1] else None)
-            else:
-                _show_live_turn(turn)
+            show_question(turn.answer.question)
+            if isinstance(turn, LiveTurn):
+                _show_live_turn(turn, is_last)
+                continue
+            show_answer(turn.answer, is_folded=True)
+            with st.container(), reporting_errors():
+                if attempt := chat.failed_attempt(turn):
+                    show_setback(attempt, t("This answer was kept, since a newer try fell short."))
+            show_actions(chat, turn, partial(_show_again, chat, turn, drill) if is_last else None)
+            if is_last:
+                _show_suggestions(chat, turn, [each.answer.question for each in turns])
 
 
-def _show_live_turn(turn: LiveTurn) -> None:
-    is_running = not turn.live.done.is_set()
-    show_question(turn.live.answer.question)
-    show_live(turn.live)
-    if turn.is_saved:  # it finished while this page was being drawn
+def _show_live_turn(turn: LiveTurn, is_last: bool) -> None:
+    if is_last and not turn.live.done.is_set():
+        stream([turn.live], lambda: [LiveView(turn.live)])
+    elif turn.is_saved:  # it finished while this page was being drawn
         st.rerun()
-    if is_running:
+    else:
+        show_live(turn.live, is_folded=True)
+
+
+def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:
+    again = partial(_request, turn.answer.question, instead_of=turn)
+    st.button(
+        t("Regenerate"),
+        key=f"turn_{turn.id}_again",
+        icon=":material/refresh:",
+        type="tertiary",
+        on_click=again,
+    )
+    if not turn.is_recording and chat.has_recording(turn, drill):
         st.button(
-            t("Stop"),
-            key=f"stop_{id(turn)}",
-            icon=":material/stop:",
-            on_click=turn.live.stop,
+            t("Play the recording"),
+            icon=":material/play_arrow:",
+            type="tertiary",
+            on_click=partial(again, prefers_recording=True),
         )
 
 
-def _show_welcome(runtime: Runtime) -> None:
-    title = t("Ask the live web.")
+def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> None:
+    if suggestions := chat.suggestions(turn, questions):
+        with st.container(key="suggestions", gap=None):
+            st.html(f'<div class="related">{t("Ask next")}</div>')
+            for number, question in enumerate(suggestions):
+                st.button(
+                    controls.as_label(question),
+                    key=f"suggestion_{turn.id}_{number}",
+                    icon=":material/subdirectory_arrow_right:",
+                    type="tertiary",
+                    width="stretch",
+                    on_click=_request,
+                    args=(question,),
+                )
+    if turn.is_suggesting:
+        _await_suggestions(chat, turn.id)
+
+
+@st.fragment(run_every=0.5)
+def _await_suggestions(chat: Chat, turn_id: int) -> None:
+    if not chat.is_suggesting(turn_id):
+        st.rerun()
+
+
+def _show_welcome(chat: Chat, *, is_private: bool) -> None:
+    settings, script = current_runtime().settings, chat.demo.script()
+    if is_private:
+        words = t(
+            "That address is someone's private conversation. They can send you a read-only link "
+            "with Share, under their last answer."
+        )
+        show_message(words, "quiet")
+    title = escape(script.title) or t("Ask the live web.")
     promise = t("Every answer shows its sources, who served them and what it cost.")
     st.html(f'<div class="hero"><h1>{title}</h1><p>{promise}</p></div>')
     with st.container(key="examples", gap="xsmall"), reporting_errors():
-        for number, example in enumerate(example_questions(runtime.settings)):
+        modes = offered_modes(settings, is_editor=is_editor())
+        openings = [(each.question, each.mode) for each in script.openings if each.mode in modes]
+        examples = openings or [(say(example), "") for example in example_questions(settings)]
+        for number, (question, mode) in enumerate(examples):
             st.button(
-                controls.as_label(say(example)),
+                controls.as_label(question),
                 key=f"example_{number}",
                 icon=":material/search:",
                 width="stretch",
-                on_click=_request,
-                args=(say(example),),
+                on_click=_request_opening,
+                args=(question, mode),
             )
-    setup = describe_setup(runtime.settings, with_advice=current_visitor().role == "editor")
+    setup = describe_setup(settings, with_advice=is_editor())
     st.html(f'<p class="steps">{escape(say(setup))}</p>')

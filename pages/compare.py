@@ -1,56 +1,174 @@
-"""One question in two or three modes, side by side."""
+"""One question in two or three modes, or with two or three models or providers, side by side."""
+
+from functools import partial
 
 import streamlit as st
 
-from pages.widgets import current_visitor, reporting_errors, say, t
-from pages.widgets.answer_view import show_live, show_question, show_side
-from pages.widgets.controls import mode_label
+from pages.widgets import (
+    current_visitor,
+    is_editor,
+    reporting_errors,
+    say,
+    select,
+    show_message,
+    t,
+    visitor_today,
+)
+from pages.widgets.answer_view import LiveView, show_answer, show_question, show_side, stream
+from pages.widgets.clicks import ignore_double_clicks
+from pages.widgets.controls import as_label, choose_recordings
+from pages.widgets.pilot import show_log_notice, was_told
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
-from services.chat.comparing import last_comparison, start_comparison
-from services.onboarding import policy_for, usable_modes
+from services.chat.comparing import Comparison, Comparisons
+from services.chat.demo import Demo, Opening
+from services.chat.live import LiveAnswer
+from services.chat.sides import Side, offered_sides
+from services.onboarding import policy_for
 from services.runtime import current_runtime
 
 
 def show() -> None:
-    runtime, visitor = current_runtime(), current_visitor()
-    labels = {name: mode_label(name) for name in usable_modes(runtime.settings)}
-    st.title(t("Compare live"))
-    if "off" not in labels:
-        st.caption(t("Add a model in Setup to compare with no search."))
-    modes = st.pills(
-        t("Two or three modes"),
-        labels,
-        selection_mode="multi",
-        default=[next(iter(labels)), "fast"],
-        format_func=labels.__getitem__,
-        key="compared_modes",
-        label_visibility="collapsed",
+    is_told, runtime, state = was_told(), current_runtime(), st.session_state
+    comparisons = Comparisons(
+        runtime, current_visitor().id, is_editor=is_editor(), today=visitor_today()
     )
+    offered, demo = offered_sides(runtime.settings, is_editor=is_editor()), Demo(runtime.db)
+    ignore_double_clicks()
+    with st.sidebar.container():
+        plays_recordings = choose_recordings(demo)
+    st.title(t("Compare live"))
+    sides = _choose_sides(offered)
+    show_log_notice()
     with st.form("compare", border=False), st.container(horizontal=True):
         question = st.text_input(
             t("Question"),
             max_chars=MAX_QUESTION_CHARS,
             key="compared_question",
-            placeholder=t("Choose two or three modes, and ask"),
+            placeholder=t("Ask anything"),
             label_visibility="collapsed",
         )
-        is_asked = st.form_submit_button(t("Compare"), type="primary")
-    if is_asked:
-        with reporting_errors():
-            policy = policy_for(question, runtime.settings)
-            start_comparison(
-                runtime, visitor.id, question, [m for m in labels if m in modes], policy
+        st.form_submit_button(
+            t("Compare"), type="primary", on_click=state.update, kwargs={"is_compared": True}
+        )
+    with st.container(horizontal=True, gap="xsmall", key="rehearsed"):
+        for number, opening in enumerate(demo.script().openings):
+            if opening.compared and set(opening.compared) <= set(offered):
+                st.button(
+                    as_label(opening.question),
+                    key=f"rehearsed_{number}",
+                    icon=":material/search:",
+                    on_click=_take_opening,
+                    args=(opening,),
+                )
+        if state.pop("is_compared", False):
+            with reporting_errors():
+                comparisons.start(
+                    question,
+                    sides,
+                    policy_for(question, runtime.settings),
+                    prefers_recording=plays_recordings,
+                    was_told=is_told,
+                )
+                state.pop("compared_earlier", None)
+    with st.sidebar:
+        chosen = _choose_earlier(comparisons)
+    if comparison := comparisons.open(chosen):
+        _show_comparison(comparison, None if chosen else comparisons.better_than(comparison))
+
+
+def _choose_sides(offered: list[Side]) -> tuple[Side, ...]:
+    titles = {"mode": t("Modes"), "model": t("Models"), "provider": t("Search providers")}
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.session_state.setdefault("compared_kind", "mode")
+        kind = st.segmented_control(
+            t("What to compare"),
+            titles,
+            format_func=titles.__getitem__,
+            key="compared_kind",
+            required=True,
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+        sides = {side.name: side for side in offered if side.kind == kind}
+        # Looked up now: the widget's labels are also asked for outside a run of the page.
+        labels = {name: say(side.title(is_editor=is_editor())) for name, side in sides.items()}
+        usual = [next(iter(sides)), "fast"] if kind == "mode" else list(sides)[:2]
+        st.session_state.setdefault(f"compared_{kind}s", usual)
+        names = st.pills(
+            t("Two or three"),
+            labels,
+            selection_mode="multi",
+            format_func=lambda name: labels[name] if kind != "model" else as_label(name),
+            key=f"compared_{kind}s",
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+    with st.container():
+        if len(sides) < 2 and is_editor():
+            st.caption(t("To compare these, connect a second one under Setup."))
+        elif len(sides) < 2:
+            st.caption(t("Fewer than two of these are connected."))
+        elif kind == "mode" and "off" not in sides and is_editor():
+            st.caption(t("Add a model in Setup to compare with no search."))
+    return tuple(side for name, side in sides.items() if name in names)
+
+
+def _take_opening(opening: Opening) -> None:
+    kind = opening.compared[0].kind
+    st.session_state.update(
+        {
+            "compared_kind": kind,
+            f"compared_{kind}s": [side.name for side in opening.compared],
+            "compared_question": opening.question,
+            "is_compared": True,
+        }
+    )
+
+
+def _choose_earlier(comparisons: Comparisons) -> int | None:
+    if not (questions := comparisons.questions()):
+        return None
+    titles = {0: t("The latest")} | {
+        number: f"{len(questions) - back}. {question[:80]}"
+        for back, (number, question) in enumerate(questions.items())
+    }
+    chosen = select(t("Your comparisons"), titles, "compared_earlier")
+    with st.popover(t("Delete them all"), icon=":material/delete:", type="tertiary"):
+        if st.button(t("Delete for good"), type="primary"):
+            with reporting_errors():
+                comparisons.clear()
+                st.rerun()
+    return chosen or None
+
+
+def _show_comparison(comparison: Comparison, better: Comparison | None) -> None:
+    running = comparison.running
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        show_question(comparison.question)
+        if running:
+            st.button(t("Stop"), icon=":material/stop:", on_click=comparison.stop)
+    with st.container():
+        if better:
+            words = t(
+                "The newest try fell short, so this is the earlier result. Both are under Your "
+                "comparisons."
             )
-    if not (answers := last_comparison(visitor.id)):
-        return
-    show_question(answers[0].answer.question)
-    is_running = not all(live.done.is_set() for live in answers)
-    for column, live in zip(st.columns(len(answers), border=True), answers, strict=True):
+            show_message(words, "quiet")
+    if running:
+        stream(running, partial(_show_sides, comparison))
+    else:
+        _show_sides(better or comparison)
+
+
+def _show_sides(comparison: Comparison) -> list[LiveView]:
+    views, columns = [], st.columns(len(comparison.sides), border=True)
+    for column, side, answer in zip(columns, comparison.sides, comparison.answers, strict=True):
         with column:
-            mode = MODES[live.answer.mode]
-            show_side(mode_label(mode.name), say(mode.about))
-            show_live(live)
-    if is_running and st.button(t("Stop"), icon=":material/stop:"):
-        for live in answers:
-            live.stop()
+            about = say(MODES[side.name].about) if side.kind == "mode" else ""
+            show_side(say(side.title(is_editor=is_editor())), about)
+            if isinstance(answer, LiveAnswer):
+                views.append(LiveView(answer))
+            else:
+                show_answer(answer)
+    return views

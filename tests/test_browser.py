@@ -56,17 +56,18 @@ def test_markup_from_outside_stays_text(site, model, tavily, chat):
     answer = ask(chat, markup)
     expect(chat.locator(".question")).to_have_text(markup)
     expect(answer.locator(".prose")).to_contain_text(f"![b]({site.url}/b.png).")
-    expect(answer.locator(".card")).to_contain_text(f"[1] {markup}bridges.example · 2026-01-02")
+    expect(answer.locator(".card")).to_contain_text(f"1bridges.example{markup}Web · 2026-01-02")
     listed = chat.locator(".st-key-conversations button").inner_text()
     assert listed.replace("\u2060", "") == markup
-    assert site.requests == []
+    # Footnote itself reads the link in the question. The browser must ask for nothing.
+    assert [(r.path, r.headers["Sec-Fetch-Dest"]) for r in site.requests] == [("/a", None)]
 
 
 def test_a_panel_opens_in_view_and_offers_its_downloads(chat):
     ask(chat, QUESTION)
     choose(chat, "Sent to the model")
-    expect(chat.get_by_test_id("stCode").last).to_contain_text(BRIDGE[0]["text"])
-    expect(chat.get_by_test_id("stCode").last).to_be_in_viewport()
+    expect(chat.get_by_test_id("stCode").nth(1)).to_contain_text(BRIDGE[0]["text"])
+    expect(chat.get_by_test_id("stCode").nth(1)).to_be_in_viewport()
     choose(chat, "Copy")
     assert "The bridge is 41 km long [1]" in download(chat, "Download Markdown")
     assert f'href="{BRIDGE[0]["url"]}"' in download(chat, "Download HTML")

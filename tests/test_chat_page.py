@@ -5,9 +5,9 @@ import json
 import pytest
 
 from services.prompts import DEFAULTS
-from tests.fakes.model import call_tools, plan
+from tests.fakes.model import FOLLOW_UPS, call_tools, plan
 from tests.fakes.page import Page
-from tests.fakes.server import Response
+from tests.fakes.server import Response, wait_until
 
 QUESTION = "How long is the Strait Bridge?"
 
@@ -124,6 +124,97 @@ def test_a_report_shows_its_plan_and_marks_what_is_unconfirmed(chat):
     chat.ask("Write a report on the Strait Bridge")
     assert "1/1 Its length" in last_answer(chat)
     assert "1987 [1] (⚠ could not be confirmed)" in last_answer(chat)
+
+
+@pytest.fixture
+def as_visitor(env):
+    env(FOOTNOTE_ADMIN_PASSWORD="editor pass")
+
+
+def box_text(page):
+    return page.widget("typed").proto.value
+
+
+def test_the_drill_shows_until_it_is_ended(chat):
+    chat.choose("Switch off Tavily", True)
+    assert chat.texts("Outage drill is on") == ["Outage drill is on. Switched off: Tavily"]
+    chat.click("End the drill")
+    assert (chat.texts("Outage drill is on"), chat.widget("Switch off Tavily").value) == ([], False)
+
+
+def test_regenerate_keeps_the_answers_mode_and_the_earlier_version(model, chat):
+    model.reply = "Second [1]."
+    chat.click("mode_off")
+    chat.click("Regenerate")
+    chat.finish()
+    assert "Second [1]." in last_answer(chat) and "mode: Fast" in last_answer(chat)
+    chat.click("Earlier version")
+    assert "1987" in last_answer(chat)
+
+
+def test_a_suggestion_is_asked_with_one_click(chat):
+    wait_until(lambda: chat.run() or chat.widgets(FOLLOW_UPS[1]))
+    chat.click(FOLLOW_UPS[1])
+    chat.finish()
+    assert chat.texts('class="question"') == [QUESTION, FOLLOW_UPS[1]]
+
+
+def test_a_visitor_gets_the_answering_modes_under_plain_names(as_visitor, model):
+    modes = [b.label for b in Page("chat").app.button if str(b.key).startswith("mode_")]
+    assert modes == ["Quick answer", "Deeper search", "Full report"]
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_visitor_is_told_no_setting(as_visitor, model, tavily, serpapi, language):
+    tavily.fault = model.reply = Response({}, 401)
+    page = Page("chat", language=language)
+    page.ask(QUESTION)
+    page.choose("turn_1_panel", "copy")
+    shown = last_answer(page) + page.app.code[0].value
+    assert "41 km" in shown and "SerpApi" in shown and "_API_KEY" not in shown
+
+
+def test_an_editor_finds_the_setting_behind_a_fold(model, tavily):
+    model.reply = Response({}, 401)
+    page = Page("chat")
+    page.ask(QUESTION)
+    in_view, _, folded = page.html("answer done")[0].partition("For the editor")
+    assert "OPENAI_API_KEY" in folded and "OPENAI_API_KEY" not in in_view
+
+
+def test_a_question_that_is_refused_goes_back_into_the_box(model, tavily, env):
+    env(FOOTNOTE_USER_QUESTIONS_PER_MINUTE=1)
+    page = Page("chat")
+    page.fill("Only these sites", "??")
+    page.ask(QUESTION)
+    assert (box_text(page), "is not a site" in page.notices[0]) == (QUESTION, True)
+    page.fill("Only these sites", "")
+    page.ask(QUESTION)
+    page.ask("And the toll?")
+    assert (box_text(page), "a minute" in page.notices[0]) == ("And the toll?", True)
+    assert page.texts('class="question"') == [QUESTION]
+
+
+def test_an_unreadable_file_is_named_and_nothing_else_is_lost(model, tavily):
+    page = Page("chat")
+    page.widget("typed").upload("old.doc", b"x").upload("notes.txt", b"The bridge is 42 km long.")
+    page.ask(QUESTION)
+    assert "old.doc" in page.notices[0] and "save it as docx" in page.notices[0]
+    assert (box_text(page), model.bodies) == (QUESTION, [])
+    page.ask(QUESTION)
+    assert "notes.txt" in last_answer(page) and "Attachment" in last_answer(page)
+
+
+def test_a_shared_link_shows_the_conversation_until_it_is_revoked(chat):
+    chat.choose("Details", "share")
+    chat.click("Create a link")
+    reader = Page("shared")
+    reader.app.query_params["link"] = chat.app.code[0].value.partition("link=")[2]
+    reader.run()
+    assert "41 km" in last_answer(reader)
+    chat.click("Revoke the link")
+    reader.run()
+    assert reader.html("Strait") == [] and "revoked" in reader.notices[0]
 
 
 def test_without_a_model_the_agent_is_greyed_out():

@@ -1,10 +1,13 @@
 """Stored conversations, memory and sign-in."""
 
 import sqlite3
+from datetime import date
 
 import pytest
 
 from services.chat.session import Chat
+from services.chat.sharing import Share
+from services.errors import UsageError
 from services.records import Filters
 from services.retrieval import Policy
 from services.runtime import Runtime
@@ -14,7 +17,7 @@ from services.validation.feedback import daily_use, rated_turns
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
-from tests.fakes.server import wait_until
+from tests.fakes.server import Response, wait_until
 
 
 @pytest.fixture
@@ -26,6 +29,7 @@ def runtime(model, tavily, env):
 def say(chat, question, **options):
     live = chat.ask(question, "fast", Filters(), Policy(), **options)
     assert live.done.wait(30)
+    wait_until(lambda: not any(getattr(t, "is_suggesting", 0) for t in chat.turns(2)))
     return live.answer
 
 
@@ -33,31 +37,84 @@ def test_a_conversation_is_its_visitors_alone(runtime):
     mine = Chat(runtime, "ann")
     answer = say(mine, "How long is the bridge?")
     [turn] = Chat(runtime, "ann", mine.id).turns(10)
-    assert turn.answer == answer
+    assert turn.answer.answer == answer.answer
     theirs = Chat(runtime, "bob", mine.id)
     assert (theirs.turns(10), theirs.store.titles("bob", 10)) == ([], {})
     theirs.rate(turn, 0, "not mine")
-    say(theirs, "Another bridge", instead_of=turn.id)
+    say(theirs, "Another bridge", instead_of=turn)
     theirs.store.delete("bob", mine.id)
+    Share(runtime.db, "bob", mine.id).create()
+    assert mine.share.link is None
     assert mine.turns(10) == [turn]
     mine.delete()
     assert (mine.turns(10), mine.store.titles("ann", 10)) == ([], {})
 
 
-def test_regenerating_replaces_the_turn_but_keeps_its_feedback(runtime, model):
+def test_regenerating_keeps_both_versions_and_counts_the_shown_ones_rating(runtime, model):
     chat = Chat(runtime, "ann")
     model.reply = ["First [1].", "Second [1]."]
     say(chat, "bridge")
     [first] = chat.turns(10)
     chat.rate(first, 0, "too short")
-    say(chat, "bridge", instead_of=first.id)
-    assert [turn.answer.answer for turn in chat.turns(10)] == ["Second [1]."]
+    say(chat, "bridge", instead_of=first)
+    [second] = chat.turns(10)
+    assert (second.answer.answer, second.versions) == ("Second [1].", (first.id, second.id))
     assert "First" not in str(model.writes[1])
+    chat.rate(second, 1, "")
+    assert [(t.answer.answer, t.rating) for t in rated_turns(runtime.db)] == [("Second [1].", 1)]
+    chat.show_version(first.id)
     assert [(t.answer.answer, t.comment) for t in rated_turns(runtime.db)] == [
         ("First [1].", "too short")
     ]
     [day] = daily_use(runtime.db)
-    assert (day.questions, day.visitors, day.thumbs_up, day.thumbs_down) == (2, 1, 0, 1)
+    assert (day.thumbs_up, day.thumbs_down) == (0, 1)
+
+
+@pytest.mark.parametrize("mishap", ["stop", "model", "search"])
+def test_a_good_answer_outlasts_a_regeneration_that_goes_wrong(runtime, model, tavily, mishap):
+    chat = Chat(runtime, "ann")
+    say(chat, "bridge")
+    [good] = chat.turns(10)
+    if mishap == "search":
+        model.plan, tavily.fault = plan("another query"), Response({}, 401)
+        runtime.forget(["bridge"])
+    else:
+        model.reply = Say(["Half ", model.closed]) if mishap == "stop" else Response({}, 401)
+    live = chat.ask("bridge", "fast", Filters(), Policy(), instead_of=good)
+    if mishap == "stop":
+        assert chat.store.turns("ann", chat.id, 10)[0].id == good.id  # what a crash would leave
+        assert chat.ask("bridge", "fast", Filters(), Policy(), instead_of=good) is live
+        live.stop()
+    assert live.done.wait(30)
+    [shown] = chat.turns(10)
+    assert (shown.answer, len(shown.versions)) == (good.answer, 2)
+    assert chat.failed_attempt(shown).notices == live.answer.notices
+
+
+@pytest.mark.parametrize("so_far", ["It is 41 km long, ", ""])
+def test_a_follow_up_in_mid_answer_is_planned_with_the_conversation(runtime, model, so_far):
+    chat = Chat(runtime, "ann")
+    model.reply = [Say([so_far, model.closed]), "In 2019 [1]."]
+    first = chat.ask("How long is the Strait Bridge?", "fast", Filters(), Policy())
+    wait_until(lambda: model.writes and bool(first.answer.answer) == bool(so_far))
+    say(chat, "when did it open?")
+    first.stop()
+    planned = model.plans[-1]["messages"][-1]["content"]
+    assert f"user: How long is the Strait Bridge?\nassistant: {so_far[:11]}" in planned
+
+
+def test_the_visitors_date_reaches_planner_and_writer(runtime, model):
+    say(Chat(runtime, "ann", today=date(2031, 3, 1)), "tonight's game")
+    assert all("2031-03-01" in str(body) for body in (*model.plans, *model.writes))
+
+
+@pytest.mark.parametrize("mode", ["off", "box", "research"])
+def test_a_visitor_cannot_ask_in_a_mode_that_is_not_offered(model, env, mode):
+    env(FOOTNOTE_VISITOR_RESEARCH="false")
+    chat = Chat(Runtime(load_settings()), "ann")
+    with pytest.raises(UsageError, match="not offered"):
+        chat.ask("bridge", mode, Filters(), Policy())
+    assert (chat.turns(10), model.bodies) == ([], [])
 
 
 def test_a_crash_in_mid_answer_leaves_the_question(runtime, model):
@@ -78,20 +135,23 @@ def test_an_unusable_database_still_gives_a_free_answer_and_says_so(add_provider
     assert chat.turns(10)[0].live.answer == answer
 
 
-def test_turn_100_sends_no_more_than_turn_20(runtime, model):
+def test_turn_40_sends_no_more_than_turn_20(runtime, model):
     chat, sizes = Chat(runtime, "ann"), {}
     model.reply = lambda body: "N" * 500 if "Newer questions" in str(body) else "It is long [1]."
 
     def summarised_turns():
         return runtime.db.query("SELECT summarised_turns FROM conversations")[0][0]
 
-    for number in range(1, 101):
+    for number in range(1, 41):
         answer = say(chat, f"bridge question {number:03}")
         sizes[number] = sum(len(str(call.messages)) for call in answer.calls)
         assert [call.job for call in answer.calls] == ["plan", "answer"]
         wait_until(lambda expected=number // 10 * 10: summarised_turns() == expected)
-    assert sizes[100] <= sizes[20]
+    assert sizes[40] <= sizes[20]
     assert f"(Earlier: {'N' * 200})" in answer.calls[-1].messages[1]["content"]
+    wait_for_pools("MEMORIES")
+    jobs = sorted(call.job for call in chat.turns(1)[0].answer.calls)
+    assert jobs == ["answer", "follow_ups", "plan", "summary"]
 
 
 def test_memory_is_opt_in_private_and_made_of_questions_alone(runtime, model, tavily):

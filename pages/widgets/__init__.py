@@ -3,17 +3,20 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date, timedelta
 from html import escape
 from typing import Any, Literal, TypeVar
 
 import streamlit as st
 
-from services.errors import FootnoteError
+from services.chat.audience import plainly
+from services.errors import FootnoteError, RateLimitError
 from services.locales import (
     Bilingual,
     in_language,
     phrase,
 )
+from services.records import now
 from services.runtime import current_runtime
 from services.visitors import COOKIE, Visitor, new_token
 
@@ -31,6 +34,19 @@ def identify_visitor() -> None:
 
 def current_visitor() -> Visitor:
     return st.session_state["visitor"]
+
+
+def is_editor() -> bool:
+    visitor = st.session_state.get("visitor")
+    return bool(visitor and visitor.role == "editor")
+
+
+def visitor_today() -> date:
+    """Return the date where the browser is, or else the server's."""
+    minutes_behind = st.context.timezone_offset
+    if not isinstance(minutes_behind, int) or abs(minutes_behind) > 24 * 60:
+        return now().astimezone().date()
+    return (now() - timedelta(minutes=minutes_behind)).date()
 
 
 def language() -> str:
@@ -87,7 +103,12 @@ def message_html(text: str, tone: str) -> str:
 
 
 def show_error(error: FootnoteError) -> None:
-    show_message(say(error), "failure")
+    """A visitor is told no setting. With no visitor yet, the settings themselves are broken."""
+    is_plain = "visitor" in st.session_state and not is_editor()
+    tone: Literal["warning", "failure"] = (
+        "warning" if isinstance(error, RateLimitError) else "failure"
+    )
+    show_message(say(plainly(error) if is_plain else error), tone)
 
 
 @contextmanager

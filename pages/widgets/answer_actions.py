@@ -2,36 +2,37 @@
 
 from collections.abc import Callable
 from html import escape
+from urllib.parse import urljoin
 
 import streamlit as st
 
-from pages.widgets import current_visitor, go_to, language, reporting_errors, scroll_to, t
-from pages.widgets.answer_view import labels_html, passage_html
+from pages.widgets import go_to, is_editor, language, reporting_errors, say, scroll_to, t
+from pages.widgets.answer_view import labels_html
+from pages.widgets.cards import passage_html
+from services.chat.conversations import ShownTurn
+from services.chat.downloads import UNCHECKED, file_name, to_html_file, to_markdown
 from services.chat.drafts import OpenedQuestion
-from services.chat.excerpts import find_verdict, supporting_passage, transcript
+from services.chat.excerpts import as_sentence, find_verdict, supporting_passage, transcript
 from services.chat.labels import evidence_labels
-from services.chat.rendering import to_html, to_html_file, to_markdown
+from services.chat.rendering import to_html
 from services.chat.session import Chat
 from services.checks.evidence import Evidence, find_evidence
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 
 
-def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) -> None:
-    """Draw the row under an answer."""
+def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | None) -> None:
+    """Draw the row under an answer. The last turn has `show_again`, for ways to ask it again."""
     answer, key = turn.answer, f"turn_{turn.id}"
     panels = {
         "evidence": t("Evidence") if any(s.cited for s in answer.sources) else "",
         "sent": t("Sent to the model") if answer.calls else "",
         "copy": t("Copy") if answer.answer else "",
+        "share": t("Share") if show_again else "",
     }
-    with st.container(horizontal=True, vertical_alignment="center", gap="small", key=key):
-        st.feedback(
-            "thumbs",
-            key=f"{key}_rating",
-            default=turn.rating,
-            on_change=lambda: _rate(chat, turn, st.session_state[f"{key}_rating"], turn.comment),
-        )
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key=key):
+        if not turn.is_recording:
+            _show_thumbs(chat, turn)
         panel = st.pills(
             t("Details"),
             [name for name, title in panels.items() if title],
@@ -40,23 +41,12 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
             on_change=lambda: st.session_state.update(touched_turn=turn.id),
             label_visibility="collapsed",
         )
-        if regenerate:
-            st.button(
-                t("Regenerate"),
-                key=f"{key}_again",
-                icon=":material/refresh:",
-                type="tertiary",
-                on_click=regenerate,
-            )
-        if current_visitor().role == "editor" and st.button(
-            t("Open in Prompts"),
-            key=f"{key}_trial",
-            icon=":material/edit_note:",
-            type="tertiary",
-        ):
-            history = chat.store.history(current_visitor().id, chat.id, before=turn.id)
-            st.session_state["just_opened"] = OpenedQuestion(answer.question, answer.mode, history)
-            go_to("prompts")
+        if show_again:
+            show_again()
+        if len(turn.versions) > 1:
+            _show_versions(chat, turn)
+        if is_editor():
+            _show_way_to_prompts(chat, turn)
     if turn.rating is not None:
         st.text_input(
             t("Your rating shares this question and answer with the editors. Add a comment?"),
@@ -66,14 +56,47 @@ def show_actions(chat: Chat, turn: Turn, regenerate: Callable[[], None] | None) 
             on_change=lambda: _rate(chat, turn, turn.rating, st.session_state[f"{key}_comment"]),
         )
     if panel == "evidence":
-        _show_evidence(chat, turn)
+        _show_check(chat, turn)
+        show_evidence(answer)
     elif panel == "sent":
         _show_calls(answer)
     elif panel == "copy":
-        _show_copy(answer, key)
+        show_copy(answer, key)
+    elif panel == "share":
+        _show_share(chat)
     if st.session_state.get("touched_turn") == turn.id:  # what it opened is below the window
         del st.session_state["touched_turn"]
         scroll_to(key, (panel, turn.rating))
+
+
+def show_evidence(answer: Answer) -> None:
+    st.html("".join(_evidence_html(item, answer) for item in find_evidence(answer)) or "<p></p>")
+
+
+def show_copy(answer: Answer, key: str) -> None:
+    markdown = to_markdown(answer, language())
+    files = {"Markdown": ("md", markdown), "HTML": ("html", to_html_file(answer, language()))}
+    with st.container(horizontal=True):
+        for kind, (suffix, text) in files.items():
+            st.download_button(
+                t("Download {kind}", kind=kind),
+                text,
+                file_name(answer, suffix),
+                key=f"{key}_{kind}",
+                on_click="ignore",
+                icon=":material/download:",
+            )
+    st.code(markdown, language=None, wrap_lines=True)
+
+
+def _show_thumbs(chat: Chat, turn: ShownTurn) -> None:
+    key = f"turn_{turn.id}_rating"
+    st.feedback(
+        "thumbs",
+        key=key,
+        default=turn.rating,
+        on_change=lambda: _rate(chat, turn, st.session_state[key], turn.comment),
+    )
 
 
 def _rate(chat: Chat, turn: Turn, rating: int | None, comment: str) -> None:
@@ -82,38 +105,64 @@ def _rate(chat: Chat, turn: Turn, rating: int | None, comment: str) -> None:
         chat.rate(turn, rating, comment)
 
 
-def _show_evidence(chat: Chat, turn: Turn) -> None:
-    answer = turn.answer
-    if not answer.verdicts:
-        st.caption(
-            t(
-                "The closest passage for each cited sentence, found by matching words. Nothing "
-                "here has been checked yet."
-            )
+def _show_versions(chat: Chat, turn: ShownTurn) -> None:
+    def show_version(turn_id: int) -> None:
+        with reporting_errors():
+            chat.show_version(turn_id)
+
+    def show_arrow(label: str, icon: str, others: tuple[int, ...]) -> None:
+        st.button(
+            label,
+            key=f"version_{icon}_{turn.place}",
+            icon=f":material/chevron_{icon}:",
+            type="tertiary",
+            disabled=not others,
+            on_click=show_version,
+            args=others[:1],
         )
-        has_model = current_runtime().settings.has_model
-        if st.button(
-            t("Check this answer"),
-            key=f"turn_{turn.id}_check",
-            icon=":material/fact_check:",
-            disabled=not has_model,
-            help=None if has_model else t("This needs a model."),
-        ):
-            with reporting_errors(), st.spinner(t("Checking…")):
-                chat.check(turn)
-                st.rerun()
-    st.html("".join(_evidence_html(item, answer) for item in find_evidence(answer)) or "<p></p>")
+
+    at = turn.versions.index(turn.id)
+    with st.container(horizontal=True, vertical_alignment="center", gap=None, width="content"):
+        show_arrow(t("Earlier version"), "left", turn.versions[:at][::-1])
+        st.html(f'<span class="version">{at + 1}/{len(turn.versions)}</span>', width="content")
+        show_arrow(t("Later version"), "right", turn.versions[at + 1 :])
+
+
+def _show_check(chat: Chat, turn: ShownTurn) -> None:
+    if turn.answer.verdicts:
+        return
+    st.caption(say(UNCHECKED))
+    if turn.is_recording:
+        return
+    has_model = current_runtime().settings.has_model
+    if st.button(
+        t("Check this answer"),
+        key=f"turn_{turn.id}_check",
+        icon=":material/fact_check:",
+        disabled=not has_model,
+        help=None if has_model else t("This needs a model."),
+    ):
+        with reporting_errors(), st.spinner(t("Checking…")):
+            chat.check(turn)
+            st.rerun()
 
 
 def _evidence_html(evidence: Evidence, answer: Answer) -> str:
     verdict = find_verdict(evidence, answer)
     labels, passage = evidence_labels(evidence, verdict), supporting_passage(evidence, verdict)
-    row = evidence.sentence.strip("| ").replace(" | ", " · ")  # it may be one row of a table
-    sentence = to_html(row, answer.sources)
+    sentence = to_html(as_sentence(evidence), answer.sources)
     return (
         f'<div class="evidence"><div class="prose">{sentence}</div>'
         f"{labels_html(labels)}{passage_html(passage)}</div>"
     )
+
+
+def _show_way_to_prompts(chat: Chat, turn: ShownTurn) -> None:
+    key, answer = f"turn_{turn.id}_trial", turn.answer
+    if st.button(t("Open in Prompts"), key=key, icon=":material/edit_note:", type="tertiary"):
+        history = chat.history(before=turn.place)
+        st.session_state["just_opened"] = OpenedQuestion(answer.question, answer.mode, history)
+        go_to("prompts")
 
 
 def _show_calls(answer: Answer) -> None:
@@ -124,14 +173,21 @@ def _show_calls(answer: Answer) -> None:
         st.code(transcript(call), language=None, wrap_lines=True, height=260)
 
 
-def _show_copy(answer: Answer, key: str) -> None:
-    markdown = to_markdown(answer, language())
-    st.code(markdown, language=None, wrap_lines=True)
-    files = {
-        "Markdown": ("answer.md", markdown),
-        "HTML": ("answer.html", to_html_file(answer, language())),
-    }
-    with st.container(horizontal=True):
-        for kind, (name, text) in files.items():
-            label = t("Download {kind}", kind=kind)
-            st.download_button(label, text, name, key=f"{key}_{kind}", on_click="ignore")
+def _show_share(chat: Chat) -> None:
+    st.caption(
+        t(
+            "Whoever has the link and may open Footnote can read this conversation, with its later "
+            "questions and the passages used from your files. They cannot change it, or see your "
+            "ratings or what was sent to the model."
+        )
+    )
+    link = chat.share.link
+    if link:
+        st.code(
+            urljoin(st.context.url or "", f"shared?link={link}"), language=None, wrap_lines=True
+        )
+    label, icon = (t("Revoke the link"), "link_off") if link else (t("Create a link"), "link")
+    if st.button(label, icon=f":material/{icon}:"):
+        with reporting_errors():
+            (chat.share.revoke if link else chat.share.create)()
+            st.rerun()

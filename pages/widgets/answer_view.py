@@ -1,24 +1,29 @@
 """Draws an answer, live or stored. Every value from outside is escaped here."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from html import escape
 
 import streamlit as st
 
-from pages.widgets import message_html, say, t
-from services.chat.excerpts import source_openings, split_sources, without_unfinished_table
-from services.chat.labels import (
-    Label,
-    answer_labels,
-    is_mended_in_setup,
-    notice_tone,
-    search_labels,
-)
+from pages.widgets import is_editor, language, say, t
+from pages.widgets.cards import cards_html
+from services.chat.audience import names_setting, plainly, without_settings
+from services.chat.excerpts import without_unfinished_table
+from services.chat.labels import Label, answer_labels, notice_tone, search_labels
 from services.chat.live import LiveAnswer
-from services.chat.rendering import anchor, site_of, to_html
-from services.checks.masking import mask_personal_data
-from services.records import Answer, Notice, Source
+from services.chat.rendering import to_html
+from services.records import Answer, Notice, Source, Step
 from services.runtime import current_runtime
+from services.threads.pools import ANSWERS
+
+# A fragment that is run anew for each redraw costs the server and the browser several times more
+# than one that stays and sends changes. It still ends twice a second, so the page comes to rest.
+_RUN_EVERY_S, _STAY_S = 0.5, 0.45
+_LOOK_EVERY_S, _REDRAW_EVERY_S = 0.02, 0.08
+_ANSWERS_AT_FULL_RATE = 8
+_DETAIL_CHARS = 200
 
 
 def show_question(question: str) -> None:
@@ -30,88 +35,153 @@ def show_side(title: str, about: str = "") -> None:
     st.html(f'<div class="side">{escape(title)} <small>{escape(about)}</small></div>')
 
 
-def show_answer(answer: Answer) -> None:
-    st.html(_answer_html(answer, is_done=True))
+def show_answer(answer: Answer, *, is_folded: bool = False, is_shared: bool = False) -> None:
+    """`is_folded` puts the mode, model, time and cost behind a click."""
+    for_editor = is_editor() and not is_shared
+    labels = answer_labels(answer, current_runtime().settings, is_editor=for_editor)
+    above = [notice for notice in answer.notices if notice.code == "recording"]
+    below = [notice for notice in answer.notices if notice.code not in ("recording", "drill")]
+    cards = cards_html(answer.sources, f"{answer.question} {answer.answer}", language())
+    labelled = labels_html(labels, is_folded=is_folded)
+    st.html(
+        f'<div class="answer done">{_notices_html(above, answer, for_editor)}'
+        f"{_steps_html(answer, for_editor)}{cards}"
+        f'<div class="prose">{_finished_html(answer.answer, answer.sources)}</div>'
+        f"{_notices_html(below, answer, for_editor)}{labelled}</div>"
+    )
 
 
-def show_live(live: LiveAnswer) -> None:
-    """Show an answer as it grows, and rerun the page when it is done."""
+def show_setback(attempt: Answer, words: str) -> None:
+    """Say that a later attempt went wrong, and why."""
+    causes = [notice for notice in attempt.notices if notice.code != "quoted"][-1:]
+    reason = " ".join(say(plainly(cause)) for cause in causes)
+    st.html(f'<div class="notice quiet" role="status">{escape(f"{words} {reason}")}</div>')
+
+
+class LiveView:
+    """An answer under way, in two parts, so that new words leave the cards as they are."""
+
+    def __init__(self, live: LiveAnswer) -> None:
+        self.live, self._for_editor = live, is_editor()
+        self._state = live.answer, live.sources, live.quotes
+        self._parts = self._html(*self._state)
+        with st.container(gap=None):
+            self._slots = [st.html(html) for html in self._parts]
+
+    def redraw(self) -> None:
+        state = self.live.answer, self.live.sources, self.live.quotes
+        if all(new is old for new, old in zip(state, self._state, strict=True)):
+            return
+        self._state, earlier, self._parts = state, self._parts, self._html(*state)
+        for slot, old, new in zip(self._slots, earlier, self._parts, strict=True):
+            if new != old:
+                slot.html(new)
+
+    def _html(self, answer: Answer, sources: tuple[Source, ...], quotes: str) -> list[str]:
+        steps = _steps_html(answer, self._for_editor, is_running=True)
+        if quotes:
+            told = t("The answer is taking a while. Until it comes, here is what the sources say:")
+            prose = f'<div class="interim"><p>{told}</p>{to_html(quotes, sources)}</div>'
+        else:
+            prose = to_html(without_unfinished_table(answer.answer), answer.sources)
+        notices = [notice for notice in answer.notices if notice.code != "drill"]
+        return [
+            f'<div class="answer-head">{steps}{cards_html(sources, None, language())}</div>',
+            f'<div class="answer live"><div class="prose">{prose}</div>'
+            f"{_notices_html(notices, answer, self._for_editor)}"
+            f"{labels_html(search_labels(answer))}</div>",
+        ]
+
+
+@st.fragment(run_every=_RUN_EVERY_S)
+def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]]) -> None:
+    """Keep answers up to date, and rerun the page when one is done. Draw nothing after this."""
+    views, until = lay_out(), time.monotonic() + _STAY_S
+    while not any(live.done.is_set() for live in lives):
+        if (left_s := until - time.monotonic()) <= 0:
+            return
+        # A first word is shown at once. Later ones come in fewer, larger steps under a crowd.
+        is_writing = all(live.answer.answer for live in lives)
+        crowding = max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
+        time.sleep(min(left_s, _REDRAW_EVERY_S * crowding if is_writing else _LOOK_EVERY_S))
+        for view in views:
+            view.redraw()
+    st.rerun()
+
+
+def show_live(live: LiveAnswer, *, is_folded: bool = False) -> None:
+    """Show an answer as it grows, anywhere on a page. `stream` is quicker and cheaper."""
     if live.done.is_set():
-        show_answer(live.answer)
+        show_answer(live.answer, is_folded=is_folded)
     else:
-        _redraw(live)
+        _poll(live)
 
 
-@st.fragment(run_every=0.1)
-def _redraw(live: LiveAnswer) -> None:
-    st.html(_answer_html(live.answer, is_done=False))
+@st.fragment(run_every=0.15)
+def _poll(live: LiveAnswer) -> None:
+    LiveView(live)
     if live.done.is_set():
         st.rerun()
 
 
-def labels_html(labels: Iterable[Label]) -> str:
-    spans = (
-        f'<span class="label {label.kind}">{escape(say(label.words))}</span>' for label in labels
-    )
-    return f'<div class="labels">{" ".join(spans)}</div>'
+def labels_html(labels: Sequence[Label], *, is_folded: bool = False) -> str:
+    def spans(chosen: Iterable[Label]) -> str:
+        return " ".join(
+            f'<span class="label {label.kind}">{escape(say(label.words))}</span>'
+            for label in chosen
+        )
 
-
-def passage_html(text: str) -> str:
-    return f'<div class="passage">{escape(mask_personal_data(text))}</div>'
-
-
-def _answer_html(answer: Answer, *, is_done: bool) -> str:
-    labels = answer_labels(answer, current_runtime().settings) if is_done else search_labels(answer)
-    notices = [_notice_html(notice, answer) for notice in answer.notices if notice.code != "drill"]
-    text = answer.answer if is_done else without_unfinished_table(answer.answer)
+    if not is_folded:
+        return f'<div class="labels">{spans(labels)}</div>'
+    inline = spans(label for label in labels if label.kind != "plain")
+    folded = spans(label for label in labels if label.kind == "plain")
     return (
-        f'<div class="answer {"done" if is_done else "live"}">'
-        f"{_steps_html(answer, is_running=not (is_done or answer.answer))}"
-        f'<div class="prose">{to_html(text, answer.sources)}</div>'
-        f"{''.join(notices)}{labels_html(labels)}{_cards_html(answer) if is_done else ''}</div>"
+        f'<div class="labels">{inline} '
+        f"<details><summary>{t('Time and cost')}</summary> {folded}</details></div>"
     )
 
 
-def _notice_html(notice: Notice, answer: Answer) -> str:
-    text = say(notice)
-    if is_mended_in_setup(notice):
-        text += t(" An editor can test and change the connection on the Setup page.")
-    return message_html(text, notice_tone(notice, answer))
+@lru_cache(maxsize=256)
+def _finished_html(text: str, sources: tuple[Source, ...]) -> str:
+    return to_html(text, sources)
 
 
-def _steps_html(answer: Answer, *, is_running: bool) -> str:
-    rows = "".join(
-        f"<li>{escape(say(step))} {f'<q>{escape(step.detail[:200])}</q>' * bool(step.detail)}</li>"
-        for step in answer.steps
-    )
-    if is_running:
-        return f'<div class="steps running"><ol>{rows}</ol></div>'
-    queries = " ".join(f"<q>{escape(search.query[:80])}</q>" for search in answer.searches[:3])
-    summary = f"{t('Searched for')} {queries}" if queries else t("Steps")
+def _notices_html(notices: Sequence[Notice], answer: Answer, for_editor: bool) -> str:
+    """An editor may have an audience, so what to change is folded away even for them."""
+    boxes: dict[str, str] = {}
+    for notice in notices:
+        plain, remedy = say(plainly(notice)), ""
+        if for_editor and plain != say(notice):
+            summary = t("For the editor")
+            remedy = f" <details><summary>{summary}</summary> {escape(say(notice))}</details>"
+        tone = notice_tone(notice, answer)
+        boxes[plain] = f'<div class="notice {tone}" role="status">{escape(plain)}{remedy}</div>'
+    return "".join(boxes.values())
+
+
+def _steps_html(answer: Answer, for_editor: bool, *, is_running: bool = False) -> str:
+    """One line, so that the cards under it stay where they are. It opens to show every step."""
+    rows = "".join(f"<li>{_step_html(step, for_editor)}</li>" for step in answer.steps)
+    queries = dict.fromkeys(search.query for search in answer.searches)
+    if is_running and not answer.answer:
+        summary = _step_html(answer.steps[-1], for_editor) if answer.steps else t("Let me check")
+        return (
+            f'<details class="steps running"><summary>{summary}</summary><ol>{rows}</ol></details>'
+        )
+    quoted = " ".join(f"<q>{escape(_shortened(query))}</q>" for query in list(queries)[:3])
+    summary = f"{t('Searched for')} {quoted}" if queries else t("Steps")
     return f'<details class="steps"><summary>{summary}</summary><ol>{rows}</ol></details>'
 
 
-def _cards_html(answer: Answer) -> str:
-    """The cited sources, and folded away the others that the model was given."""
-    openings = source_openings(answer)
-    in_view, others = (
-        [_card_html(source, openings[source.index]) for source in sources]
-        for sources in split_sources(answer)
-    )
-    html = f'<div class="cards">{"".join(in_view)}</div>' * bool(in_view)
-    if others:
-        summary = t("{count} more, read but not cited", count=len(others))
-        html += (
-            f'<details class="more"><summary>{summary}</summary>'
-            f'<div class="cards">{"".join(others)}</div></details>'
-        )
-    return html
+def _step_html(step: Step, for_editor: bool) -> str:
+    words = escape(say(step if for_editor else without_settings(step)))
+    is_shown = step.detail and (for_editor or not names_setting(step.detail))
+    return f"{words} <q>{escape(_shortened(step.detail))}</q>" if is_shown else words
 
 
-def _card_html(source: Source, opening: str) -> str:
-    facts = " · ".join(filter(None, [site_of(source), (source.date or "")[:10], source.author]))
-    title = anchor(source, f"[{source.index}] {mask_personal_data(source.title)}", "title")
-    return (
-        f'<div class="card">{title}<small>{escape(facts[:120])}</small><details>'
-        f"<summary>{escape(opening)}</summary>{passage_html(source.content)}</details></div>"
-    )
+def _shortened(text: str) -> str:
+    """Cut between words, where there are any."""
+    if len(text) <= _DETAIL_CHARS:
+        return text
+    whole_words = text[: _DETAIL_CHARS + 1].rpartition(" ")[0]
+    return (whole_words if len(whole_words) > _DETAIL_CHARS / 2 else text[:_DETAIL_CHARS]) + "…"

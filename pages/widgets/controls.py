@@ -1,29 +1,32 @@
 """The chat's sidebar: conversations, mode, filters, memory and the outage drill."""
 
 import re
+from pathlib import Path
 
 import streamlit as st
 
-from pages.widgets import current_visitor, reporting_errors, say, select, t
+from pages.widgets import current_visitor, is_editor, reporting_errors, say, select, t
 from services.answering.modes import MODES
+from services.chat.audience import mode_name, offered_modes
+from services.chat.demo import Demo
 from services.chat.filters import read_filters
 from services.chat.session import Chat
-from services.locales import phrase
-from services.onboarding import usable_modes
+from services.locales import listed, phrase
 from services.records import Filters
-from services.retrieval import provider_label
+from services.retrieval import provider_name
 from services.settings import Settings
 
 _LISTED_CONVERSATIONS = 15
+_SIDEBAR_SCRIPT = Path(__file__).parent.parent / "assets" / "sidebar.js"
 _TIME_RANGES = {
-    "": phrase("Let the question decide"),
+    "": phrase("Automatic"),
     "day": phrase("Past day"),
     "week": phrase("Past week"),
     "month": phrase("Past month"),
     "year": phrase("Past year"),
 }
 _REGIONS = {
-    "": phrase("Let the question decide"),
+    "": phrase("Automatic"),
     "cn": phrase("China"),
     "us": phrase("United States"),
     "gb": phrase("United Kingdom"),
@@ -38,28 +41,29 @@ _REGIONS = {
 
 
 def mode_label(name: str) -> str:
-    return say(MODES[name].label)
+    return say(mode_name(name, is_editor=is_editor()))
 
 
-def choose_mode(settings: Settings) -> str:
-    """One button a mode, since only buttons can be disabled one by one, each with its reason."""
-    if st.session_state.get("mode") not in usable_modes(settings):
+def chosen_mode(settings: Settings) -> str:
+    if st.session_state.get("mode") not in offered_modes(settings, is_editor=is_editor()):
         st.session_state["mode"] = "fast"
-    with st.container(horizontal=True, gap="xxsmall", key="modes"):
-        for name, mode in MODES.items():
-            obstacle = mode.obstacle(settings)
-            if obstacle and mode.needs == "dify":
-                continue
-            st.button(
-                mode_label(name),
-                key=f"mode_{name}",
-                type="primary" if st.session_state["mode"] == name else "secondary",
-                disabled=bool(obstacle),
-                help=t("Needs a model: see Setup.") if obstacle else say(mode.about),
-                on_click=st.session_state.update,
-                kwargs={"mode": name},
-            )
     return st.session_state["mode"]
+
+
+def show_modes(settings: Settings) -> None:
+    """One button a mode, since only buttons can be disabled one by one, each with its reason."""
+    offered = offered_modes(settings, is_editor=is_editor())
+    shown = [name for name in MODES if name in offered or (is_editor() and name != "dify")]
+    for name in shown if len(shown) > 1 else ():
+        st.button(
+            mode_label(name),
+            key=f"mode_{name}",
+            type="primary" if chosen_mode(settings) == name else "secondary",
+            disabled=name not in offered,
+            help=say(MODES[name].about) if name in offered else t("Needs a model: see Setup."),
+            on_click=st.session_state.update,
+            kwargs={"mode": name},
+        )
 
 
 def choose_filters() -> Filters:
@@ -86,7 +90,7 @@ def choose_filters() -> Filters:
 
 
 def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:
-    if current_visitor().role != "editor":
+    if not is_editor():
         return frozenset()
     with st.expander(t("Outage drill"), icon=":material/power_off:"):
         st.caption(
@@ -99,11 +103,40 @@ def choose_drill(chat: Chat, settings: Settings) -> frozenset[str]:
             name
             for name in settings.provider_chain
             if st.checkbox(
-                t("Switch off {name}", name=provider_label(name)),
-                key=f"drill_{chat.id}_{name}",
+                t("Switch off {name}", name=say(provider_name(name))),
+                key=_drill_key(chat, name),
                 persist_state="session",
             )
         )
+
+
+def show_drill_banner(chat: Chat, drill: frozenset[str]) -> None:
+    names = listed(*map(provider_name, sorted(drill)))
+    words = t("Outage drill is on. Switched off: {names}", names=names)
+    with st.container(horizontal=True, vertical_alignment="center", key="drill_banner"):
+        st.html(f'<span role="status">{words}</span>')
+        st.button(
+            t("End the drill"),
+            type="tertiary",
+            on_click=st.session_state.update,
+            args=({_drill_key(chat, name): False for name in drill},),
+        )
+
+
+def _drill_key(chat: Chat, provider: str) -> str:
+    return f"drill_{chat.id}_{provider}"
+
+
+def choose_recordings(demo: Demo) -> bool:
+    """Let an editor play the rehearsed answers without trying the network first."""
+    if not (is_editor() and demo.has_recordings()):
+        return False
+    return st.toggle(
+        t("Play recordings"),
+        key="plays_recordings",
+        persist_state="session",
+        help=t("Rehearsed questions play their recording at once, and use no network."),
+    )
 
 
 def show_memory(chat: Chat) -> None:
@@ -123,6 +156,19 @@ def show_memory(chat: Chat) -> None:
             st.button(t("Clear memory"), on_click=chat.topics.clear)
 
 
+def show_new_conversation() -> None:
+    st.button(
+        t("New conversation"),
+        key="new_conversation",
+        icon=":material/add:",
+        width="stretch",
+        on_click=open_conversation,
+        args=(None,),
+    )
+    script = _SIDEBAR_SCRIPT.read_text(encoding="utf-8")
+    st.html(f'<i class="scroller"></i><script>{script}</script>', unsafe_allow_javascript=True)
+
+
 def show_conversations(chat: Chat) -> None:
     limit = st.session_state.setdefault("listed_conversations", _LISTED_CONVERSATIONS)
     titles = chat.store.titles(current_visitor().id, limit + 1)
@@ -131,7 +177,7 @@ def show_conversations(chat: Chat) -> None:
     with st.container(key="conversations"):
         for conversation, title in list(titles.items())[:limit]:
             st.button(
-                as_label(title),
+                as_label(title, 48),
                 key=f"open_{conversation}",
                 type="secondary" if conversation == chat.id else "tertiary",
                 width="stretch",
@@ -152,13 +198,14 @@ def show_conversations(chat: Chat) -> None:
 
 def open_conversation(conversation: str | None) -> None:
     st.session_state["conversation"] = conversation
-    st.session_state.pop("shown_turns", None)
+    for key in ("shown_turns", "refusals"):
+        st.session_state.pop(key, None)
     st.query_params.from_dict({"c": conversation} if conversation else {})
 
 
-def as_label(title: str) -> str:
+def as_label(title: str, max_chars: int = 160) -> str:
     """A button's label is Markdown. A word joiner after each mark keeps it plain text."""
-    short = title if len(title) <= 48 else title[:47] + "…"
+    short = title if len(title) <= max_chars else title[: max_chars - 1] + "…"
     return re.sub(
         r"[!-/:-@\[-`{-~]", lambda mark: f"\\{mark[0]}\u2060" if mark[0] != "?" else "?", short
     )

@@ -1,35 +1,189 @@
-"""One question in several modes at once. A visitor's last comparison outlasts a refresh."""
+"""One question on two or three sides at once. A visitor's last comparisons are stored."""
 
+import contextlib
+import json
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 
 from cachetools import LRUCache
 
-from services.chat.live import LiveAnswer
-from services.errors import UsageError
-from services.locales import phrase
+from services.chat.demo import Cue, Demo
+from services.chat.labels import is_recording
+from services.chat.live import LiveAnswer, is_sound
+from services.chat.playback import RehearsedAnswer, play
+from services.chat.sides import Side, require_comparable
+from services.pilot.counting import count_question
+from services.records import Answer, Notice
 from services.retrieval import Policy
 from services.runtime import Runtime
-from services.threads import Stop
+from services.storage import StorageError
 
-_comparisons: LRUCache[str, list[LiveAnswer]] = LRUCache(100)
+_KEPT = 20
+
+
+@dataclass(eq=False)
+class Comparison:
+    id: int | None  # None: the database could not take it
+    question: str
+    sides: tuple[Side, ...]
+    answers: list[Answer | LiveAnswer]
+
+    @property
+    def running(self) -> list[LiveAnswer]:
+        lives = (answer for answer in self.answers if isinstance(answer, LiveAnswer))
+        return [live for live in lives if not live.done.is_set()]
+
+    @property
+    def soundness(self) -> int:
+        return sum(is_sound(each) for each in self.answers if isinstance(each, Answer))
+
+    def stop(self) -> None:
+        for live in self.running:
+            live.stop()
+
+
+# By visitor: the comparison under way, or one that the database could not take.
+_unsaved: LRUCache[str, Comparison] = LRUCache(1000)
 _lock = threading.Lock()
 
 
-def start_comparison(
-    runtime: Runtime, visitor: str, question: str, modes: Sequence[str], policy: Policy
-) -> None:
-    if not 2 <= len(modes) <= 3:
-        raise UsageError(phrase("Choose two or three modes."))
-    ctx = runtime.context(f"visitor:{visitor}", policy)  # shared, so it counts as one question
-    answers = [LiveAnswer(question, mode, replace(ctx, stop=Stop())) for mode in modes]
-    for earlier in last_comparison(visitor):
-        earlier.stop()
-    with _lock:
-        _comparisons[visitor] = [answer.start() for answer in answers]
+class Comparisons:
+    def __init__(
+        self, runtime: Runtime, visitor: str, *, is_editor: bool, today: date | None = None
+    ) -> None:
+        self._runtime, self._db, self._visitor = runtime, runtime.db, visitor
+        self._is_editor, self._today = is_editor, today
 
+    def start(
+        self,
+        question: str,
+        sides: tuple[Side, ...],
+        policy: Policy,
+        *,
+        prefers_recording: bool = False,
+        was_told: bool = False,
+    ) -> Comparison:
+        """Start the answers. The same comparison, asked again while it runs, is not paid twice."""
+        require_comparable(sides, self._runtime.settings, is_editor=self._is_editor)
+        question, caller = question.strip(), f"visitor:{self._visitor}"
+        recordings = [Demo(self._db).recording(Cue(question, side)) for side in sides]
+        admit = self._runtime.context(caller).admit  # shared, so that it counts as one question
+        answers: list[Answer | LiveAnswer] = []
+        for side, recording in zip(sides, recordings, strict=True):
+            ctx = side.context(self._runtime, caller, policy)
+            ctx = replace(ctx, admit=admit, today=self._today or ctx.today)
+            if recording and prefers_recording:
+                answers.append(play(recording, ctx.settings, is_chosen=True))
+            elif recording:
+                options = {"may_fall_back": side.kind != "model"}
+                answers.append(RehearsedAnswer(question, side.mode, ctx, self._runtime, **options))
+            else:
+                answers.append(LiveAnswer(question, side.mode, ctx, self._runtime.state.clock))
+        comparison = Comparison(None, question, sides, answers)
+        with _lock:
+            earlier = _unsaved.get(self._visitor)
+            is_same = earlier and (earlier.question, earlier.sides) == (question, sides)
+            if earlier and is_same and earlier.running and not prefers_recording:
+                return earlier
+            if not all(recordings):
+                admit()
+            _unsaved[self._visitor] = comparison
+        if earlier:
+            earlier.stop()
+        self._store(comparison)
 
-def last_comparison(visitor: str) -> list[LiveAnswer]:
-    with _lock:
-        return _comparisons.get(visitor, [])
+        def finish(place: int, live: LiveAnswer, answer: Answer) -> Answer:
+            recording = recordings[place]
+            if recording and isinstance(live, RehearsedAnswer) and live.has_given_way:
+                answer = play(recording, self._runtime.settings, is_chosen=False)
+            with _lock:
+                answers[place] = answer
+                is_last = not any(isinstance(each, LiveAnswer) for each in answers)
+            if is_last and not is_recording(answer):
+                count_question(self._runtime, caller, answer, policy, was_told=was_told)
+            self._store(comparison, place)
+            return answer
+
+        for place, live in enumerate(list(answers)):
+            if isinstance(live, LiveAnswer):
+                live.start(partial(finish, place, live))
+        return comparison
+
+    def questions(self) -> dict[int, str]:
+        """Return the stored comparisons by id, the latest first."""
+        sql = "SELECT id, question FROM comparisons WHERE visitor = ? ORDER BY id DESC"
+        return {row[0]: row[1] for row in self._db.query_or_nothing(sql, self._visitor)}
+
+    def open(self, comparison_id: int | None = None) -> Comparison | None:
+        """Return a comparison, by default the latest."""
+        with _lock:
+            unsaved = _unsaved.get(self._visitor)
+        if unsaved and comparison_id in (None, unsaved.id):
+            return unsaved
+        return self._load("id = coalesce(?, id)", comparison_id)
+
+    def better_than(self, comparison: Comparison) -> Comparison | None:
+        """Return an earlier run of the same comparison, if fewer of its sides went wrong."""
+        if comparison.running or comparison.soundness == len(comparison.sides):
+            return None
+        best = earlier = comparison
+        same = comparison.question, json.dumps(comparison.sides)
+        while found := self._load("question = ? AND sides = ? AND id < ?", *same, earlier.id):
+            earlier = found
+            best = max(best, earlier, key=lambda each: each.soundness)
+        return None if best is comparison else best
+
+    def clear(self) -> None:
+        with _lock:
+            unsaved = _unsaved.pop(self._visitor, None)
+        if unsaved:
+            unsaved.stop()
+        searched = self._db.query(
+            "SELECT json_extract(search.value, '$.query') FROM comparisons, "
+            "json_each(answers) AS answer, json_each(answer.value, '$.searches') AS search "
+            "WHERE visitor = ?",
+            (self._visitor,),
+        )
+        self._runtime.forget(row[0] for row in searched)
+        self._db.query("DELETE FROM comparisons WHERE visitor = ?", (self._visitor,))
+
+    def _load(self, condition: str, *values: object) -> Comparison | None:
+        sql = (
+            f"SELECT * FROM comparisons WHERE visitor = ? AND {condition} ORDER BY id DESC LIMIT 1"
+        )
+        for row in self._db.query_or_nothing(sql, self._visitor, *values):
+            sides = tuple(Side(*side) for side in json.loads(row["sides"]))
+            answers = [Answer.model_validate(answer) for answer in json.loads(row["answers"])]
+            return Comparison(row["id"], row["question"], sides, [*answers])
+        return None
+
+    def _store(self, comparison: Comparison, place: int | None = None) -> None:
+        """Store a comparison that has just begun, or whose answer at this place has ended."""
+        try:
+            with self._db.transaction() as db:  # so that the last writer has the latest answers
+                answers = [a.stub if isinstance(a, LiveAnswer) else a for a in comparison.answers]
+                records = f"[{','.join(answer.model_dump_json() for answer in answers)}]"
+                is_whole = all(isinstance(answer, Answer) for answer in comparison.answers)
+                if place is None:
+                    [[comparison.id]] = db.execute(
+                        "INSERT INTO comparisons VALUES (NULL, ?, ?, ?, ?) RETURNING id",
+                        (self._visitor, comparison.question, json.dumps(comparison.sides), records),
+                    ).fetchall()
+                    db.execute(
+                        "DELETE FROM comparisons WHERE id IN (SELECT id FROM comparisons "
+                        "WHERE visitor = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                        (self._visitor, _KEPT),
+                    )
+                else:
+                    sql = "UPDATE comparisons SET answers = ? WHERE id = ?"
+                    db.execute(sql, (records, comparison.id))
+        except StorageError as error:
+            if place is not None and isinstance(answer := comparison.answers[place], Answer):
+                notices = (*answer.notices, Notice.from_error(error))
+                comparison.answers[place] = answer.replace(notices=notices)
+            return
+        with _lock, contextlib.suppress(KeyError):
+            if is_whole and comparison.id and _unsaved[self._visitor] is comparison:
+                del _unsaved[self._visitor]

@@ -1,13 +1,33 @@
 """Stored conversations. Whatever reads or changes one checks whose it is."""
 
+import json
 import math
+import sqlite3
+from collections.abc import Callable, Sequence
 
-from services.answering.context import HISTORY_TURNS, History
 from services.records import Answer, Turn, now
 from services.storage import Database
 
 _TITLE_CHARS = 80
-_OWNED = "conversation IN (SELECT id FROM conversations WHERE visitor = ?)"
+OWNED = "conversation IN (SELECT id FROM conversations WHERE visitor = ?)"
+_SHOWN_TURNS = f"""
+    SELECT *, coalesce(place, id) AS position, (
+        SELECT json_group_array(id) FROM turns AS version
+        WHERE version.conversation = turns.conversation AND version.place = turns.place
+    ) AS versions
+    FROM turns WHERE conversation = ? AND {OWNED} AND NOT hidden AND position < ?
+    ORDER BY position DESC LIMIT ?
+"""
+
+
+class ShownTurn(Turn):
+    """The version of an answer that its conversation shows."""
+
+    place: int
+    versions: tuple[int, ...]  # the ids of them all, the oldest first
+    suggestions: tuple[str, ...]
+    is_recording: bool
+    is_suggesting: bool = False  # its suggestions are on their way
 
 
 class Conversations:
@@ -28,57 +48,103 @@ class Conversations:
 
     def turns(
         self, visitor: str, conversation: str, limit: int, *, before: int | None = None
-    ) -> list[Turn]:
-        """Return the last turns of a conversation, the oldest first."""
-        rows = self._db.query(
-            f"SELECT * FROM turns WHERE conversation = ? AND {_OWNED} AND NOT hidden AND id < ? "
-            "ORDER BY id DESC LIMIT ?",
-            (conversation, visitor, before or math.inf, limit),
-        )
-        return [Turn.from_row(row) for row in reversed(rows)]
+    ) -> list[ShownTurn]:
+        """Return the last turns of a conversation, or those before a place, the oldest first."""
+        rows = self._db.query(_SHOWN_TURNS, (conversation, visitor, before or math.inf, limit))
+        return [_shown_turn(row) for row in reversed(rows)]
 
-    def history(self, visitor: str, conversation: str, *, before: int | None = None) -> History:
-        """Return what a mode knows of the conversation now, or knew before one of its turns."""
-        turns = self.turns(visitor, conversation, HISTORY_TURNS, before=before)
+    def answer(self, visitor: str, turn_id: int) -> Answer | None:
+        rows = self._db.query(
+            f"SELECT record FROM turns WHERE id = ? AND {OWNED}", (turn_id, visitor)
+        )
+        return Answer.model_validate_json(rows[0]["record"]) if rows else None
+
+    def summary(self, visitor: str, conversation: str) -> str:
         sql = "SELECT summary FROM conversations WHERE id = ? AND visitor = ?"
-        summary = "".join(row["summary"] for row in self._db.query(sql, (conversation, visitor)))
-        return History([turn.answer for turn in turns], summary)
+        return "".join(row["summary"] for row in self._db.query(sql, (conversation, visitor)))
 
     def queries(self, visitor: str, conversation: str) -> list[str]:
-        """Return all that was searched for in a conversation, regenerated turns included."""
+        """Return all that was searched for in a conversation, in every version."""
         sql = (
             "SELECT json_extract(value, '$.query') FROM turns, json_each(record, '$.searches') "
-            f"WHERE conversation = ? AND {_OWNED}"
+            f"WHERE conversation = ? AND {OWNED} AND NOT is_recording"
         )
         return [row[0] for row in self._db.query(sql, (conversation, visitor))]
 
     def add_turn(
-        self, visitor: str, conversation: str, answer: Answer, *, instead_of: int | None = None
+        self,
+        visitor: str,
+        conversation: str,
+        answer: Answer,
+        *,
+        place: int | None = None,
+        is_recording: bool = False,
     ) -> int:
-        title, time = " ".join(answer.question.split())[:_TITLE_CHARS], now().isoformat()
+        """Add a turn at the end. With a `place`, add a version there, hidden until it is shown."""
         with self._db.transaction() as db:
-            db.execute(
-                "INSERT INTO conversations (id, visitor, title, updated_at) VALUES (?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at",
-                (conversation, visitor, title, time),
-            )
-            db.execute(
-                f"UPDATE turns SET hidden = 1 WHERE id = ? AND {_OWNED}", (instead_of, visitor)
-            )
-            return db.execute(
-                "INSERT INTO turns (conversation, created_at, record) VALUES (?, ?, ?) "
-                "RETURNING id",
-                (conversation, time, answer.model_dump_json()),
-            ).fetchall()[0]["id"]
+            touch_conversation(db, visitor, conversation, answer.question)
+            record, time = answer.model_dump_json(), now().isoformat()
+            [[turn_id]] = db.execute(
+                "INSERT INTO turns (conversation, created_at, record, hidden, is_recording) "
+                "VALUES (?, ?, ?, ?, ?) RETURNING id",
+                (conversation, time, record, place is not None, is_recording),
+            ).fetchall()
+            db.execute("UPDATE turns SET place = ? WHERE id = ?", (place or turn_id, turn_id))
+        return turn_id
 
-    def save_answer(self, visitor: str, turn_id: int, answer: Answer) -> None:
-        sql = f"UPDATE turns SET record = ? WHERE id = ? AND {_OWNED}"
-        self._db.query(sql, (answer.model_dump_json(), turn_id, visitor))
+    def show_version(self, visitor: str, turn_id: int) -> None:
+        """Show this version in place of the others. Only its rating then counts."""
+        with self._db.transaction() as db:
+            sql = f"SELECT conversation, place FROM turns WHERE id = ? AND hidden AND {OWNED}"
+            for conversation, place in db.execute(sql, (turn_id, visitor)).fetchall():
+                db.execute(
+                    "UPDATE turns SET hidden = 1, shelved_rating = rating, rating = NULL "
+                    "WHERE conversation = ? AND place = ? AND NOT hidden",
+                    (conversation, place),
+                )
+                db.execute(
+                    "UPDATE turns SET hidden = 0, rating = shelved_rating WHERE id = ?", (turn_id,)
+                )
+
+    def amend(self, visitor: str, turn_id: int, change: Callable[[Answer], Answer]) -> None:
+        """Change a stored answer. Changes that are made at the same time all take effect."""
+        with self._db.transaction() as db:
+            sql = f"SELECT record FROM turns WHERE id = ? AND {OWNED}"
+            for [record] in db.execute(sql, (turn_id, visitor)).fetchall():
+                changed = change(Answer.model_validate_json(record)).model_dump_json()
+                db.execute("UPDATE turns SET record = ? WHERE id = ?", (changed, turn_id))
+
+    def suggest(self, visitor: str, turn_id: int, questions: Sequence[str]) -> None:
+        sql = f"UPDATE turns SET suggestions = ? WHERE id = ? AND {OWNED}"
+        self._db.query(sql, (json.dumps(list(questions)), turn_id, visitor))
 
     def rate(self, visitor: str, turn_id: int, rating: int | None, comment: str) -> None:
-        sql = f"UPDATE turns SET rating = ?, comment = ? WHERE id = ? AND {_OWNED}"
+        sql = (
+            "UPDATE turns SET rating = ?, comment = ? "
+            f"WHERE id = ? AND NOT hidden AND NOT is_recording AND {OWNED}"
+        )
         self._db.query(sql, (rating, comment, turn_id, visitor))
 
     def delete(self, visitor: str, conversation: str) -> None:
         sql = "DELETE FROM conversations WHERE id = ? AND visitor = ?"
         self._db.query(sql, (conversation, visitor))
+
+
+def touch_conversation(db: sqlite3.Connection, visitor: str, conversation: str, title: str) -> None:
+    """Start a conversation, or move it to the top. Its first question is its lasting title."""
+    db.execute(
+        "INSERT INTO conversations (id, visitor, title, updated_at) VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at, title = iif("
+        "EXISTS (SELECT 1 FROM turns WHERE conversation = excluded.id), title, excluded.title)",
+        (conversation, visitor, " ".join(title.split())[:_TITLE_CHARS], now().isoformat()),
+    )
+
+
+def _shown_turn(row: sqlite3.Row) -> ShownTurn:
+    return ShownTurn(
+        **dict(Turn.from_row(row)),
+        place=row["position"],
+        versions=tuple(sorted(json.loads(row["versions"]))) or (row["id"],),
+        suggestions=json.loads(row["suggestions"]),
+        is_recording=row["is_recording"],
+    )

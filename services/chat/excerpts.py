@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from services.checks.evidence import Evidence
 from services.checks.masking import mask_personal_data
@@ -9,7 +10,6 @@ from services.records import Answer, ModelCall, Source, Verdict
 from services.text import split_sentences
 from services.text.words import words
 
-_UNCITED_IN_VIEW = 3
 _OPENING_SENTENCES, _OPENING_CHARS = 3, 240
 
 
@@ -19,17 +19,15 @@ def without_unfinished_table(text: str) -> str:
     return before if last.startswith("|") and last.count("\n") < 2 else text
 
 
-def split_sources(answer: Answer) -> tuple[list[Source], list[Source]]:
-    """Return the sources to show, which are the cited ones if any, and those to fold away."""
-    cited = [source for source in answer.sources if source.cited]
-    in_view = cited or list(answer.sources[:_UNCITED_IN_VIEW])
-    return in_view, [source for source in answer.sources if source not in in_view]
+def source_openings(sources: Sequence[Source], said: str) -> list[str]:
+    """Return a few lines of each source, from the sentence that is most like what was said."""
+    said_words = set(words(said))
+    return [_opening(source, said_words) for source in sources]
 
 
-def source_openings(answer: Answer) -> dict[int, str]:
-    """Return a few lines of each source, from the sentence that is most like the answer."""
-    said = set(words(f"{answer.question} {answer.answer}"))
-    return {source.index: _opening(source, said) for source in answer.sources}
+def as_sentence(evidence: Evidence) -> str:
+    """A claim may be one row of a table."""
+    return evidence.sentence.strip("| ").replace(" | ", " · ")
 
 
 def find_verdict(evidence: Evidence, answer: Answer) -> Verdict | None:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from services.answering.modes import MODES
+from services.answering.steps.given import ATTACHMENT, LINK
+from services.chat.audience import mode_name
 from services.checks.evidence import Evidence
 from services.locales import Phrase, describe_age, phrase
-from services.records import Answer, Notice, Search, Verdict
-from services.retrieval import provider_label
+from services.records import Answer, Notice, Search, Source, Verdict
+from services.retrieval import provider_name
 from services.retrieval.labels import ORIGINS
 from services.settings import Settings
 from services.spending.money import format_cost
@@ -16,7 +18,7 @@ from services.spending.money import format_cost
 @dataclass(frozen=True)
 class Label:
     words: Phrase
-    kind: str = "plain"  # or an origin, or "drill"
+    kind: str = "plain"  # the style sheet gives the other kinds their colours
 
 
 _VERDICTS = {
@@ -24,27 +26,44 @@ _VERDICTS = {
     "not_supported": Label(phrase("Checked: not supported"), "not_supported"),
     "unclear": Label(phrase("Checked: unclear"), "unclear"),
 }
-_QUIET_NOTICES = {"quoted", "stopped", "masked", "page_unread", "simplified"}
-_MENDED_IN_SETUP = {
-    *("model_key", "model_quota", "model_name", "model_url", "model_region", "model_refused"),
-    *("model_unreachable", "model_timeout", "model_empty", "unavailable"),
+_QUIET_NOTICES = {"quoted", "stopped", "masked", "page_unread", "simplified", "recording"}
+_LIMITS = {"rate_limited", "cap"}
+_WEB = phrase("Web")
+# By the provider of a source. Any other provider's are the web's.
+_OWN_KINDS = {
+    "folder": provider_name("folder"),
+    LINK: phrase("Your link"),
+    ATTACHMENT: phrase("Attachment"),
 }
 
 
-def answer_labels(answer: Answer, settings: Settings) -> list[Label]:
-    mode, usage = MODES.get(answer.mode), answer.usage
-    facts = [phrase("{seconds:.1f} s", seconds=answer.timings.total_s)]
-    if usage.input_tokens is None or usage.output_tokens is None:
-        facts.append(phrase("tokens unknown"))
-    elif usage.model_calls:
-        facts.append(phrase("{tokens:,} tokens", tokens=usage.input_tokens + usage.output_tokens))
-    if usage.cost_usd is None:
-        facts.append(phrase("cost unknown"))
-    else:
-        facts.append(Phrase.as_is(format_cost(usage.cost_usd, settings)))
-    searched = search_labels(answer) or [Label(phrase("not searched"))]
-    named = [Label(phrase("mode: {mode}", mode=mode.label))] if mode else []
-    return [*searched, *named, model_label(answer), *map(Label, facts)]
+def answer_labels(answer: Answer, settings: Settings, *, is_editor: bool = True) -> list[Label]:
+    """Return every label. Those of the kind "plain" are details, which the chat folds away."""
+    labels = search_labels(answer) or [Label(phrase("not searched"), "unsearched")]
+    if is_recording(answer):
+        labels.insert(0, Label(phrase("recording · {date}", date=made_on(answer)), "recording"))
+    if answer.verdicts:
+        labels.append(_check_label(answer))
+    if answer.mode in MODES:
+        mode = mode_name(answer.mode, is_editor=is_editor)
+        labels.append(Label(phrase("mode: {mode}", mode=mode)))
+    return [*labels, model_label(answer), *map(Label, _figures(answer, settings))]
+
+
+def is_recording(answer: Answer) -> bool:
+    return any(notice.code == "recording" for notice in answer.notices)
+
+
+def made_on(answer: Answer) -> str:
+    return f"{answer.created_at.astimezone():%Y-%m-%d}"
+
+
+def source_kind(source: Source) -> Phrase:
+    if source.url.startswith("database:"):
+        return phrase("Database")
+    if source.provider in _OWN_KINDS:
+        return _OWN_KINDS[source.provider]
+    return _WEB if source.url else provider_name(source.provider or "")
 
 
 def model_label(answer: Answer) -> Label:
@@ -57,9 +76,11 @@ def model_label(answer: Answer) -> Label:
 
 
 def search_labels(answer: Answer) -> list[Label]:
-    """Return one label for each provider and origin that served this answer."""
+    """Return a label for each provider and origin that served, and for each other source."""
     distinct = {(search.provider, search.origin): search for search in answer.searches}
     labels = [_label_search(search, answer) for search in distinct.values()]
+    unnamed = {source.provider for source in answer.sources} - {name for name, _ in distinct}
+    labels += [Label(words, "own") for name, words in _OWN_KINDS.items() if name in unnamed]
     if any(search.drill for search in answer.searches):
         labels.append(Label(phrase("outage drill"), "drill"))
     return labels
@@ -73,20 +94,41 @@ def evidence_labels(evidence: Evidence, verdict: Verdict | None) -> list[Label]:
 
 
 def notice_tone(notice: Notice, answer: Answer) -> Literal["quiet", "warning", "failure"]:
-    """The last notice of a failed answer is the cause of its failure."""
+    """Red is for the cause of a failure that left nothing to read. A limit is no failure."""
     if notice.code in _QUIET_NOTICES:
         return "quiet"
-    return "failure" if answer.status == "failed" and notice == answer.notices[-1] else "warning"
+    is_cause = answer.status == "failed" and notice == answer.notices[-1]
+    return "failure" if is_cause and not (answer.answer or notice.code in _LIMITS) else "warning"
 
 
-def is_mended_in_setup(notice: Notice) -> bool:
-    return notice.code in _MENDED_IN_SETUP
+def _check_label(answer: Answer) -> Label:
+    verdicts = [verdict.verdict for verdict in answer.verdicts]
+    words = phrase(
+        "Checked: {supported} of {count} supported",
+        supported=verdicts.count("supported"),
+        count=len(verdicts),
+    )
+    worst = next(kind for kind in ("not_supported", "unclear", "supported") if kind in verdicts)
+    return Label(words, worst)
+
+
+def _figures(answer: Answer, settings: Settings) -> list[Phrase]:
+    if is_recording(answer):
+        return [phrase("no cost")]
+    usage, figures = answer.usage, [phrase("{seconds:.1f} s", seconds=answer.timings.total_s)]
+    if usage.input_tokens is None or usage.output_tokens is None:
+        figures.append(phrase("tokens unknown"))
+    elif usage.model_calls:
+        figures.append(phrase("{tokens:,} tokens", tokens=usage.input_tokens + usage.output_tokens))
+    if usage.cost_usd is None:
+        return [*figures, phrase("cost unknown")]
+    return [*figures, Phrase.as_is(format_cost(usage.cost_usd, settings))]
 
 
 def _label_search(search: Search, answer: Answer) -> Label:
     if not search.provider or search.origin == "unavailable":
         return Label(phrase("search unavailable"), "unavailable")
-    name, origin = provider_label(search.provider), ORIGINS[search.origin]
+    name, origin = provider_name(search.provider), ORIGINS[search.origin]
     words = phrase("{name} · {origin}", name=name, origin=origin)
     if search.retrieved_at and search.origin in ("cached", "stale"):
         age = describe_age((answer.created_at - search.retrieved_at).total_seconds())

@@ -1,23 +1,65 @@
 """An answer that goes on in the background, whatever happens to the page that asked for it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from services.answering.context import RunContext
-from services.answering.events import Done, Events, apply_event
+from services.answering.events import Done, Event, Events, apply_event
 from services.answering.run import stream_answer
-from services.records import Answer
+from services.answering.steps.gathering import drop_dangerous
+from services.answering.steps.quoting import quote_sources
+from services.checks.output import OutputFilter
+from services.locales import phrase
+from services.records import Answer, Notice, SearchRecord, SearchRequest, Source
+from services.retrieval import merge
+from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import ANSWERS
+
+_QUOTE_AFTER_S = 5
+INTERRUPTED = Notice.of(
+    "interrupted", phrase("The app stopped before this answer was finished. Ask it again.")
+)
 
 
 class LiveAnswer:
-    """`answer` is always the answer so far. Once `done` is set, it is the whole record."""
+    """`answer` is always the answer so far. Once `done` is set, it is the whole record.
 
-    def __init__(self, question: str, mode: str, ctx: RunContext) -> None:
-        self._events = stream_answer(question, mode, ctx)
+    `sources` and `quotes` are for the wait. They enter no record and no timing.
+    """
+
+    def __init__(self, question: str, mode: str, ctx: RunContext, clock: Clock = CLOCK) -> None:
+        self._ctx, self._clock, self._started_at = ctx, clock, clock.monotonic()
+        self._searched: list[SearchRecord] = []
+        self._found: tuple[Source, ...] = ()
+        self._lock = threading.Lock()
+        self._quoted: tuple[Sequence[Source], str] = (), ""
+        self._events = stream_answer(question, mode, replace(ctx, searcher=self._search))
         self.answer = Answer(question=question.strip(), mode=mode, state=ctx.history.state)
         self.done = threading.Event()
         self.stop = ctx.stop.set
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """What the model was given, or until then what the searches have found."""
+        return self.answer.sources or self._found
+
+    @property
+    def quotes(self) -> str:
+        """The sources' best sentences, once the first word is long in coming."""
+        if self.answer.answer or self._clock.monotonic() - self._started_at < _QUOTE_AFTER_S:
+            return ""
+        if (sources := self.sources) is not self._quoted[0]:
+            output = OutputFilter(self._ctx.settings.allow_hosts, checks_citations=True)
+            output.sources = sources
+            text = output.feed(quote_sources(self.answer.question, sources)) + output.finish()
+            self._quoted = sources, text
+        return self._quoted[1]
+
+    @property
+    def stub(self) -> Answer:
+        """What to store at the start, which is what a crash in mid-answer leaves behind."""
+        return self.answer.replace(status="failed", notices=(INTERRUPTED,))
 
     def start(self, on_done: Callable[[Answer], Answer] = lambda answer: answer) -> "LiveAnswer":
         ANSWERS.start(self._follow, self._events, on_done)
@@ -26,8 +68,33 @@ class LiveAnswer:
     def _follow(self, events: Events, on_done: Callable[[Answer], Answer]) -> None:
         try:
             for event in events:
-                self.answer = apply_event(self.answer, event)
                 if isinstance(event, Done):
-                    self.answer = on_done(event.answer)
+                    self.answer = on_done(self._finish(event.answer))
+                else:
+                    self._take(event)
         finally:
             self.done.set()
+
+    def _take(self, event: Event) -> None:
+        self.answer = apply_event(self.answer, event)
+
+    def _finish(self, answer: Answer) -> Answer:
+        return answer
+
+    def _search(self, request: SearchRequest, stop: Stop) -> SearchRecord:
+        record = self._ctx.searcher(request, stop)
+        with self._lock:
+            self._searched.append(record)
+            results, _ = drop_dangerous(merge(self._searched), self._ctx.settings)
+            self._found = tuple(
+                result.replace(index=index, content=result.snippet)
+                for index, result in enumerate(results, 1)
+            )
+        return record
+
+
+def is_sound(answer: Answer) -> bool:
+    """Tell whether an answer is whole, and had the search that it asked for, a drill aside."""
+    lacks_search = any(notice.code == "search_unavailable" for notice in answer.notices)
+    is_drill = any(search.drill for search in answer.searches)
+    return answer.status == "complete" and (is_drill or not lacks_search)

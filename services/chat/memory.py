@@ -26,7 +26,7 @@ def update_summary(db: Database, conversation: str, ctx: RunContext) -> None:
     for summary, summarised in db.query(sql, (conversation,)):
         rows = db.query(
             "SELECT json_extract(record, '$.question') FROM turns "
-            "WHERE conversation = ? AND NOT hidden ORDER BY id LIMIT ? OFFSET ?",
+            "WHERE conversation = ? AND NOT hidden ORDER BY place LIMIT ? OFFSET ?",
             (conversation, HISTORY_TURNS, summarised),
         )
         if len(rows) < HISTORY_TURNS or not ctx.small_model:

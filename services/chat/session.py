@@ -4,63 +4,102 @@ import contextlib
 import logging
 import secrets
 import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 
 from cachetools import LRUCache
 
-from services.answering.context import History, RunContext, Tally
+from services.answering.context import HISTORY_TURNS, History, RunContext
 from services.answering.run import add_usage
-from services.answering.steps.verifying import verify
-from services.chat.conversations import Conversations
-from services.chat.live import LiveAnswer
+from services.chat.attachments import Attachments
+from services.chat.audience import require_mode
+from services.chat.checking import check_answer, with_verdicts
+from services.chat.conversations import Conversations, ShownTurn
+from services.chat.demo import Cue, Demo
+from services.chat.live import LiveAnswer, is_sound
 from services.chat.memory import Topics, update_summary
+from services.chat.playback import RehearsedAnswer, play
+from services.chat.sharing import Share
+from services.chat.sides import Side
+from services.chat.suggestions import SUGGESTIONS, suggest_follow_ups
 from services.errors import FootnoteError
-from services.locales import phrase
+from services.pilot.counting import count_question
 from services.records import Answer, Filters, Notice, Turn
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.storage import StorageError
-from services.threads import Stop
-from services.threads.pools import MEMORIES
+from services.threads import Flights, Stop
+from services.threads.pools import ANSWERS, MEMORIES
 
 log = logging.getLogger(__name__)
-INTERRUPTED = Notice.of(
-    "interrupted", phrase("The app stopped before this answer was finished. Regenerate it.")
-)
+_UNANSWERED = "(not answered yet)"  # for a model, which would otherwise not be shown the question
 
 
 @dataclass(eq=False)
 class LiveTurn:
-    id: int | None
+    id: int | None  # None: the database could not take it
     live: LiveAnswer
+    instead_of: ShownTurn | None
     is_saved: bool = False
+
+    @property
+    def place(self) -> int | None:
+        return self.instead_of.place if self.instead_of else self.id
+
+    @property
+    def answer(self) -> Answer:
+        return self.live.answer
 
 
 # By visitor and conversation: answers under way, and those that the database could not take.
 _unsaved: LRUCache[tuple[str, str], list[LiveTurn]] = LRUCache(1000)
+_suggesting: set[tuple[str, int]] = set()  # by conversation and turn
+_checks: Flights[None] = Flights(ANSWERS)
 _lock = threading.Lock()
 
 
 class Chat:
-    def __init__(self, runtime: Runtime, visitor: str, conversation: str | None = None) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        visitor: str,
+        conversation: str | None = None,
+        *,
+        is_editor: bool = False,
+        today: date | None = None,
+    ) -> None:
         """Open a conversation. No id, or someone else's, starts a new one."""
         self._runtime, self._visitor = runtime, visitor
-        self.store = Conversations(runtime.db)
-        self.topics = Topics(runtime.db, visitor)
+        self._is_editor, self._today = is_editor, today
+        self.store, self.demo = Conversations(runtime.db), Demo(runtime.db)
         with contextlib.suppress(StorageError):
             if conversation and self.store.is_taken(visitor, conversation):
                 conversation = None
         self.id = conversation or secrets.token_hex(8)
+        self.topics = Topics(runtime.db, visitor)
+        self.attachments = Attachments(runtime.db, visitor, self.id)
+        self.share = Share(runtime.db, visitor, self.id)
 
-    def turns(self, limit: int) -> list[Turn | LiveTurn]:
-        # In this order, a turn that is saved between the two reads is not missed.
+    def turns(self, limit: int, *, before: int | None = None) -> list[ShownTurn | LiveTurn]:
+        # In this order, a turn that is saved or amended between the reads is not missed.
         with _lock:
             unsaved = list(_unsaved.get((self._visitor, self.id), ()))
-        stored = []
+        suggesting, stored = _suggesting.copy(), []
         with contextlib.suppress(StorageError):
-            stored = self.store.turns(self._visitor, self.id, limit)
-        by_id = {turn.id: turn for turn in unsaved}
-        return [*(by_id.get(t.id, t) for t in stored), *(t for t in unsaved if t.id is None)]
+            stored = self.store.turns(self._visitor, self.id, limit, before=before)
+        stored = [turn.replace(is_suggesting=(self.id, turn.id) in suggesting) for turn in stored]
+        by_place = {turn.place: turn for turn in unsaved}
+        unplaced = [turn for turn in unsaved if turn.place is None and not before]
+        return [*(by_place.get(turn.place, turn) for turn in stored), *unplaced]
+
+    def history(self, *, before: int | None = None) -> History:
+        """Return what a mode knows of the conversation. An answer under way counts as it stands."""
+        answers = [turn.answer for turn in self.turns(HISTORY_TURNS, before=before)]
+        summary = ""
+        with contextlib.suppress(StorageError):
+            summary = self.store.summary(self._visitor, self.id)
+        return History([a if a.answer else a.replace(answer=_UNANSWERED) for a in answers], summary)
 
     def ask(
         self,
@@ -69,35 +108,98 @@ class Chat:
         filters: Filters,
         policy: Policy,
         *,
-        instead_of: int | None = None,
-    ) -> LiveAnswer:
-        """Start an answer. It finishes and is stored even if the page goes away."""
-        history = History()
+        instead_of: ShownTurn | None = None,
+        prefers_recording: bool = False,
+        was_told: bool = False,
+    ) -> LiveAnswer | None:
+        """Start an answer. It finishes and is stored even if the page goes away.
+
+        Returns None if a recording was played at once. Whatever is refused leaves no turn.
+        """
+        require_mode(mode, self._runtime.settings, is_editor=self._is_editor)
+        if not self._is_editor:
+            policy = replace(policy, drill=frozenset())
+        place = instead_of.place if instead_of else None
+        if place and (running := self._running_at(place)):  # Regenerate was pressed twice
+            return running
+        ctx = replace(self.context(policy), filters=filters, history=self.history(before=place))
         with contextlib.suppress(StorageError):
-            history = self.store.history(self._visitor, self.id, before=instead_of)
-            history = replace(history, topics=self.topics.recall(self.id, question))
-        ctx = replace(self.context(policy), filters=filters, history=history)
-        live, turn_id = LiveAnswer(question, mode, ctx), None
+            history = replace(ctx.history, topics=self.topics.recall(self.id, question))
+            ctx = replace(ctx, history=history, attachments=self.attachments.sources())
+        recording = self._find_recording(Cue(question, Side("mode", mode), drill=policy.drill), ctx)
+        if recording and prefers_recording:
+            self._play(recording, place, is_chosen=True)
+            return None
+        if recording:
+            live: LiveAnswer = RehearsedAnswer(question, mode, ctx, self._runtime)
+        else:
+            live = LiveAnswer(question, mode, ctx, self._runtime.state.clock)
+            ctx.admit()
+        turn = LiveTurn(None, live, instead_of)
         with contextlib.suppress(StorageError):
-            # This is what a crash in mid-answer leaves behind.
-            stub = live.answer.replace(status="failed", notices=(INTERRUPTED,))
-            turn_id = self.store.add_turn(self._visitor, self.id, stub, instead_of=instead_of)
-        turn = LiveTurn(turn_id, live)
+            turn.id = self.store.add_turn(self._visitor, self.id, live.stub, place=place)
         with _lock:
             _unsaved.setdefault((self._visitor, self.id), []).append(turn)
-        return live.start(lambda answer: self._save(turn, answer, ctx))
+
+        def finish(answer: Answer) -> Answer:
+            has_given_way = isinstance(live, RehearsedAnswer) and live.has_given_way
+            answer = self._save(turn, answer, recording if has_given_way else None)
+            if not has_given_way:
+                count_question(
+                    self._runtime,
+                    ctx.caller,
+                    answer,
+                    policy,
+                    turn_id=turn.id,
+                    instead_of=instead_of.id if instead_of else None,
+                    was_told=was_told,
+                )
+            return answer
+
+        return live.start(finish)
 
     def context(self, policy: Policy | None = None) -> RunContext:
-        return self._runtime.context(f"visitor:{self._visitor}", policy)
+        ctx = self._runtime.context(f"visitor:{self._visitor}", policy)
+        return replace(ctx, today=self._today or ctx.today)
+
+    def has_recording(self, turn: ShownTurn, drill: frozenset[str]) -> bool:
+        earlier = [each.answer.question for each in self.turns(HISTORY_TURNS, before=turn.place)]
+        cue = Cue(turn.answer.question, Side("mode", turn.answer.mode), drill=drill)
+        return not self.attachments.names() and bool(self.demo.find_recording(cue, earlier))
+
+    def failed_attempt(self, turn: ShownTurn) -> Answer | None:
+        """Return the newest version, if it went wrong and so did not take this one's place."""
+        if turn.id == turn.versions[-1]:
+            return None
+        newest = self.store.answer(self._visitor, turn.versions[-1])
+        return newest if newest and not is_sound(newest) else None
+
+    def suggestions(self, turn: ShownTurn, questions: list[str]) -> list[str]:
+        """Return what to offer after the last of these questions. A demo's follow-ups lead."""
+        offered = [*self.demo.script().follow_ups(questions), *turn.suggestions]
+        return list(dict.fromkeys(offered))[:SUGGESTIONS]
+
+    def is_suggesting(self, turn_id: int) -> bool:
+        return (self.id, turn_id) in _suggesting
+
+    def show_version(self, turn_id: int) -> None:
+        self.store.show_version(self._visitor, turn_id)
 
     def rate(self, turn: Turn, rating: int | None, comment: str) -> None:
         self.store.rate(self._visitor, turn.id, rating, comment)
 
     def check(self, turn: Turn) -> None:
-        """Run the verifier on an answer, and store its verdicts and what they cost."""
-        ctx = self.context()
-        checked = turn.answer.replace(verdicts=verify(turn.answer, ctx))
-        self.store.save_answer(self._visitor, turn.id, add_usage(checked, ctx.tally))
+        """Run the verifier on an answer. Two who ask at once share one check."""
+
+        def check(_: Stop) -> None:
+            if answer := self.store.answer(self._visitor, turn.id):
+                with self._charging(turn.id) as ctx:
+                    verdicts = check_answer(answer, ctx)
+                self._amend(turn.id, lambda stored: with_verdicts(stored, verdicts))
+
+        with Stop() as asker:
+            checking, _ = _checks.join((self._visitor, self.id, turn.id), check, asker)
+            checking.result()
 
     def delete(self) -> None:
         with _lock:
@@ -106,27 +208,91 @@ class Chat:
         self._runtime.forget(self.store.queries(self._visitor, self.id))
         self.store.delete(self._visitor, self.id)
 
-    def _save(self, turn: LiveTurn, answer: Answer, ctx: RunContext) -> Answer:
+    def _running_at(self, place: int) -> LiveAnswer | None:
+        with _lock:
+            turns = _unsaved.get((self._visitor, self.id), ())
+            lives = [turn.live for turn in turns if turn.place == place]
+        return next((live for live in lives if not live.done.is_set()), None)
+
+    def _find_recording(self, cue: Cue, ctx: RunContext) -> Answer | None:
+        """Files or filters make it another question than the one that was rehearsed."""
+        if ctx.attachments or ctx.filters != Filters():
+            return None
+        return self.demo.find_recording(cue, [turn.question for turn in ctx.history.turns])
+
+    def _play(self, recording: Answer, place: int | None, *, is_chosen: bool) -> None:
+        played = play(recording, self._runtime.settings, is_chosen=is_chosen)
+        self.show_version(
+            self.store.add_turn(self._visitor, self.id, played, place=place, is_recording=True)
+        )
+
+    def _save(self, turn: LiveTurn, answer: Answer, recording: Answer | None) -> Answer:
+        """Store an answer, and play the recording that it gave way to. A better version stays."""
+        earlier, key = turn.instead_of, (self._visitor, self.id)
+        with _lock:
+            if turn not in _unsaved.get(key, ()):  # the conversation was deleted meanwhile
+                return answer
         try:
             if turn.id is None:
-                self.store.add_turn(self._visitor, self.id, answer)
+                turn.id = self.store.add_turn(*key, answer, place=turn.place)
             else:
-                self.store.save_answer(self._visitor, turn.id, answer)
+                self._amend(turn.id, lambda _: answer)
+            if recording and not (earlier and _serves_as_well(earlier.answer, recording)):
+                self._play(recording, turn.place, is_chosen=False)
+            elif not earlier or _worth(answer) >= _worth(earlier.answer):
+                self.show_version(turn.id)
         except StorageError as error:
+            if recording:
+                answer = play(recording, self._runtime.settings, is_chosen=False)
             return answer.replace(notices=(*answer.notices, Notice.from_error(error)))
+        if is_sound(answer):
+            _suggesting.add((self.id, turn.id))
+            ANSWERS.start(self._suggest, turn.id, answer)
+        if not recording:
+            MEMORIES.start(self._update_memory, turn.id, answer)
         turn.is_saved = True
         with _lock:
-            others = [t for t in _unsaved.pop((self._visitor, self.id), ()) if t is not turn]
-            if others:
-                _unsaved[self._visitor, self.id] = others
-        MEMORIES.start(self._update_memory, answer, ctx)
+            if others := [each for each in _unsaved.pop(key, ()) if each is not turn]:
+                _unsaved[key] = others
         return answer
 
-    def _update_memory(self, answer: Answer, ctx: RunContext) -> None:
+    def _suggest(self, turn_id: int, answer: Answer) -> None:
+        try:
+            with self._charging(turn_id) as ctx:
+                self.store.suggest(self._visitor, turn_id, suggest_follow_ups(answer, ctx))
+        except FootnoteError as error:
+            log.info("No follow-ups were suggested: %s", error.code)
+        finally:
+            _suggesting.discard((self.id, turn_id))
+
+    def _update_memory(self, turn_id: int, answer: Answer) -> None:
         try:
             if answer.searches:
                 self.topics.remember(self.id, answer.question)
-            ctx = replace(ctx, stop=Stop(), tally=Tally())
-            update_summary(self._runtime.db, self.id, ctx)
+            with self._charging(turn_id) as ctx:
+                update_summary(self._runtime.db, self.id, ctx)
         except FootnoteError as error:
             log.warning("Memory was not updated; the next turn tries again. %s", error)
+
+    @contextlib.contextmanager
+    def _charging(self, turn_id: int) -> Iterator[RunContext]:
+        """Give a context whose model calls are added to a stored answer, even if they fail."""
+        ctx = self.context()
+        try:
+            yield ctx
+        finally:
+            if ctx.tally.calls:
+                self._amend(turn_id, lambda stored: add_usage(stored, ctx.tally))
+
+    def _amend(self, turn_id: int, change: Callable[[Answer], Answer]) -> None:
+        self.store.amend(self._visitor, turn_id, change)
+
+
+def _worth(answer: Answer) -> tuple[bool, bool]:
+    return is_sound(answer), bool(answer.answer)
+
+
+def _serves_as_well(shown: Answer, recording: Answer) -> bool:
+    """A sound answer needs no recording, unless a drill was switched on or off since."""
+    drills = {any(search.drill for search in answer.searches) for answer in (shown, recording)}
+    return is_sound(shown) and len(drills) == 1

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tests.fakes.server import Response, Server
 
+FOLLOW_UPS = ["Who built it?", "What is the toll?", "How many lanes has it?"]
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 
 
@@ -49,6 +50,10 @@ def is_planning(body):
     return '"queries"' in body["messages"][0]["content"] and "tools" not in body
 
 
+def is_suggesting(body):
+    return '"follow_ups"' in body["messages"][0]["content"]
+
+
 def question_in(body):
     return body["messages"][-1]["content"].rpartition("Question: ")[2]
 
@@ -58,7 +63,7 @@ def event(data):
 
 
 class FakeModel(Server):
-    """`plan` answers the planner and `reply` every other call.
+    """`plan` answers the planner, `suggest` the call for follow-ups, and `reply` every other.
 
     Each is text, a Say or a Response; a function from the request's JSON to one of those;
     or a list of them, used in turn with the last one repeated.
@@ -69,6 +74,7 @@ class FakeModel(Server):
         self.base_url = f"{self.url}/v1"
         self.delay_s = delay_s
         self.plan = lambda body: plan(question_in(body))
+        self.suggest = json.dumps({"follow_ups": FOLLOW_UPS})
         self.reply = "The bridge is 41 km long [1]."
 
     @property
@@ -81,13 +87,15 @@ class FakeModel(Server):
 
     @property
     def writes(self):
-        return [body for body in self.bodies if not is_planning(body)]
+        return [body for body in self.bodies if not (is_planning(body) or is_suggesting(body))]
 
     def handle(self, request):
         if request.path != "/v1/chat/completions":
             return Response("404 page not found", 404)
         body = request.json
         reply = self.plan if is_planning(body) else self.reply
+        if is_suggesting(body):
+            reply = self.suggest
         if isinstance(reply, list):
             reply = reply.pop(0) if len(reply) > 1 else reply[0]
         if callable(reply):

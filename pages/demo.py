@@ -1,0 +1,209 @@
+"""The editor writes the demo here, and rehearses it so that it also works with no network."""
+
+from html import escape
+
+import streamlit as st
+
+from pages.widgets import (
+    reporting_errors,
+    say,
+    select,
+    show_message,
+    show_outcome,
+    t,
+    visitor_today,
+)
+from pages.widgets.clicks import ignore_double_clicks
+from pages.widgets.controls import mode_label
+from services.chat.audience import offered_modes
+from services.chat.demo import MAX_OPENINGS, MAX_TITLE_CHARS, Cue, Demo, Opening, Script
+from services.chat.labels import made_on
+from services.chat.sides import Side, offered_sides
+from services.errors import FootnoteError
+from services.locales import listed, sentences
+from services.rehearsal import (
+    Rehearsal,
+    RehearsalOutcome,
+    last_outcome,
+    running_rehearsal,
+    start_rehearsal,
+)
+from services.retrieval import provider_name
+from services.runtime import Runtime, current_runtime
+from services.spending.money import format_cost
+
+
+def show() -> None:
+    runtime, state = current_runtime(), st.session_state
+    demo = Demo(runtime.db)
+    ignore_double_clicks()
+    if "demo_title" not in state:  # the page has just been opened
+        _fill_fields(demo.script())
+    st.title(t("Demo"))
+    st.caption(
+        t(
+            "Your title and questions replace the examples on the first screen. Rehearse records "
+            "their answers, and a recording plays whenever its live answer cannot start."
+        )
+    )
+    with st.form("demo", border=False, enter_to_submit=False):
+        title = st.text_input(
+            t("Title"),
+            key="demo_title",
+            max_chars=MAX_TITLE_CHARS,
+            placeholder=t("Ask the live web."),
+        )
+        openings = []
+        tabs = st.tabs([t("Question {number}", number=n + 1) for n in range(MAX_OPENINGS)])
+        for number, tab in enumerate(tabs):
+            with tab:
+                openings.append(_edit_opening(number, runtime))
+        with st.container(horizontal=True):
+            is_rehearsed = st.form_submit_button(
+                t("Save and rehearse"), type="primary", icon=":material/radio_button_checked:"
+            )
+            is_saved = st.form_submit_button(t("Save"))
+    if is_saved or is_rehearsed:
+        script = Script(title=title.strip(), openings=tuple(filter(None, openings)))
+        _save(script, runtime, is_rehearsed)
+    show_outcome("demo_outcome")
+    if rehearsal := running_rehearsal():
+        _show_progress(rehearsal)
+        st.button(t("Stop"), icon=":material/stop:", on_click=rehearsal.stop.set)
+    else:
+        with reporting_errors():
+            _show_readiness(demo, last_outcome(runtime), runtime)
+
+
+def _fill_fields(script: Script) -> None:
+    state = st.session_state
+    state.update(demo_opened=script, demo_title=script.title)
+    for number, opening in enumerate(script.openings):
+        state[f"demo_question_{number}"] = opening.question
+        state[f"demo_mode_{number}"] = opening.mode
+        state[f"demo_follow_ups_{number}"] = "\n".join(opening.follow_ups)
+        state[f"demo_compared_{number}"] = [":".join(side) for side in opening.compared]
+
+
+def _edit_opening(number: int, runtime: Runtime) -> Opening | None:
+    question = st.text_input(t("Opening question"), key=f"demo_question_{number}")
+    follow_ups = st.text_area(
+        t("Follow-ups, one a line"), key=f"demo_follow_ups_{number}", height=80
+    )
+    modes = sorted(offered_modes(runtime.settings, is_editor=True), key=lambda name: name != "fast")
+    sides = {":".join(side): side for side in offered_sides(runtime.settings, is_editor=True)}
+    titles = {key: _side_title(side) for key, side in sides.items()}
+    narrow, wide = st.columns([1, 2])
+    with narrow:
+        mode = select(t("Mode"), {name: mode_label(name) for name in modes}, f"demo_mode_{number}")
+    key = f"demo_compared_{number}"
+    if st.session_state.get(f"{key}_titles", titles) != titles:  # the language has changed
+        st.session_state[key] = st.session_state.get(key, [])
+    st.session_state[f"{key}_titles"] = titles
+    compared = wide.multiselect(
+        t("Also on Compare"),
+        sides,
+        format_func=titles.__getitem__,
+        key=key,
+        placeholder=t("Two or three"),
+    )
+    opening = Opening(
+        question=question.strip(),
+        mode=mode,
+        follow_ups=tuple(line.strip() for line in follow_ups.splitlines() if line.strip()),
+        compared=tuple(side for key, side in sides.items() if key in compared),
+    )
+    return opening if opening.question or opening.follow_ups or opening.compared else None
+
+
+def _side_title(side: Side) -> str:
+    kinds = {"mode": t("Mode"), "model": t("Model"), "provider": t("Provider")}
+    return f"{kinds[side.kind]} · {say(side.title(is_editor=True))}"
+
+
+def _save(script: Script, runtime: Runtime, is_rehearsed: bool) -> None:
+    demo, state = Demo(runtime.db), st.session_state
+    try:
+        demo.save(script, state["demo_opened"], runtime.settings)
+        state["demo_opened"] = script
+        if is_rehearsed:
+            start_rehearsal(runtime, visitor_today())
+        state["demo_outcome"] = t("Saved. The first screen now shows it."), "success"
+    except FootnoteError as error:
+        if error.code == "conflict":
+            state["demo_opened"] = demo.script()
+        state["demo_outcome"] = say(error), "failure"
+
+
+@st.fragment(run_every=0.3)
+def _show_progress(rehearsal: Rehearsal) -> None:
+    words = t(
+        "Rehearsing: {asked} of {count} answers. You may leave this page.",
+        asked=rehearsal.asked,
+        count=rehearsal.count,
+    )
+    st.progress(min(1.0, rehearsal.asked / rehearsal.count), words)
+    if rehearsal.done.is_set():
+        st.rerun()
+
+
+def _show_readiness(demo: Demo, outcome: RehearsalOutcome | None, runtime: Runtime) -> None:
+    recordings = {cue: demo.recording(cue) for cue in demo.script().cues(runtime.settings)}
+    if not recordings:
+        return
+    failures = outcome.failures if outcome else {}
+    if missing := sum(not recording for recording in recordings.values()):
+        words = t(
+            "Not ready: {missing} of {count} answers have no recording.",
+            missing=missing,
+            count=len(recordings),
+        )
+        show_message(words, "warning")
+    else:
+        words = t("Ready: every answer has a recording, so the demo works with no network.")
+        show_message(words, "success")
+    if outcome:
+        _show_connections(outcome, runtime)
+    rows = []
+    for cue, recording in recordings.items():
+        status = (
+            t("Recorded on {date}", date=made_on(recording)) if recording else t("No recording")
+        )
+        if cue.key in failures:
+            status += " · " + t("The last try failed: ") + say(sentences(*failures[cue.key]))
+        row = _row(bool(recording), "↳ " * bool(cue.opening) + cue.question, _how(cue), status)
+        if recording:  # so that the editor can read what the audience would see
+            text = f'<div class="passage">{escape(recording.answer)}</div>'
+            row = f"<details><summary>{row}</summary>{text}</details>"
+        rows.append(row)
+    st.subheader(t("Recordings"))
+    st.html(f'<div class="checklist">{"".join(rows)}</div>')
+
+
+def _show_connections(outcome: RehearsalOutcome, runtime: Runtime) -> None:
+    cost_usd = outcome.cost_usd
+    st.subheader(t("Connections"))
+    st.caption(
+        t(
+            "Checked at the last rehearsal, {time}. Its answers: {cost}.",
+            time=f"{outcome.at.astimezone():%Y-%m-%d %H:%M}",
+            cost=t("cost unknown") if cost_usd is None else format_cost(cost_usd, runtime.settings),
+        )
+    )
+    rows = [
+        _row(not each.problem, say(each.part), "", say(each.problem) if each.problem else "")
+        for each in outcome.connections
+    ]
+    st.html(f'<div class="checklist">{"".join(rows)}</div>')
+
+
+def _how(cue: Cue) -> str:
+    if not cue.drill:
+        return _side_title(cue.side)
+    return t("Outage drill without {names}", names=listed(*map(provider_name, cue.drill)))
+
+
+def _row(is_good: bool, title: str, how: str, status: str) -> str:
+    mark = '<b class="good">✓</b>' if is_good else '<b class="bad">✗</b>'
+    facts = escape(" · ".join(filter(None, [how, status])))
+    return f'<div class="row">{mark} <div>{escape(title)} <small>{facts}</small></div></div>'

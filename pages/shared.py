@@ -1,0 +1,45 @@
+"""A conversation that its visitor has shared by a link. It can only be read."""
+
+import streamlit as st
+
+from pages.widgets import go_to, say, show_message, t
+from pages.widgets.answer_actions import show_copy, show_evidence
+from pages.widgets.answer_view import show_answer, show_question
+from services.chat.downloads import UNCHECKED
+from services.chat.sharing import shared_answers
+from services.runtime import current_runtime
+
+_SHOWN_TURNS = 50
+
+
+def show() -> None:
+    limit = st.session_state.setdefault("shown_shared_turns", _SHOWN_TURNS)
+    answers = shared_answers(current_runtime().db, st.query_params.get("link", ""), limit + 1)
+    show_message(
+        t("A colleague shared this conversation. You can read it, not change it."), "quiet"
+    )
+    if len(answers) > limit and st.button(t("Show earlier turns"), type="tertiary"):
+        st.session_state["shown_shared_turns"] *= 2
+        st.rerun()
+    for number, answer in enumerate(answers[-limit:]):
+        show_question(answer.question)
+        show_answer(answer, is_folded=True, is_shared=True)
+        if not answer.answer:
+            continue
+        panels = {"evidence": t("Evidence")} if any(s.cited for s in answer.sources) else {}
+        panels["copy"] = t("Copy")
+        panel = st.pills(
+            t("Details"),
+            panels,
+            format_func=panels.__getitem__,
+            key=f"shared_{number}",
+            label_visibility="collapsed",
+        )
+        if panel == "evidence":
+            if not answer.verdicts:
+                st.caption(say(UNCHECKED))
+            show_evidence(answer)
+        elif panel == "copy":
+            show_copy(answer, f"shared_{number}")
+    if st.button(t("Ask your own question"), type="primary"):
+        go_to("chat")

@@ -1,0 +1,74 @@
+"""Comparing modes, models and providers."""
+
+import pytest
+
+from services.chat.comparing import Comparisons
+from services.chat.sides import Side
+from services.errors import UsageError
+from services.retrieval import Policy
+from services.runtime import Runtime
+from services.settings import load_settings
+from tests.fakes.model import Say
+from tests.fakes.page import Page
+from tests.fakes.server import Response, wait_until
+
+QUESTION = "How long is the Strait Bridge?"
+MODES = (Side("mode", "off"), Side("mode", "fast"))
+
+
+def compare(page, kind="mode"):
+    page.choose("compared_kind", kind)
+    page.fill("Question", QUESTION)
+    page.click("Compare")
+    page.finish()
+    return page.texts("answer done")
+
+
+def comparisons(visitor="ann"):
+    return Comparisons(Runtime(load_settings()), visitor, is_editor=False)
+
+
+def test_each_provider_answers_on_its_own_side(model, tavily, add_provider):
+    add_provider("serpapi").fault = Response({}, 401)
+    first, second = compare(Page("compare"), "provider")
+    assert "Tavily · primary" in first
+    assert "search unavailable" in second and "Tavily" not in second
+
+
+def test_the_fallback_never_answers_for_a_model_that_is_compared(model, tavily, env):
+    env(FOOTNOTE_FALLBACK_MODEL="spare")
+    model.reply = lambda body: Response({}, 500) if body["model"] == "writer" else "Spare [1]."
+    writer, spare = compare(Page("compare"), "model")
+    assert "Spare" not in writer and "Spare [1]." in spare
+
+
+def test_a_good_comparison_stays_on_screen_when_the_next_try_fails(model, tavily):
+    page = Page("compare")
+    good = compare(page)
+    model.reply = Response({}, 401)
+    assert compare(page) == good
+    assert "earlier result" in page.notices[0]
+
+
+def test_a_comparison_outlasts_a_restart_and_is_its_visitors_alone(model, tavily):
+    started = comparisons().start(QUESTION, MODES, Policy())
+    wait_until(lambda: comparisons().open() is not started)
+    assert comparisons().open().answers == started.answers
+    assert comparisons("bob").open(started.id) is None
+    comparisons().clear()
+    assert comparisons().open() is None
+
+
+def test_a_second_click_starts_no_second_comparison(model, tavily):
+    model.reply, mine = Say([model.closed]), comparisons()
+    assert mine.start(QUESTION, MODES, Policy()) is mine.start(QUESTION, MODES, Policy())
+    mine.clear()
+
+
+@pytest.mark.parametrize(
+    "other", [Side("mode", "research"), Side("mode", "fast"), Side("model", "writer")]
+)
+def test_a_visitor_compares_only_what_is_offered_and_alike(model, env, other):
+    env(FOOTNOTE_VISITOR_RESEARCH="false")
+    with pytest.raises(UsageError):
+        comparisons().start(QUESTION, (Side("mode", "fast"), other), Policy())

@@ -1,0 +1,183 @@
+"""The rehearsed demo."""
+
+import threading
+from datetime import date
+
+import pytest
+
+from services.chat.demo import Cue, Demo, Opening, Script
+from services.chat.session import Chat
+from services.chat.sides import Side
+from services.errors import UsageError
+from services.records import Filters, Usage
+from services.rehearsal import last_outcome, start_rehearsal
+from services.retrieval import Policy
+from services.runtime import Runtime, current_runtime
+from services.settings import load_settings
+from services.spending.ledger import add_up
+from tests.fakes.clock import FakeClock, wait_for_pools
+from tests.fakes.model import Say
+from tests.fakes.page import Page
+from tests.fakes.server import HANG, RESET, Response, wait_until
+from tests.test_chat_page import QUESTION, last_answer, scripted_reply
+from tests.test_conversations import say
+
+FOLLOW_UP = "When did it open?"
+SCRIPT = Script(openings=[Opening(question=QUESTION, follow_ups=[FOLLOW_UP])])
+CUE = Cue(QUESTION, Side("mode", "fast"))
+
+
+def rehearse(runtime):
+    assert start_rehearsal(runtime, date(2031, 3, 1)).done.wait(60)
+
+
+@pytest.fixture
+def runtime(model, tavily, env):
+    """The runtime after a rehearsal."""
+    env(FOOTNOTE_FRESH_TTL=0, FOOTNOTE_STALE_TTL=0)
+    runtime = Runtime(load_settings())
+    Demo(runtime.db).save(SCRIPT, Script(), runtime.settings)
+    rehearse(runtime)
+    model.reply = "Live [1]."
+    return runtime
+
+
+def ask(chat, question=QUESTION, **options):
+    return chat.ask(question, "fast", Filters(), Policy(), **options)
+
+
+def test_the_manuals_demo_works_offline_after_a_rehearsal(model, tavily, add_provider, env):
+    env(FOOTNOTE_FRESH_TTL=0)
+    serpapi, model.reply = add_provider("serpapi"), scripted_reply
+    editor = Page("demo")
+    editor.fill("Title", "Bridges <live>")
+    editor.fill("Opening question", QUESTION)
+    editor.fill("Follow-ups, one a line", FOLLOW_UP)
+    editor.fill("Also on Compare", ["mode:off", "mode:fast"])
+    editor.click("Save and rehearse")
+    wait_until(lambda: editor.run() or editor.texts("Ready: "))
+    assert "Search: SerpApi" in editor.texts("checklist")[0]
+    model.plan = model.reply = tavily.fault = serpapi.fault = RESET
+
+    compare = Page("compare")
+    compare.click(QUESTION)
+    compare.finish()
+    assert ["recording · " in side for side in compare.texts("answer done")] == [True, True]
+
+    chat = Page("chat")
+    assert chat.texts("hero")[0].startswith("Bridges <live>")
+    chat.click(QUESTION)
+    chat.finish()
+    assert "This is a recording from" in last_answer(chat) and "41 km" in last_answer(chat)
+    chat.choose("Details", "evidence")
+    assert "Checked: supported" in chat.texts('class="evidence"')[0]
+    chat.click(FOLLOW_UP)
+    chat.finish()
+    assert "Searched for" in last_answer(chat) and "Tavily · primary" in last_answer(chat)
+    chat.choose("Switch off Tavily", True)
+    chat.click("Regenerate")
+    chat.finish()
+    assert "SerpApi · fallback" in last_answer(chat) and "recording · " in last_answer(chat)
+    assert chat.html("notice failure") == []
+    chat.widgets("Details")[-1].set_value("share")
+    chat.run()
+    chat.click("Create a link")
+    assert "shared?link=" in chat.app.code[0].value
+    assert Page("validation").html("notice failure") == Page("dify").html("notice failure") == []
+    wait_for_pools("WRITES")
+    assert current_runtime().db.query("SELECT * FROM asked") == []
+
+
+def test_a_live_answer_comes_first(runtime):
+    chat = Chat(runtime, "ann")
+    say(chat, QUESTION)
+    [turn] = chat.turns(9)
+    assert (turn.answer.answer, turn.is_recording) == ("Live [1].", False)
+    assert chat.suggestions(turn, [QUESTION])[0] == FOLLOW_UP
+
+
+def test_a_chosen_recording_sends_nothing_costs_nothing_and_takes_no_rating(runtime, model, tavily):
+    def traffic():
+        return len(model.requests), len(tavily.requests), add_up(runtime.ledger.entries())
+
+    chat, before = Chat(runtime, "ann"), traffic()
+    ask(chat, f" {QUESTION.lower()[:-1]} ", prefers_recording=True)
+    ask(chat, FOLLOW_UP, prefers_recording=True)
+    chat.rate(chat.turns(1)[0], 1, "")
+    turns = [(turn.is_recording, turn.answer.usage, turn.rating) for turn in chat.turns(9)]
+    assert (turns, traffic()) == ([(True, Usage(), None)] * 2, before)
+
+
+def test_a_follow_up_or_a_filtered_question_is_not_the_rehearsed_one(runtime):
+    alone = ask(Chat(runtime, "ann"), FOLLOW_UP, prefers_recording=True)
+    filtered = Chat(runtime, "ann").ask(
+        QUESTION, "fast", Filters(time_range="day"), Policy(), prefers_recording=True
+    )
+    assert all(live.done.wait(30) for live in (alone, filtered))
+    assert (alone.answer.answer, filtered.answer.answer) == ("Live [1].", "Live [1].")
+
+
+def test_a_hung_network_gives_way_in_nine_seconds_and_at_once_when_that_is_known(runtime, model):
+    clock = FakeClock()
+    hung, model.plan, model.reply = Runtime(runtime.settings, clock=clock), HANG, HANG
+    for seconds in (9, 0):
+        chat, sent = Chat(hung, "ann"), len(model.bodies)
+        live = ask(chat)
+        if seconds:
+            wait_until(lambda sent=sent: len(model.bodies) > sent)
+            clock.advance(4)  # the planner is given up, which opens the breaker
+            wait_until(hung.alerts)
+            clock.advance(seconds - 4)
+        assert live.done.wait(30)
+        assert chat.turns(1)[0].is_recording
+    assert len(model.bodies) == sent
+
+
+def test_silence_that_no_breaker_hears_of_gives_way_in_nine_seconds(runtime, model):
+    clock, model.reply, writes = FakeClock(), HANG, len(model.writes)
+    chat = Chat(Runtime(runtime.settings, clock=clock), "ann")
+    live = ask(chat)
+    wait_until(lambda: len(model.writes) > writes)
+    clock.advance(9)
+    assert live.done.wait(30) and chat.turns(1)[0].is_recording
+
+
+def test_a_model_that_is_thinking_is_waited_for(runtime, model):
+    clock, go_on, writes = FakeClock(), threading.Event(), len(model.writes)
+    model.reply = Say([{"reasoning_content": "Hm."}, go_on, "Live [1]."])
+    chat = Chat(Runtime(runtime.settings, clock=clock), "ann")
+    live = ask(chat)
+    wait_until(lambda: len(model.writes) > writes and live._listener.is_model_at_work)
+    clock.advance(20)
+    wait_until(lambda: any(20 < alarm < 21 for alarm in clock.alarms))
+    go_on.set()
+    assert live.done.wait(30) and chat.turns(1)[0].answer.answer == "Live [1]."
+
+
+def test_a_recording_never_takes_a_good_answers_place(runtime, model):
+    chat = Chat(runtime, "ann")
+    say(chat, QUESTION)
+    model.reply = Response({}, 401)
+    say(chat, QUESTION, instead_of=chat.turns(1)[0])
+    [turn] = chat.turns(9)
+    assert (turn.answer.answer, chat.failed_attempt(turn).status) == ("Live [1].", "failed")
+
+
+def test_a_rehearsal_that_fails_says_why_and_keeps_the_recordings(runtime, model):
+    recording, model.reply = Demo(runtime.db).recording(CUE), Response({}, 401)
+    rehearse(runtime)
+    outcome = last_outcome(runtime)
+    assert Demo(runtime.db).recording(CUE) == recording
+    assert outcome.failures[CUE.key][-1].code == "model_key"
+    assert [c.part.text for c in outcome.connections if c.problem] == ["Model writer"]
+
+
+def test_a_question_taken_out_of_the_script_no_longer_plays(runtime):
+    demo = Demo(runtime.db)
+    demo.save(Script(openings=[Opening(question="Another?")]), SCRIPT, runtime.settings)
+    assert not demo.has_recordings()
+
+
+def test_a_second_editor_does_not_overwrite_the_first_unawares(runtime):
+    with pytest.raises(UsageError, match="Another editor"):
+        Demo(runtime.db).save(Script(title="Mine"), Script(), runtime.settings)
