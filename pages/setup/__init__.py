@@ -1,12 +1,15 @@
 """Connects models and search, sets limits and shares the app, without editing a file."""
 
+from collections.abc import Sequence
+
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.setup.limits import show_limits
 from pages.setup.models import show_models
 from pages.setup.search import show_search
 from pages.setup.sharing import show_sharing
-from pages.widgets import reporting_errors, say, show_message, show_outcome, t
+from pages.widgets import language, reporting_errors, say, show_message, show_outcome, t
 from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.documents import show_documents
 from pages.widgets.prices import show_prices
@@ -32,6 +35,15 @@ def show() -> None:
         t("Limits"): show_limits,
         t("Share"): show_sharing,
     }
-    for tab, show_part in zip(st.tabs(list(parts)), parts.values(), strict=True):
+    for tab, show_part in zip(_show_tabs(list(parts)), parts.values(), strict=True):
         with tab, reporting_errors():
             show_part(runtime)
+
+
+def _show_tabs(titles: list[str]) -> Sequence[DeltaGenerator]:
+    """The open tab outlasts a change of language, and "Saved" does not follow to another tab."""
+    state, key = st.session_state, f"setup_tabs_{language()}"
+    state.setdefault(key, titles[state.get("setup_tab", 0)])
+    tabs = st.tabs(titles, key=key, on_change="rerun")
+    state["setup_tab"] = titles.index(state[key])
+    return tabs

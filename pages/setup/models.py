@@ -46,7 +46,8 @@ def _choose_endpoint(settings: Settings) -> str:
 def _show_endpoint(settings: Settings, name: str) -> None:
     saved = models.saved_endpoint(settings, name)
     current = (models.preset_of(saved.base_url) or _OTHER) if saved else None
-    titles = {preset: preset for preset in PRESETS} | {_OTHER: t("Other")}
+    titles = {preset: preset.replace("China", t("China")) for preset in PRESETS}
+    titles[_OTHER] = t("Other")
     service = st.pills(
         t("Service"),
         titles,

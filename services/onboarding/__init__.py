@@ -48,6 +48,8 @@ def describe_setup(settings: Settings, *, with_advice: bool = True) -> Phrase:
         phrase("Search: {chain}.", chain=joined(Phrase.as_is(" → "), *names)),
         phrase("Model: {model}.", model=model or phrase("none, so answers are quotations")),
     ]
+    if with_advice and model and settings.fallback_model:
+        parts.append(phrase("Fallback model: {model}.", model=settings.fallback_model))
     if "ddgs" in settings.provider_chain:
         parts.append(phrase("The keyless search sends queries to DuckDuckGo, Yahoo and Startpage."))
     if with_advice and not model:
