@@ -11,6 +11,7 @@ from starlette.middleware import Middleware
 
 from pages.widgets import current_visitor, identify_visitor, reporting_errors, say, show_message, t
 from pages.widgets.account import forget_earlier_person, show_account, show_sign_in
+from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.formulas import enable_formulas
 from services.api.gate import Gate
 from services.errors import UsageError
@@ -23,8 +24,8 @@ from services.serving import announce_problems, describe_fault, set_up_logging
 VISITOR_PAGES = [
     ("chat", phrase("Chat"), "forum"),
     ("compare", phrase("Compare"), "compare"),
-    ("document", phrase("Manual"), "menu_book"),
     ("review", phrase("Review"), "rate_review"),
+    ("document", phrase("Manual"), "menu_book"),
     ("shared", phrase("Shared conversation"), "link"),
 ]
 EDITOR_PAGES = [
@@ -35,7 +36,7 @@ EDITOR_PAGES = [
     ("operations", phrase("Operations"), "monitoring"),
     ("setup", phrase("Setup"), "settings"),
 ]
-WIDE_PAGES = {"compare", "prompts", "validation", "dify"}
+WIDE_PAGES = {"compare", "review", "prompts", "validation", "dify"}
 ASSETS = Path(__file__).parent / "pages" / "assets"
 
 
@@ -44,6 +45,7 @@ def main() -> None:
     st.set_page_config("Footnote", str(ASSETS / "icon.svg"), "wide", initial_sidebar_state=264)
     st.html(ASSETS / "style.css")
     enable_formulas()
+    ignore_double_clicks()
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     with reporting_errors():
         identify_visitor()

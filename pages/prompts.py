@@ -15,7 +15,6 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.prompt_trial import ask_for_set_trial, ask_for_trial, show_trial
 from services.errors import FootnoteError
 from services.locales import Phrase, phrase
@@ -40,7 +39,6 @@ _MARKUP = {
 def show() -> None:
     live = current_runtime().prompts.live()
     st.title(t("Prompts"))
-    ignore_double_clicks()
     name = _choose_prompt(live)
     show_outcome("published")
     editing, history, exchange = st.tabs(

@@ -4,7 +4,6 @@ import streamlit as st
 
 from pages.widgets import select, show_message, t
 from pages.widgets.blind import show_ballot, show_sample
-from pages.widgets.clicks import ignore_double_clicks
 from services.runtime import current_runtime
 from services.validation.findings import find
 from services.validation.store import Store
@@ -14,7 +13,6 @@ def show() -> None:
     db = current_runtime().db
     store = Store(db)
     st.title(t("Review answers"))
-    ignore_double_clicks()
     # A run's name may tell what is being compared, so only its number is shown.
     titles = {run.id: t("Run {number}", number=run.id) for run in store.runs() if run.is_shared}
     if not titles:

@@ -88,6 +88,13 @@ def test_a_further_endpoint_becomes_the_fallback_and_then_the_main_model(connect
     assert (load_settings().model, load_settings().fallback_model) == ("writer@backup", "writer")
 
 
+def test_the_endpoints_form_follows_a_change_of_the_main_model(connected):
+    page = Page("setup")
+    page.fill("Main model: writes the answers", "better")
+    page.click("save_roles")
+    assert page.widget("Model name").value == "better"
+
+
 def test_a_model_can_be_disconnected(connected):
     Page("setup").click("disconnect_model")
     assert not load_settings().has_model
@@ -147,3 +154,11 @@ def test_the_address_to_share_comes_only_after_the_passwords():
     page.fill("For editors: every page", "editor")
     page.click("Save the passwords")
     assert any("**3.** Send colleagues" in step.value for step in page.app.markdown)
+
+
+def test_a_typed_price_outlasts_another_editors_save(connected):
+    page = Page("setup")
+    page.fill("$ a million input tokens", 3.0)
+    save_settings({"FOOTNOTE_MODEL_PRICES": "writer:1/2"})
+    page.click("Save the prices")
+    assert load_settings().model_prices == {"writer": (3, 2)}

@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from services.chat.conversations import Conversations
 from services.errors import FootnoteError, RateLimitError, UsageError
@@ -188,3 +189,11 @@ def test_a_sign_out_that_cannot_be_stored_says_so(browser_of, db):
         newer.execute("PRAGMA user_version = 999")
     with pytest.raises(FootnoteError, match="still signed in"):
         visitor.sign_out()
+
+
+@pytest.mark.parametrize(("password", "told"), [("", "it is damaged"), ("v", "Please tell")])
+def test_the_banner_names_the_databases_fault_only_to_an_editor(env, db, password, told):
+    db.path.write_bytes(b"not a database" * 100)
+    env(FOOTNOTE_DATA_DIR=db.path.parent, FOOTNOTE_PASSWORD=password)
+    page = AppTest.from_string("import app; app.main()", default_timeout=60).run()
+    assert told in next(part.value for part in page.main.get("html") if "failure" in part.value)

@@ -10,7 +10,6 @@ from pages.setup.models import show_models
 from pages.setup.search import show_search
 from pages.setup.sharing import show_sharing
 from pages.widgets import language, reporting_errors, say, show_message, show_outcome, t
-from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.documents import show_documents
 from pages.widgets.prices import show_prices
 from services.onboarding import describe_setup
@@ -26,7 +25,6 @@ def show() -> None:
         for oddity in find_oddities():
             show_message(say(oddity), "warning")
     show_outcome("saved")
-    ignore_double_clicks()
     parts = {
         t("Model"): show_models,
         t("Search"): show_search,

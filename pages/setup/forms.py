@@ -1,17 +1,16 @@
 """What Setup's forms share: their boxes, and testing a change before it is saved."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
 
 import streamlit as st
 
 from pages.widgets import reporting_errors, say, show_message, t
+from pages.widgets.clicks import follow_saved
 from services.doctor import check_model, examine_documents
 from services.errors import FootnoteError
 from services.locales import Bilingual, phrase, sentences
 from services.onboarding.changes import Change, runtime_with, save_change
 
-Value = TypeVar("Value")
 _FOLDER_PATIENCE_S = 5
 _MOST_NOTES = 12
 
@@ -21,33 +20,22 @@ def box_key(form: str, name: str) -> str:
     return f"setup_{form}_{name}_{st.session_state.get(f'setup_saves_{form}', 0)}"
 
 
+def filled_key(form: str, name: str, saved: object) -> str:
+    """Return the key of a box that shows what is saved, until this editor types in it."""
+    follow_saved(key := box_key(form, name), saved)
+    return key
+
+
 def ask_secret(label: str, key: str, *, is_saved: bool) -> str:
     placeholder = t("Saved. Leave it blank to keep it.") if is_saved else ""
     return st.text_input(label, type="password", placeholder=placeholder, key=key)
 
 
-class Edits:
-    """Notes the boxes that this editor has changed, so that saving undoes no other's change."""
-
-    def __init__(self, form: str) -> None:
-        self._form = form
-        self.changed: dict[str, Any] = {}
-
-    def ask(self, name: str, saved: Value, draw: Callable[[Value, str], Value]) -> None:
-        """`draw` takes the box's first value and its key, and returns what it holds."""
-        key = box_key(self._form, name)
-        if key not in st.session_state:
-            st.session_state[f"{key}_first"] = saved
-        first = st.session_state.setdefault(f"{key}_first", saved)
-        if (value := draw(first, key)) != first:
-            self.changed[name] = value
-
-
-def show_test_and_save(form: str, make_change: Callable[[], Change], name: str = "") -> None:
+def show_test_and_save(form: str, make_change: Callable[[], Change]) -> None:
     """End a form. Save tests first, so that a wrong value never replaces a working one."""
     with st.container(horizontal=True):
-        wants_save = st.form_submit_button(t("Save"), type="primary", key=f"save_{name or form}")
-        wants_test = st.form_submit_button(t("Test"), key=f"test_{name or form}")
+        wants_save = st.form_submit_button(t("Save"), type="primary", key=f"save_{form}")
+        wants_test = st.form_submit_button(t("Test"), key=f"test_{form}")
     if not (wants_test or wants_save):
         return
     findings: list[Bilingual] = []
@@ -78,7 +66,7 @@ def save(
             words = sentences(phrase("Saved to .env, and in force now."), *change.notes)
             outcome = say(words), "success"
         else:
-            outcome = t("That is already in force."), "quiet"
+            outcome = say(sentences(phrase("That is already in force."), *change.notes)), "quiet"
         then()
         st.session_state["saved"] = outcome
         st.session_state[f"setup_saves_{form}"] = st.session_state.get(f"setup_saves_{form}", 0) + 1

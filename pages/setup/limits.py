@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.setup.forms import Edits, save
+from pages.setup.forms import filled_key, save
 from pages.widgets import t
 from services.onboarding.limits import limits_change, shown_limits
 from services.runtime import Runtime
@@ -16,14 +16,12 @@ def show_limits(runtime: Runtime) -> None:
     settings = runtime.settings
     currency, saved = chosen_currency(settings), shown_limits(settings)
     form = f"limits_{currency.per_dollar}"  # a typed amount never changes its currency
-    edits = Edits(form)
+    entered: dict[str, float] = {}
 
     def ask(name: str, label: str, explanation: str, **bounds: Any) -> None:
-        def draw(first: float, key: str) -> float:
-            return st.number_input(label, value=first, key=key, **bounds)
-
         with st.container(gap="xxsmall"):
-            edits.ask(name, saved[name], draw)
+            key = filled_key(form, name, saved[name])
+            entered[name] = st.number_input(label, key=key, **bounds)
             st.caption(explanation)
 
     st.caption(
@@ -50,10 +48,7 @@ def show_limits(runtime: Runtime) -> None:
             explanation = t("Searches of your documents and the keyless search do not count.")
             ask("daily_paid_searches", t("Paid searches a day"), explanation, min_value=0, step=100)
         label = t("Visitors may use Research, which makes many calls for one question")
-        edits.ask(
-            "visitor_research",
-            settings.visitor_research,
-            lambda first, key: st.checkbox(label, first, key=key),
-        )
+        key = filled_key(form, "visitor_research", settings.visitor_research)
+        entered["visitor_research"] = st.checkbox(label, key=key)
         if st.form_submit_button(t("Save the limits"), type="primary"):
-            save(form, partial(limits_change, settings, edits.changed))
+            save(form, partial(limits_change, settings, entered))

@@ -4,9 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from pages.setup.forms import Edits, ask_secret, box_key, show_disconnect, show_test_and_save
-from pages.widgets import t
+from pages.setup.forms import ask_secret, box_key, filled_key, show_disconnect, show_test_and_save
+from pages.widgets import show_message, t
 from services.llm.endpoints import PRESETS, known_models
+from services.locales import listed
 from services.onboarding import models
 from services.onboarding.changes import Change
 from services.runtime import Runtime
@@ -37,7 +38,7 @@ def _choose_endpoint(settings: Settings) -> str:
         titles,
         format_func=titles.__getitem__,
         default=next(iter(titles)),
-        key=box_key(_FORM, f"endpoint_{'_'.join(names)}"),
+        key=box_key(_FORM, "endpoint"),
         required=True,
     )
     return chosen.removeprefix("@")
@@ -59,29 +60,29 @@ def _show_endpoint(settings: Settings, name: str) -> None:
     shown = saved if service == current else PRESETS.get(service)
     served = models.roles_at(settings, name)
     has_model_name = shown and (served or service != _OTHER)
+    place = f"{name}_{service}"  # each endpoint and service has boxes of its own
 
-    def key_of(box: str) -> str:
-        return box_key(_FORM, f"{name}_{service}_{box}")
-
-    with st.form(key_of("form"), border=False):
+    with st.form(box_key(_FORM, f"{place}_form"), border=False):
         left, right = st.columns(2)
-        base_url = left.text_input(
-            t("Base URL"), shown.base_url if shown else "", key=key_of("url")
-        )
+        url_key = filled_key(_FORM, f"{place}_url", shown.base_url if shown else "")
+        base_url = left.text_input(t("Base URL"), key=url_key)
         with right:
             is_saved = bool(saved and saved.key and service == current)
-            key = ask_secret(t("API key"), key_of("key"), is_saved=is_saved)
+            key = ask_secret(t("API key"), box_key(_FORM, f"{place}_key"), is_saved=is_saved)
         left, right = st.columns(2)
         first_model = shown.model if shown and has_model_name else ""
-        model = left.text_input(t("Model name"), first_model, key=key_of("model"))
+        model_key = filled_key(_FORM, f"{place}_model", first_model)
+        model = left.text_input(t("Model name"), key=model_key)
         typed_name = ""
         if name == _NEW:
             label = t("A name for the endpoint (optional)")
-            typed_name = right.text_input(label, placeholder="backup", key=key_of("name"))
+            typed_name = right.text_input(
+                label, placeholder="backup", key=box_key(_FORM, f"{place}_name")
+            )
         as_fallback = (settings.has_model and not served) and st.checkbox(
             t("Let this model answer when the main one fails"),
             name == _NEW and not settings.fallback_model,
-            key=key_of("fallback"),
+            key=box_key(_FORM, f"{place}_fallback"),
         )
 
         def make_change() -> Change:
@@ -97,25 +98,19 @@ def _show_endpoint(settings: Settings, name: str) -> None:
 
 def _show_roles(settings: Settings) -> None:
     st.subheader(t("Which model does what"), anchor=False)
-    st.caption(t("Choose a model, or type its name. `MODEL@name` is one at a further endpoint."))
+    hint = t(
+        "Type a model's name, or MODEL@name for one at a further endpoint. Known so far: {models}",
+        models=listed(*known_models(settings)),
+    )
+    show_message(hint, "quiet")
     labels = {
         "model": t("Main model: writes the answers"),
         "small_model": t("Small model: plans the searches (optional)"),
         "fallback_model": t("Fallback: answers when another fails (optional)"),
     }
-    saved = models.roles(settings)
-
-    def choose(role: str, first: str, key: str) -> str:
-        options = dict.fromkeys(filter(None, [first, *known_models(settings)]))
-        st.session_state.setdefault(key, first or None)
-        chosen = st.selectbox(
-            labels[role], options, None, key=key, accept_new_options=True, placeholder=t("None")
-        )
-        return chosen or ""
-
-    # Saving an endpoint may change the roles, so the two forms start anew together.
-    edits = Edits(_FORM)
     with st.form("roles", border=False):
-        for role, model in saved.items():
-            edits.ask(role, model, partial(choose, role))
-        show_test_and_save(_FORM, lambda: models.roles_change(settings, edits.changed), "roles")
+        typed = {
+            role: st.text_input(labels[role], key=filled_key("roles", role, model))
+            for role, model in models.roles(settings).items()
+        }
+        show_test_and_save("roles", partial(models.roles_change, settings, typed))

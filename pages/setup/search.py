@@ -4,7 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from pages.setup.forms import ask_secret, box_key, save, show_disconnect, show_test_and_save
+from pages.setup.forms import (
+    ask_secret,
+    box_key,
+    filled_key,
+    save,
+    show_disconnect,
+    show_test_and_save,
+)
 from pages.widgets import say, t
 from services.onboarding import search
 from services.retrieval import provider_name
@@ -25,15 +32,16 @@ def show_search(runtime: Runtime) -> None:
         key="provider",
         required=True,
     )
-    is_saved, key = name in settings.connected_providers, box_key(_FORM, name)
+    is_saved = name in settings.connected_providers
     with st.form(f"provider_{name}", border=False):
         if name == "folder":
             label = t("A folder of documents, on the computer that runs Footnote")
-            value = st.text_input(label, str(settings.folder or ""), key=f"{key}_{settings.folder}")
+            value = st.text_input(label, key=filled_key(_FORM, name, str(settings.folder or "")))
         elif name == "searxng":
-            value = st.text_input(t("SearXNG's address"), settings.searxng_base_url, key=key)
+            key = filled_key(_FORM, name, settings.searxng_base_url)
+            value = st.text_input(t("SearXNG's address"), key=key)
         else:
-            value = ask_secret(t("Search key"), key, is_saved=is_saved)
+            value = ask_secret(t("Search key"), box_key(_FORM, name), is_saved=is_saved)
         show_test_and_save(_FORM, partial(search.provider_change, settings, name, value))
     if is_saved:
         warning = t("This erases its key or address. No document is deleted.")

@@ -4,7 +4,6 @@ import streamlit as st
 
 from pages.validation import criteria, feedback, questions, report, review, runs
 from pages.widgets import t
-from pages.widgets.clicks import ignore_double_clicks
 from services.runtime import current_runtime
 from services.validation.store import Store
 
@@ -13,7 +12,6 @@ def show() -> None:
     runtime = current_runtime()
     store = Store(runtime.db)
     st.title(t("Validation"))
-    ignore_double_clicks()
     steps = {
         "criteria": (t("1 Criteria"), criteria.show_criteria),
         "questions": (t("2 Questions"), questions.show_sets),

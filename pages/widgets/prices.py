@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.widgets import reporting_errors, show_outcome, t
+from pages.widgets.clicks import follow_saved
 from services.llm.endpoints import known_models
 from services.retrieval import provider_label
 from services.runtime import Runtime
@@ -24,8 +25,7 @@ def _show_amounts(store: Store, settings: Settings) -> None:
     sign, saved, entered = chosen_currency(settings).sign, prices.shown_prices(settings), {}
 
     def ask(label: str, kind: str, owner: str) -> None:
-        shown = saved.get((kind, owner))
-        st.session_state.setdefault(key := f"{kind}_{owner}_{sign}_{shown}", shown)
+        follow_saved(key := f"{kind}_{owner}_{sign}", saved.get((kind, owner)))
         entered[kind, owner] = st.number_input(
             label, 0.0, value=None, format="%g", key=key, width=215
         )

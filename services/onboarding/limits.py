@@ -19,8 +19,10 @@ def shown_limits(settings: Settings) -> dict[str, float]:
 
 
 def limits_change(settings: Settings, entered: Mapping[str, float]) -> Change:
-    factors = _factors(settings)
-    stored = {n: value / factors[n] if n in factors else value for n, value in entered.items()}
+    """Only a changed limit is written, so that no other is rounded on its way through a box."""
+    factors, shown = _factors(settings), shown_limits(settings)
+    changed = {name: value for name, value in entered.items() if value != shown[name]}
+    stored = {n: value / factors[n] if n in factors else value for n, value in changed.items()}
     return Change({env_name(name): str(value).lower() for name, value in stored.items()})
 
 

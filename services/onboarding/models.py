@@ -81,15 +81,18 @@ def endpoint_change(
 
     model = _full_name(model.removesuffix(f"@{name}") if name else model, name)
     role = next(iter(served), "fallback_model" if settings.has_model else "model")
-    if (served or as_fallback or role == "model") and model != served.get(role):
+    notes = []
+    if not (served or as_fallback or role == "model"):
+        notes.append(phrase("{model} has no role yet. Enter that name to use it.", model=model))
+    elif model != served.get(role):
         variables[env_name(role)] = model
     others = {other: served[other] for other in served if other != role}
     if is_same_server or not saved:
-        return Change(variables, _distinct([model, *others.values()]))
+        return Change(variables, _distinct([model, *others.values()]), notes=tuple(notes))
 
     variables |= {env_name(other): "" for other in others}
     dropped = phrase("{model} is no longer used, since it was a model of the earlier service.")
-    notes = [dropped.fill(model=other) for other in others.values()]
+    notes += [dropped.fill(model=other) for other in others.values()]
     if saved.key and not key:  # a key cannot be looked up again, so a blank box erases none
         kept = _free_name(settings, saved.base_url)
         variables |= dict(zip(_variables(kept), (saved.base_url, saved.key), strict=True))
@@ -111,10 +114,11 @@ def disconnection(settings: Settings, name: str) -> Change:
     return Change(variables)
 
 
-def roles_change(settings: Settings, chosen: Mapping[str, str]) -> Change:
-    """Give these roles other models. The roles that are not named keep theirs."""
-    chosen = {role: model.strip() for role, model in chosen.items()}
-    after = roles(settings) | chosen
+def roles_change(settings: Settings, typed: Mapping[str, str]) -> Change:
+    """Give roles other models. Only those are tried, so that a failing model blocks no change."""
+    before = roles(settings)
+    after = before | {role: model.strip() for role, model in typed.items()}
+    chosen = {role: model for role, model in after.items() if model != before[role]}
     if not after["model"]:
         raise UsageError(phrase("Choose a main model."))
     if after["fallback_model"] == after["model"]:
