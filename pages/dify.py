@@ -101,7 +101,8 @@ def _show_download(runtime: Runtime, name: str) -> None:
         return export_workflows(settings, prompts, model_provider=provider, model=model)[name]
 
     with reporting_errors():
-        show_download(t("Download with the live prompts"), export, name)
+        label = t("Download the chatflow") if name == MODEL else t("Download with the live prompts")
+        show_download(label, export, name)
 
 
 def _show_measured(runtime: Runtime) -> None:

@@ -216,7 +216,7 @@ def test_the_live_prompts_are_downloaded_alone_and_in_the_drawn_chatflow(tavily,
     go_to(page, "Dify")
     expect(page.get_by_test_id("stMainBlockContainer")).to_have_css("max-width", "1280px")
     click(page, page.get_by_text("Standalone", exact=True))
-    expect(page.locator("svg").get_by_text("Ask Tavily").first).to_be_visible()
+    expect(page.locator("svg").get_by_text("Ask Tavily", exact=True)).to_be_visible()
     assert "Talk like a pirate." in download(page, "Download with the live prompts")
 
 

@@ -78,7 +78,8 @@ def test_the_command_writes_the_measured_variant_and_not_the_live_one(env):
     for name in (MODEL, BACKED, STANDALONE):
         assert yaml.safe_load(files[name])["app"]["description"].startswith(f"Run #{run_id} ")
         assert b"plan: default, answer_without_search: default, answer: 1" in files[name]
-    assert "the prompt answer, the run had 1 and Footnote now has 2" in result.output
+    assert "“answer” was version 1 in the run, and is version 2" in result.output
+    assert [b"NOT what was measured" in files[name] for name in (MODEL, BACKED)] == [True, False]
     assert not any(b"secret-key" in content for content in files.values())
 
 
@@ -144,7 +145,7 @@ def test_a_measured_draft_is_exported_with_its_text():
     assert (
         node(files, BACKED, "plan")["prompt_template"][0]["text"][:20] == DEFAULTS["plan"].text[:20]
     )
-    assert "the run had draft" in told(run_id, "2")[MODEL]
+    assert "version draft in the run" in told(run_id, "2")[MODEL]
 
 
 def test_the_agent_is_handed_over_only_with_footnote_as_the_model():
@@ -155,10 +156,11 @@ def test_the_agent_is_handed_over_only_with_footnote_as_the_model():
     )
 
 
-@pytest.mark.parametrize("variant", ["1", "0", "3", "quick"])
-def test_a_wrong_variant_is_refused_with_the_choices(variant):
-    with pytest.raises(UsageError, match=r"can be exported: 2 \(fast\)"):
-        find_handover(runtime(), measure(), variant)
+def test_a_wrong_variant_is_refused_with_the_choices():
+    run_id = measure()
+    for variant in ("1", "0", "3", "quick"):
+        with pytest.raises(UsageError, match=r"can be exported: 2 \(fast\)"):
+            find_handover(runtime(), run_id, variant)
 
 
 def test_an_unfinished_run_is_refused():

@@ -16,7 +16,6 @@ DIVIDER = (
     "# Below is Footnote's own code, which main() uses. There is no need to read or edit it.\n"
     "# 以下是 main() 用到的 Footnote 自身的代码，无需阅读或修改。"
 )
-_POSSESSIVE = re.compile(r"(?<=[\])][*+])\+")  # only a speed-up, and new in Python 3.11
 
 
 @cache
@@ -66,11 +65,17 @@ class _Script:
             self.include(Notice.__module__, Notice.__name__)
             text = f"{name} = {value!r}"
         else:
-            text = _POSSESSIVE.sub("", _quote_signatures(_top_level(module)[name][1]))
+            text = _without_possessives(_quote_signatures(_top_level(module)[name][1]))
         for used in sorted(_outer_names(text) | {name}):
             if (here := self.include(module, used)) != used:
                 text = re.sub(rf"(?<![\w.]){used}\b", here, text)
         self.parts.append(text)
+
+
+def _without_possessives(source: str) -> str:
+    """Rewrite the repeats that never give back, which patterns have only since Python 3.11."""
+    source = re.sub(r"(\[[^][\n]+\])([*+])\+", r"\1\2(?!\1)", source)
+    return re.sub(r"(?<=\)[*+])\+", "", source)  # after a group, ours only save time
 
 
 def _outer_names(source: str) -> set[str]:

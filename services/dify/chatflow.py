@@ -18,13 +18,13 @@ from services.dify.graph import (
 )
 from services.locales import Phrase, phrase
 from services.prompts import Prompts
-from services.retrieval import provider_label
 
 
 class _Attempt(NamedTuple):
     """One way to search for a query. Each is tried when the one before has failed."""
 
     name: str
+    label: Phrase | str
     path: str
     request: Json
     read: Callable[..., Json]
@@ -45,6 +45,7 @@ ATTEMPTS = {
         # A reply that is too large for Dify would only be paid for twice, so there is no retry.
         _Attempt(
             "tavily",
+            "Tavily",
             "/search",
             {"body": ref("request.tavily"), "read_s": 15, "retry": False},
             scripts.read_tavily,
@@ -52,6 +53,7 @@ ATTEMPTS = {
         ),
         _Attempt(
             "tavily_snippets",
+            phrase("Tavily (snippets)"),
             "/search",
             {"body": ref("request.tavily_snippets"), "retry": False},
             scripts.read_tavily,
@@ -60,12 +62,22 @@ ATTEMPTS = {
     ),
     "serpapi": (
         _Attempt(
-            "serpapi", "/search.json", {"params": _SERPAPI_PARAMS}, scripts.read_serpapi, _SNIPPETS
+            "serpapi",
+            "SerpApi",
+            "/search.json",
+            {"params": _SERPAPI_PARAMS},
+            scripts.read_serpapi,
+            _SNIPPETS,
         ),
     ),
     "bocha": (
         _Attempt(
-            "bocha", "/v1/web-search", {"body": ref("request.bocha")}, scripts.read_bocha, _SNIPPETS
+            "bocha",
+            "Bocha",
+            "/v1/web-search",
+            {"body": ref("request.bocha")},
+            scripts.read_bocha,
+            _SNIPPETS,
         ),
     ),
 }
@@ -281,7 +293,7 @@ def _add_search(graph: Graph, providers: Sequence[str]) -> None:
 
 def _add_attempt(graph: Graph, attempts: Sequence[tuple[str, _Attempt]], row: int) -> None:
     provider, attempt = attempts[row]
-    label, ask, read = provider_label(provider), f"ask_{attempt.name}", f"read_{attempt.name}"
+    label, ask, read = attempt.label, f"ask_{attempt.name}", f"read_{attempt.name}"
     url = ref(f"env.{provider.upper()}_BASE_URL") + attempt.path
     asking = http(url, ref(f"env.{provider.upper()}_API_KEY"), **attempt.request)
     title = phrase("Ask {label}", label=label)

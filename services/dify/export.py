@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from services.answering.steps.gathering import RESULTS_PER_QUERY
@@ -47,8 +47,8 @@ CHATFLOWS = {
         phrase("Footnote as the model"),
         phrase("The same answer as Fast, checked and streamed. Footnote must keep running."),
         phrase(
-            "Prompts are edited in Footnote, not in Dify. There are no attached files, search "
-            "filters or long-term memory."
+            "Prompts are edited in Footnote, not in Dify. A reworded answer loses its citations. "
+            "There are no attached files, search filters or long-term memory."
         ),
     ),
     BACKED: Chatflow(
@@ -85,12 +85,12 @@ def export_workflows(
     model_provider: str | None = None,
     model: str | None = None,
     mode: str = "fast",
-    stamp: Sequence[Phrase] = (),
+    stamps: Mapping[str, Sequence[Phrase]] | None = None,
 ) -> dict[str, str]:
     """Return the YAML of each chatflow by its file name. Keys are exported empty.
 
-    `mode` is the one in which Footnote answers as the model. `stamp` becomes a note on the canvas,
-    and its first line the app's description.
+    `mode` is the one in which Footnote answers as the model. A chatflow's stamp becomes a note on
+    its canvas, and the first line the app's description.
     """
     provider, model = (model_provider or "").strip(), (model or "").strip()
     variables = {
@@ -101,7 +101,7 @@ def export_workflows(
     files = {}
     for name, graph in build_graphs(settings, prompts, provider, model, mode).items():
         chatflow = CHATFLOWS[name]
-        if stamp:
+        if stamp := (stamps or {}).get(name):
             graph.note(0, 5, "pink", *stamp, level=2)
             chatflow = chatflow._replace(summary=stamp[0])
         files[name] = dump_yaml(_document(chatflow, graph, variables[name]))

@@ -16,7 +16,7 @@ from services.prompts import VARIABLE
 
 Json = dict[str, Any]
 _COLUMN, _ROW = 320, 300  # a node is 244 wide, and up to about 250 high with its description
-_NOTE_HEIGHT, _NOTE_GAP = 260, 60
+_NOTE_HEIGHT, _NOTE_GAP = 230, 60
 _BLANK, _UNTITLED = Phrase.as_is(""), {"title": "", "desc": ""}
 
 

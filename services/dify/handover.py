@@ -24,7 +24,11 @@ from services.validation.findings import Findings, Standing, find
 from services.validation.records import DRAFT, Run, Variant
 
 EXPORTED_MODES = ("fast", "agent", "research")
+_AT_EXPORT = phrase("At the export: {verdict}")
 _NONE = phrase("none")
+_PROMPT_DIFFERS = phrase(
+    "The prompt “{name}” was version {measured} in the run, and is version {live} in Footnote now."
+)
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,7 @@ class Handover:
     @property
     def versions(self) -> Phrase:
         versions = (f"{name}: {prompt.version}" for name, prompt in self.prompts.items())
-        return phrase(
-            "Measured with these prompt versions: {versions}.", versions=listed(*versions)
-        )
+        return phrase("The run's prompt versions: {versions}.", versions=listed(*versions))
 
     @property
     def score(self) -> Phrase:
@@ -67,7 +69,9 @@ class Handover:
             )
         shares = {"value": figure.value, "low": figure.low, "high": figure.high}
         shown = {n: show_figure("accuracy", share, self.settings) for n, share in shares.items()}
-        score = phrase("Right answers: {value}, and probably between {low} and {high}.", **shown)
+        score = phrase("Right answers: {value}, and probably between {low} and {high}.").fill(
+            **shown
+        )
         if self.standing.is_calibrated:
             return sentences(score, phrase("People have reviewed this score."))
         return sentences(score, phrase("This score is provisional: people have not reviewed it."))
@@ -102,7 +106,15 @@ class Handover:
             model_provider=self.model_provider,
             model=self.model,
             mode=self.standing.variant.mode,
-            stamp=[self.title, self.versions, self.score],
+            stamps={
+                name: [
+                    self.title,
+                    self.versions,
+                    self.score,
+                    _AT_EXPORT.fill(verdict=self.verdict(name)),
+                ]
+                for name in self.differences
+            },
         )
         return {name: files[name] for name in self.differences}
 
@@ -166,7 +178,7 @@ def _answer_differences(runtime: Runtime, variant: Variant, prompts: Prompts) ->
     live, model = runtime.prompts.live(), main_model(runtime.settings)
     small_model = model and (runtime.settings.small_model or model)
     differences = [
-        _differs(phrase("the prompt {name}", name=name), prompt.version, live[name].version)
+        _PROMPT_DIFFERS.fill(name=name, measured=prompt.version, live=live[name].version)
         for name, prompt in prompts.items()
         if prompt.text != live[name].text  # a restored version has a new number
     ]
@@ -188,10 +200,10 @@ def _search_differences(measured: Settings, live: Settings) -> list[Phrase]:
     return differences
 
 
-def _differs(what: Phrase | str, measured: object, live: object) -> Phrase:
+def _differs(setting: str, measured: object, live: object) -> Phrase:
     return phrase(
-        "For {what}, the run had {measured} and Footnote now has {live}.",
-        what=what,
+        "{setting} was {measured} in the run, and is {live} in Footnote now.",
+        setting=setting,
         measured=measured or _NONE,
         live=live or _NONE,
     )

@@ -122,7 +122,7 @@ class Chatflow:
 
 @cache
 def _as_json(text):
-    return json.dumps(yaml.safe_load(text))
+    return json.dumps(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 @cache
