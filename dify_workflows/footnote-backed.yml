@@ -215,7 +215,7 @@ workflow:
           # Anywhere else it is the sentence going on, without a space. So is all before the next link.
           _LINK = re.compile(
               rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?![^!-~{_NOT_IN_AN_ADDRESS}])(?!https?://))+",
               re.IGNORECASE,
           )
 
@@ -1660,7 +1660,7 @@ workflow:
           # Anywhere else it is the sentence going on, without a space. So is all before the next link.
           _LINK_addresses = re.compile(
               rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?![^!-~{_NOT_IN_AN_ADDRESS}])(?!https?://))+",
               re.IGNORECASE,
           )
 
@@ -1832,7 +1832,7 @@ workflow:
       type: custom-note
       position:
         x: 0
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -1841,16 +1841,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "1. Plan | 1. 规划", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "A model decides whether to search, and writes up to three queries.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "To tune: the prompt and the model in Plan the search.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "模型判断是否需要搜索，并写出最多三个查询词。", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "可调整：“规划搜索”节点的提示词和模型。", "format": 0}]}]}}
         theme: blue
         width: 1540
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 1540
-      height: 260
+      height: 230
     - id: note_2
       type: custom-note
       position:
         x: 1600
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -1859,16 +1859,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "2. Search | 2. 搜索", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "The running Footnote searches, reads and ranks, with its live settings. Under ENV, set FOOTNOTE_BASE_URL and FOOTNOTE_API_KEY. Dify reports a wrong key as an SSRF block.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "由正在运行的 Footnote 按它当前的设置搜索、阅读和排序。请在环境变量（ENV）中填写 FOOTNOTE_BASE_URL 和 FOOTNOTE_API_KEY。密钥错误时，Dify 会报告为被 SSRF 防护拦截。", "format": 0}]}]}}
         theme: green
         width: 580
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 580
-      height: 260
+      height: 230
     - id: note_3
       type: custom-note
       position:
         x: 2240
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -1877,16 +1877,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "3. Write | 3. 撰写", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "One of these nodes runs. To tune: the prompt and the model in each. Leave Context off and keep the memory's query template, or a page could read the keys.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "这些节点每次只运行一个。可调整：各节点的提示词和模型。请保持“上下文”关闭，并保留记忆中的提问模板，否则网页内容可能读到密钥。", "format": 0}]}]}}
         theme: yellow
         width: 580
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 580
-      height: 260
+      height: 230
     - id: note_4
       type: custom-note
       position:
         x: 2880
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -1895,11 +1895,11 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "4. Check | 4. 检查", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote's own checks drop invalid citations, disarm links and mask personal data. There is nothing to tune. Keep this group last, or unchecked text is shown.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote 自身的检查会去掉无效引用、使链接不可点击，并遮盖个人信息。这里无需调整。请让这一组保持在最后，否则会显示未经检查的文字。", "format": 0}]}]}}
         theme: violet
         width: 900
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 900
-      height: 260
+      height: 230
     edges:
     - id: start-source-prepare
       type: custom

@@ -93,7 +93,7 @@ workflow:
       type: custom-note
       position:
         x: 0
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -102,11 +102,11 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote as the model | 以 Footnote 为模型", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Under Model Provider, add the model footnote-fast to OpenAI-API-compatible, with Footnote's address followed by /v1, and a key from FOOTNOTE_API_KEYS.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "The running Footnote answers with its live prompts and settings. Change them there: a prompt in this node is not used.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "在“模型供应商”的 OpenAI-API-compatible 中添加模型 footnote-fast，地址填 Footnote 的地址加 /v1，密钥取自 FOOTNOTE_API_KEYS。", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "由正在运行的 Footnote 按它当前生效的提示词和设置回答。请在 Footnote 中修改；写在这个节点里的提示词不会生效。", "format": 0}]}]}}
         theme: blue
         width: 900
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 900
-      height: 260
+      height: 230
     edges:
     - id: start-source-footnote
       type: custom

@@ -311,7 +311,7 @@ workflow:
           # Anywhere else it is the sentence going on, without a space. So is all before the next link.
           _LINK = re.compile(
               rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?![^!-~{_NOT_IN_AN_ADDRESS}])(?!https?://))+",
               re.IGNORECASE,
           )
 
@@ -786,7 +786,7 @@ workflow:
         y: 390
       data:
         type: http-request
-        title: Ask Tavily | 请求 Tavily
+        title: Ask Tavily (snippets) | 请求 Tavily（摘要）
         desc: |-
           Again for snippets only, as Dify refuses a reply over 1 MiB
           再请求一次，只要摘要，因为 Dify 不接受超过 1 MiB 的响应
@@ -830,7 +830,7 @@ workflow:
         y: 390
       data:
         type: code
-        title: Read Tavily | 解析 Tavily
+        title: Read Tavily (snippets) | 解析 Tavily（摘要）
         desc: |-
           If this fails, the next row is tried
           失败时尝试下一行
@@ -1758,7 +1758,7 @@ workflow:
 
 
           # Providers' Markdown is full of images and link targets, which would eat the budget.
-          _LINK = re.compile(r"(!?)\[([^\[\]]{0,300})\]\((?:https?:|/)(?:[^()\n]|\([^()\n]*\))*\)")
+          _LINK = re.compile(r"(!?)\[([^\[\]]{0,300})\]\((?:https?:|/)(?:[^()\n]|\([^()\n]*(?![^()\n])\))*\)")
 
 
           _HEADING = re.compile(r"(#{1,6}) +\S")
@@ -1767,7 +1767,7 @@ workflow:
           _LONGEST_CHARS = 600
 
 
-          _TABLE_RULE = re.compile(r"[|: ]*-[-|: ]*\s*")
+          _TABLE_RULE = re.compile(r"[|: ]*-[-|: ]*(?![-|: ])\s*")
 
 
           def _blocks(text: str) -> 'Iterator[tuple[str, str]]':
@@ -2129,7 +2129,7 @@ workflow:
           # Anywhere else it is the sentence going on, without a space. So is all before the next link.
           _LINK_addresses = re.compile(
               rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?![^!-~{_NOT_IN_AN_ADDRESS}])(?!https?://))+",
               re.IGNORECASE,
           )
 
@@ -3272,7 +3272,7 @@ workflow:
           # Anywhere else it is the sentence going on, without a space. So is all before the next link.
           _LINK_addresses = re.compile(
               rf"(?:{_START})(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()(?![{_NOT_IN_AN_ADDRESS}])[!-~\u00c0-\u052f]"
-              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?!https?://))+",
+              rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]+(?![^!-~{_NOT_IN_AN_ADDRESS}])(?!https?://))+",
               re.IGNORECASE,
           )
 
@@ -3444,7 +3444,7 @@ workflow:
       type: custom-note
       position:
         x: 0
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -3453,16 +3453,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "1. Plan | 1. 规划", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "A model decides whether to search, and writes up to three queries.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "To tune: the prompt and the model in Plan the search.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "模型判断是否需要搜索，并写出最多三个查询词。", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "可调整：“规划搜索”节点的提示词和模型。", "format": 0}]}]}}
         theme: blue
         width: 1540
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 1540
-      height: 260
+      height: 230
     - id: note_2
       type: custom-note
       position:
         x: 1600
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -3471,16 +3471,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "2. Search | 2. 搜索", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Each query goes down the rows until a provider answers. Set the keys under ENV.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "To tune, under ENV: RESULTS_PER_QUERY, and CONTEXT_TOKENS for how much source text the model gets.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "每个查询词逐行尝试，直到有搜索服务应答。密钥在环境变量（ENV）中填写。", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "可在环境变量（ENV）中调整：RESULTS_PER_QUERY（每个查询的结果数）和 CONTEXT_TOKENS（交给模型的来源文本量）。", "format": 0}]}]}}
         theme: green
         width: 1860
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 1860
-      height: 260
+      height: 230
     - id: note_3
       type: custom-note
       position:
         x: 3520
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -3489,16 +3489,16 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "3. Write | 3. 撰写", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "One of these nodes runs. To tune: the prompt and the model in each. Leave Context off and keep the memory's query template, or a page could read the keys.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "这些节点每次只运行一个。可调整：各节点的提示词和模型。请保持“上下文”关闭，并保留记忆中的提问模板，否则网页内容可能读到密钥。", "format": 0}]}]}}
         theme: yellow
         width: 580
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 580
-      height: 260
+      height: 230
     - id: note_4
       type: custom-note
       position:
         x: 4160
-        y: -320
+        y: -290
       data:
         type: ''
         title: ''
@@ -3507,11 +3507,11 @@ workflow:
           {"root": {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "root", "children": [{"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "4. Check | 4. 检查", "format": 1}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote's own checks drop invalid citations, disarm links and mask personal data. There is nothing to tune. Keep this group last, or unchecked text is shown.", "format": 0}]}, {"direction": "ltr", "format": "", "indent": 0, "version": 1, "type": "paragraph", "children": [{"type": "text", "detail": 0, "mode": "normal", "style": "", "version": 1, "text": "Footnote 自身的检查会去掉无效引用、使链接不可点击，并遮盖个人信息。这里无需调整。请让这一组保持在最后，否则会显示未经检查的文字。", "format": 0}]}]}}
         theme: violet
         width: 900
-        height: 260
+        height: 230
         author: Footnote
         showAuthor: false
       width: 900
-      height: 260
+      height: 230
     edges:
     - id: start-source-prepare
       type: custom

@@ -12,7 +12,7 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from pages.widgets.clicks import ignore_double_clicks, show_download
+from pages.widgets.clicks import show_download
 from pages.widgets.handover import show_handover
 from services.dify.connecting import connect, disconnect
 from services.dify.drawing import draw_chatflow
@@ -41,7 +41,6 @@ from services.validation.store import Store
 def show() -> None:
     runtime = current_runtime()
     st.title(t("Take it to Dify"))
-    ignore_double_clicks()
     steps, drawing = st.columns([5, 4], gap="large")
     with steps:
         name = _choose_chatflow(runtime.settings)

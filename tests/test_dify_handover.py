@@ -163,11 +163,13 @@ def test_a_wrong_variant_is_refused_with_the_choices():
             find_handover(runtime(), run_id, variant)
 
 
-def test_an_unfinished_run_is_refused():
+def test_an_unfinished_or_unknown_run_is_refused():
     setup = set_up(runtime(), QUESTIONS, ["fast"])
     run_id = Store(runtime().db).create_run(setup, QUESTIONS.questions, 1, 1)
     with pytest.raises(UsageError, match="not finished"):
         find_handover(runtime(), run_id)
+    with pytest.raises(UsageError, match=f"no run 9. The runs: {run_id}"):
+        find_handover(runtime(), 9)
 
 
 def test_the_page_warns_before_the_export_that_footnote_has_changed():

@@ -22,6 +22,7 @@ from services.settings import Settings
 from services.validation.conclusions import show_figure
 from services.validation.findings import Findings, Standing, find
 from services.validation.records import DRAFT, Run, Variant
+from services.validation.store import Store
 
 EXPORTED_MODES = ("fast", "agent", "research")
 _AT_EXPORT = phrase("At the export: {verdict}")
@@ -127,6 +128,9 @@ def find_handover(
     runtime: Runtime, run_id: int, variant: str = "", model_provider: str = "", model: str = ""
 ) -> Handover:
     """`variant` is a name or a number from 1. Without one, the run's leader is taken."""
+    if run_id not in (known := [run.id for run in Store(runtime.db).runs()]):
+        runs = listed(*map(str, known)) if known else _NONE
+        raise UsageError(phrase("There is no run {run}. The runs: {runs}.", run=run_id, runs=runs))
     findings = find(runtime.db, run_id)
     if not findings.run.is_finished:
         raise UsageError(phrase("Run {run} is not finished. Resume it first.", run=run_id))
