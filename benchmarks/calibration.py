@@ -16,8 +16,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from services.validation import calibration
-from services.validation.calibration import Scores
+from services.validation.findings import calibration
+from services.validation.findings.calibration import Scores
 from services.validation.matching import gives_answer
 from services.validation.records import Result
 

@@ -34,7 +34,8 @@ from services.settings import Settings
 from services.spending.money import format_cost
 from services.validation.findings import find
 from services.validation.running import start_new_run
-from services.validation.setup import estimate, set_up
+from services.validation.running.estimates import estimate
+from services.validation.setup import set_up
 from services.validation.store import Store
 
 

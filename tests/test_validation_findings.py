@@ -6,11 +6,10 @@ from services.chat.conversations import Conversations
 from services.records import Answer
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation import calibration, statistics
-from services.validation.calibration import Scores
 from services.validation.conclusions import explain_contest, explain_review, headline
-from services.validation.findings import find
-from services.validation.grid import build_grid, find_earlier
+from services.validation.findings import calibration, find, statistics
+from services.validation.findings.calibration import Scores
+from services.validation.findings.grid import build_grid, find_earlier
 from services.validation.records import Criteria, Question, Result, Setup, Variant
 from services.validation.report import render_report
 from services.validation.store import Store

@@ -12,8 +12,8 @@ from services.records import Answer
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.validation.command import evaluate, review
-from services.validation.review_sheet import review_sheet, take_sheet
-from services.validation.workbooks import open_sheets
+from services.validation.reviewing.sheet import review_sheet, take_sheet
+from services.validation.tables.xlsx import open_sheets
 from tests.test_validation_findings import Scenario
 from tests.test_validation_questions import as_csv, as_xlsx
 from tests.test_validation_runs import Trial, bridge_questions, judging

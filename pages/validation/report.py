@@ -8,8 +8,9 @@ import streamlit as st
 from pages.validation.runs import ask_earlier, choose_run
 from pages.widgets import language, t
 from pages.widgets.clicks import show_download
+from pages.widgets.handover import show_handover
+from services.dify.handover import exportable_variants
 from services.runtime import Runtime
-from services.validation.exports import as_bytes, summary_json, write_jsonl, write_xlsx
 from services.validation.findings import Findings, find
 from services.validation.records import Run
 from services.validation.report import (
@@ -18,6 +19,7 @@ from services.validation.report import (
     MAX_NEXT_STEPS_CHARS,
     render_report,
 )
+from services.validation.report.exports import as_bytes, summary_json, write_jsonl, write_xlsx
 from services.validation.store import Store
 
 
@@ -34,6 +36,11 @@ def show_report(runtime: Runtime, store: Store) -> None:
         show_download(t("Download the report"), lambda: report, "report.html")
         with st.popover(t("Data")):
             _show_data_files(store, findings)
+        if run.is_finished and exportable_variants(run):
+            box = st.popover(t("Export this variant"), key="handover", on_change="rerun")
+            if box.open:
+                with box:
+                    show_handover(runtime, findings)
     with st.expander(t("Your decision, the run's name and an earlier run"), key="own_part"):
         _show_own_part(store, run)
     st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts

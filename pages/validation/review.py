@@ -14,10 +14,10 @@ from services.errors import FootnoteError
 from services.runtime import Runtime
 from services.validation.conclusions import explain_review
 from services.validation.findings import Findings, find
-from services.validation.grid import CHANGES, build_grid, find_earlier
+from services.validation.findings.grid import CHANGES, build_grid, find_earlier
 from services.validation.records import OUTCOMES, SCORERS, Result, Run
-from services.validation.review_sheet import review_sheet, take_sheet
 from services.validation.reviewing import numbers_with_outcome
+from services.validation.reviewing.sheet import review_sheet, take_sheet
 from services.validation.store import Store
 
 _TINTS = {

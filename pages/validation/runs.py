@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.widgets import reporting_errors, say, select, show_message, t
 from pages.widgets.controls import mode_label
+from services.llm.endpoints import known_models
 from services.locales import listed
 from services.onboarding import usable_modes
 from services.retrieval import provider_label
@@ -16,13 +17,11 @@ from services.validation.prices import in_dollars
 from services.validation.records import NO_JUDGE, STATES, Run
 from services.validation.report import MAX_NAME_CHARS
 from services.validation.running import change_judge, judged_places, start_new_run, start_run
+from services.validation.running.estimates import estimate, estimate_judging
 from services.validation.setup import (
     available_providers,
     choose_judge,
     count_expected,
-    estimate,
-    estimate_judging,
-    known_models,
     known_prompt_versions,
     set_up,
     suggested_modes,
@@ -141,7 +140,7 @@ def _show_rejudging(runtime: Runtime, store: Store, run: Run) -> None:
 
 
 def _ask_judge(runtime: Runtime, key: str) -> str:
-    titles = {model: model for model in known_models(runtime)} | {NO_JUDGE: t("No judge")}
+    titles = {model: model for model in known_models(runtime.settings)} | {NO_JUDGE: t("No judge")}
     return st.selectbox(
         t("Judge model"),
         titles,
@@ -182,7 +181,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
     )
     with st.expander(t("Providers, models, prompts and a judge")):
         left, right = st.columns(2)
-        usual, models = t("As in the chat"), known_models(runtime)
+        usual, models = t("As in the chat"), known_models(runtime.settings)
         providers = left.multiselect(
             t("Providers"),
             available_providers(settings),

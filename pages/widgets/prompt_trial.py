@@ -24,7 +24,8 @@ from services.onboarding import policy_for
 from services.prompts import Prompt
 from services.runtime import current_runtime
 from services.validation.running import start_new_run
-from services.validation.setup import FAULT_PROMPTS, estimate, set_up_draft
+from services.validation.running.estimates import estimate
+from services.validation.setup import FAULT_PROMPTS, set_up_draft
 from services.validation.store import Store
 
 

@@ -14,6 +14,7 @@ from services.settings import Settings
 from services.spending.budget import Allowance, standing
 from services.spending.ledger import Amounts, Entry, add_up, caller_label, day
 from services.spending.money import format_cost
+from services.storage import Database
 
 _COUNTS = """
     SELECT day, caller, outcome, rating, count(*) AS questions FROM asked WHERE day >= ?
@@ -78,11 +79,16 @@ class DailyLimit(NamedTuple):
     is_floor: bool  # some calls have neither a cost nor an estimate to count
 
 
+def question_counts(db: Database, since: str = "") -> list[Row]:
+    """Return the rows that an Activity adds up, from this day on."""
+    return db.query(_COUNTS, (since,))
+
+
 def measure_pilot(runtime: Runtime, since: str = "") -> PilotFigures:
     """Return the figures from this day on. A database that cannot be read raises, and is no 0."""
     total = Activity()
     days, callers = defaultdict[str, Activity](Activity), defaultdict[str, Activity](Activity)
-    for row in runtime.db.query(_COUNTS, (since,)):
+    for row in question_counts(runtime.db, since):
         for activity in (total, days[row["day"]], callers[caller_label(row["caller"])]):
             activity.add_count(row)
     for entry in runtime.ledger.entries(since):

@@ -1,22 +1,26 @@
 """The text of workbooks and CSV files, as Markdown tables."""
 
-import csv
 import io
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import Any
 
-from services.reading.cells import as_shown
 from services.reading.file_problems import refusal
 from services.reading.parsing import Document
-from services.text import decode
+from services.reading.rows import (
+    OpenQuoteError,
+    decode_table,
+    plain_lines,
+    repeat_merged,
+    shown_rows,
+    split_rows,
+)
 
 MAX_ROWS, MAX_CELLS, MAX_CHARS = 50_000, 500_000, 10_000_000
 _TOP_ROWS = 30  # where the header and the separator are looked for
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
@@ -95,59 +99,30 @@ def workbook_text(document: Document) -> str:
     return "\n\n".join(sections)
 
 
-def shown_rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # many programs state a wrong size
-    for row in sheet.iter_rows():
-        yield [as_shown(cell.value, cell.number_format or "General") for cell in row]
-
-
 def _fill_gaps(rows: Iterable[list[str]], others: Iterable[list[str]]) -> Iterator[list[str]]:
     for row, other in zip(rows, others, strict=True):
         yield [cell or formula for cell, formula in zip(row, other, strict=True)]
 
 
-def repeat_merged(rows: Iterable[list[str]], xml: bytes) -> Iterator[list[str]]:
-    """Give each row the cells that are merged down into it, since a row is quoted alone."""
-    from openpyxl.utils import range_boundaries
-
-    starts: dict[int, list[tuple[int, int]]] = {}
-    for cells in _MERGED.findall(xml):
-        left, top, _, bottom = range_boundaries(cells.decode())
-        starts.setdefault(top, []).append((left - 1, bottom))
-    carried: dict[int, tuple[str, int]] = {}  # by column: the text, and its last row
-    for number, row in enumerate(rows, 1):
-        carried = {column: held for column, held in carried.items() if held[1] >= number}
-        if any(row):
-            for column, (text, _) in carried.items():
-                row += [""] * (column + 1 - len(row))
-                row[column] = text
-        for column, bottom in starts.get(number, ()):
-            if column < len(row):
-                carried[column] = row[column], bottom
-        yield row
-
-
 def csv_text(document: Document) -> str:
-    text = decode(document.body).replace("\ufeff", "").rstrip("\x1a")
+    text = plain_lines(decode_table(document.body))
     if not text or "\0" in text:
         raise refusal("binary", document.name)
-    text = re.sub("\r+\n?", "\n", text)
     if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
         separator, text = stated[1], text[stated.end() :]
     else:
         separator = max("\t;,|，", key=lambda candidate: _fit(text[:100_000], candidate))
-    csv.field_size_limit(MAX_CHARS)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = _Allowance(document.name).take(reader)
-    # An open quote swallows the rest of the file into the last cell.
-    last_cell = rows[-1][-1] if rows else ""
-    if "\n" in last_cell.strip() and '"' not in text.rstrip(f"\n {separator}")[-1:]:
-        raise refusal("quote", document.name, reader.line_num - last_cell.rstrip().count("\n"))
-    return markdown_table(rows)
+    rows = (cells for _, cells in split_rows(text, separator))
+    try:
+        return markdown_table(_Allowance(document.name).take(rows))
+    except OpenQuoteError as error:
+        raise refusal("quote", document.name, error.line) from None
 
 
 def _fit(start: str, separator: str) -> tuple[int, int]:
     """Return how many of the first rows this separator splits alike, and into how many cells."""
-    rows = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(row) for row in islice(rows, _TOP_ROWS) if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    widths = Counter[int]()
+    with suppress(OpenQuoteError):  # the wrong separator, or a cell that `start` cuts off
+        for _, cells in islice(split_rows(start, separator), _TOP_ROWS):
+            widths[len(cells)] += 1
+    return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))

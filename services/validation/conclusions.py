@@ -7,8 +7,8 @@ from services.locales import Phrase, listed, phrase, sentences
 from services.settings import Settings
 from services.spending.money import format_cost
 from services.validation.findings import Check, Comparison, Findings, Recommendation, Standing
+from services.validation.findings.statistics import MIN_EVIDENCE, Statistic, count_to_settle
 from services.validation.records import CRITERIA, STATES
-from services.validation.statistics import MIN_EVIDENCE, Statistic, count_to_settle
 
 RECOMMENDATIONS: dict[Recommendation, Phrase] = {
     "build": phrase("Build it"),

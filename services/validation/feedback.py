@@ -1,5 +1,8 @@
 """What the chat adds to the evidence: the answers that visitors rated, and its use by day."""
 
+from collections import defaultdict
+
+from services.pilot.figures import Activity, question_counts
 from services.records import Record, Turn
 from services.storage import Database
 
@@ -26,7 +29,10 @@ class Feedback(Record):
 
 def rated_turns(db: Database, limit: int = -1) -> list[Turn]:
     """Return the rated turns of all visitors, the latest first. Rating one shares it."""
-    sql = "SELECT * FROM turns WHERE rating IS NOT NULL ORDER BY id DESC LIMIT ?"
+    sql = (
+        "SELECT * FROM turns WHERE rating IS NOT NULL AND NOT hidden AND NOT is_recording "
+        "ORDER BY id DESC LIMIT ?"
+    )
     return [Turn.from_row(row) for row in db.query(sql, (limit,))]
 
 
@@ -40,14 +46,20 @@ def is_follow_up(db: Database, turn: Turn) -> bool:
 
 
 def daily_use(db: Database) -> list[Day]:
-    rows = db.query(
-        "SELECT date(created_at, 'localtime') AS date, count(*) AS questions, "
-        "count(DISTINCT visitor) AS visitors, "
-        "sum(rating IS 1) AS thumbs_up, sum(rating IS 0) AS thumbs_down "
-        "FROM turns JOIN conversations ON conversation = conversations.id "
-        "GROUP BY 1 ORDER BY 1"
-    )
-    return [Day(**row) for row in rows]
+    """Return the days on which something was asked, with the figures that Operations shows."""
+    days = defaultdict[str, Activity](Activity)
+    for row in question_counts(db):
+        days[row["day"]].add_count(row)
+    return [
+        Day(
+            date=date,
+            questions=use.questions,
+            visitors=use.people,
+            thumbs_up=use.ratings[1],
+            thumbs_down=use.ratings[0],
+        )
+        for date, use in sorted(days.items())
+    ]
 
 
 def current_feedback(db: Database) -> Feedback:
@@ -59,5 +71,6 @@ def current_feedback(db: Database) -> Feedback:
             question=turn.answer.question if turn.comment else "",
         )
         for turn in rated_turns(db)
+        if not any(search.drill for search in turn.answer.searches)  # a staged failure
     )
     return Feedback(ratings=tuple(ratings), days=tuple(daily_use(db)))

@@ -2,30 +2,33 @@
 
 import hashlib
 import itertools
-import json
 import re
-from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
 from pathlib import Path
 
 from services.errors import UsageError
 from services.runtime import Runtime
 from services.spending.money import chosen_currency, format_cost
 from services.validation import conclusions
-from services.validation.exports import summary_json, write_jsonl, write_xlsx
+from services.validation.command.folder import Say, run_in, write_files, writing
 from services.validation.findings import Findings, find
 from services.validation.questions import load_set
 from services.validation.records import STATES, Run, Setup
-from services.validation.report import MAX_NAME_CHARS, render_report
-from services.validation.review_sheet import read_sheet, review_sheet, take_sheet
-from services.validation.reviewing import sample_items
+from services.validation.report import MAX_NAME_CHARS
+from services.validation.report import render_report as render_report
+from services.validation.report.exports import summary_json as summary_json
+from services.validation.report.exports import write_jsonl as write_jsonl
+from services.validation.report.exports import write_xlsx as write_xlsx
+from services.validation.reviewing import sample_items as sample_items
+from services.validation.reviewing.sheet import read_sheet as read_sheet
+from services.validation.reviewing.sheet import review_sheet as review_sheet
+from services.validation.reviewing.sheet import take_sheet
 from services.validation.running import change_judge, start_run
-from services.validation.setup import count_expected, estimate, set_up
+from services.validation.running.estimates import estimate
+from services.validation.setup import count_expected, set_up
 from services.validation.store import Store
 from services.validation.tables import read_file
 
-Say = Callable[[str], None]
 _WRITTEN = "written:"  # marks the command of a run whose files are complete
 _PROGRESS_S, _TICKS_PER_S = 5, 5
 
@@ -70,7 +73,7 @@ def evaluate(
         judge=judge,
         hold_search=hold_search,
     )
-    with _writing(out):
+    with writing(out):
         out.mkdir(parents=True, exist_ok=True)
     count = len(questions.questions)
     cost = estimate(settings, setup, count)
@@ -104,7 +107,8 @@ def evaluate(
 
     findings = find(runtime.db, run_id)
     say(_progress(runtime, findings.run))
-    _write_files(runtime, findings, out, language, say)
+    write_files(runtime, findings, out, language, say)
+    _say_findings(runtime, findings, out, say)
     if is_complete := findings.run.state == "complete":
         store.update_run(run_id, command=_WRITTEN + command)
     else:
@@ -121,10 +125,12 @@ def review(
 ) -> None:
     """Take people's scores for the run whose files are in `out`, and write those files again."""
     store = Store(runtime.db)
-    run, language = _run_in(out, store)
+    run, language = run_in(out, store)
     receipt = take_sheet(store, find(runtime.db, run.id), read_file(file), file.name, encoding)
     say(receipt.describe().text)
-    _write_files(runtime, find(runtime.db, run.id), out, language, say)
+    findings = find(runtime.db, run.id)
+    write_files(runtime, findings, out, language, say)
+    _say_findings(runtime, findings, out, say)
 
 
 def _reopen(runtime: Runtime, command: str, setup: Setup, say: Say) -> int | None:
@@ -156,61 +162,7 @@ def _follow(runtime: Runtime, run_id: int, say: Say) -> None:
     work.result()
 
 
-def _run_in(out: Path, store: Store) -> tuple[Run, str]:
-    """Return the run that wrote this folder, and the language of its report."""
-    try:
-        written = json.loads((out / "summary.json").read_text(encoding="utf-8"))["run"]
-        identity, language = (written["id"], written["created_at"]), written["language"]
-    except (OSError, ValueError, KeyError, TypeError):
-        raise UsageError(
-            f"{out} has no summary.json of a run. Give --out the folder that footnote eval wrote."
-        ) from None
-    for run in store.runs():
-        if (run.id, run.created_at.isoformat()) == identity:
-            return run, language
-    raise UsageError(
-        f"The run in {out} was deleted, or was made with another FOOTNOTE_DATA_DIR than this one."
-    )
-
-
-def _write_files(runtime: Runtime, findings: Findings, out: Path, language: str, say: Say) -> None:
-    store = Store(runtime.db)
-    summary = summary_json(findings, language)
-    report = render_report(runtime, findings, language)
-    with _writing(out):
-        (out / "summary.json").write_text(summary, encoding="utf-8")
-        (out / "report.html").write_text(report, encoding="utf-8")
-        for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
-            with (out / name).open("wb") as output:
-                write(store, findings, output)
-        if _make_way(out / "review.xlsx", findings, say):
-            (out / "review.xlsx").write_bytes(review_sheet(store, findings, language))
-    _say_findings(runtime, findings, say)
-    say(f"Read {out / 'report.html'}")
-    if findings.left_to_review:
-        say(f"Fill in {out / 'review.xlsx'}, and pass it to footnote review with the same --out.")
-
-
-def _make_way(sheet: Path, findings: Findings, say: Say) -> bool:
-    """Tell whether to write the review sheet. What people typed into the old one is never lost."""
-    if not sheet.exists():
-        return True
-    try:
-        table = read_sheet(sheet.read_bytes(), sheet.name)
-    except UsageError:
-        pass  # someone has reshaped it
-    else:
-        if not table.unused and not any(row["right"] for row in table.rows.values()):
-            return True
-        if {item.id for item in sample_items(findings)} <= {r["id"] for r in table.rows.values()}:
-            return False
-    names = (sheet.with_stem(f"review-earlier-{n}") for n in itertools.count(1))
-    kept = sheet.rename(next(name for name in names if not name.exists()))
-    say(f"The review sheet that was there has been kept as {kept}")
-    return True
-
-
-def _say_findings(runtime: Runtime, findings: Findings, say: Say) -> None:
+def _say_findings(runtime: Runtime, findings: Findings, out: Path, say: Say) -> None:
     for standing in findings.standings:
         figure, failed = standing.figures["accuracy"], standing.outcomes["failed"]
         right = "no answer scored"
@@ -222,6 +174,9 @@ def _say_findings(runtime: Runtime, findings: Findings, say: Say) -> None:
         why = conclusions.explain_contest(findings, findings.contest, runtime.settings)
     say(f"{conclusions.headline(findings).text}. {why.text}")
     say(conclusions.explain_review(findings).text)
+    say(f"Read {out / 'report.html'}")
+    if findings.left_to_review:
+        say(f"Fill in {out / 'review.xlsx'}, and pass it to footnote review with the same --out.")
 
 
 def _listed(names: str) -> list[str]:
@@ -230,14 +185,3 @@ def _listed(names: str) -> list[str]:
 
 def _progress(runtime: Runtime, run: Run) -> str:
     return f"{STATES[run.state].text}: {run.describe(runtime.settings).text}"
-
-
-@contextmanager
-def _writing(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(
-            f"Could not write {error.filename or out}: {error.strerror}. Close it if it is open, "
-            "and run the same command again."
-        ) from None

@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from services.validation.conclusions import headline
 from services.validation.findings import Comparison, Findings
-from services.validation.statistics import Statistic
+from services.validation.findings.statistics import Statistic
 from services.validation.store import Store
 from services.validation.workbooks import write_header, write_row
 

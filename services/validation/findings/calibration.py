@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from services.validation.findings.statistics import Statistic, critical_value, wilson
 from services.validation.records import Result, Stratum
-from services.validation.statistics import Statistic, critical_value, wilson
 
 SAMPLE_SIZE = 60
 _FEW_MISSES = 25  # with fewer, a sample that held still fewer matches would settle little

@@ -9,6 +9,7 @@ from pathlib import Path
 from services.answering.run import MAX_QUESTION_CHARS
 from services.errors import UsageError
 from services.locales import Phrase, listed, phrase
+from services.reading.rows import split_rows
 from services.text import fold
 from services.validation import tables
 from services.validation.records import Question, QuestionSet
@@ -93,7 +94,7 @@ def read_list(text: str, assigned: Mapping[str, str] | None = None) -> QuestionF
     if "\t" not in text:
         lines = (re.sub(r"^\s*(?:\d+[.)] |\d+、|[-*•] )", "", line) for line in text.splitlines())
         return QuestionFile(check_questions(enumerate(([line] for line in lines), 1)))
-    rows = list(tables.split_rows(text, "\t"))
+    rows = list(split_rows(text, "\t"))
     filled = {n for _, cells in rows for n, cell in enumerate(cells, 1) if cell.strip()}
     unused = [f"#{n}" for n in sorted(filled) if n > len(_FIELDS)]
     return QuestionFile(check_questions(rows), unused=unused)

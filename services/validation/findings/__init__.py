@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from services.storage import Database
-from services.validation import calibration, statistics
-from services.validation.calibration import Scores
 from services.validation.feedback import Feedback
+from services.validation.findings import calibration, statistics
+from services.validation.findings.calibration import Scores
+from services.validation.findings.statistics import MIN_EVIDENCE, SIGNIFICANCE, Statistic
 from services.validation.records import CRITERIA, Criteria, Question, Result, Run, Variant
-from services.validation.statistics import MIN_EVIDENCE, SIGNIFICANCE, Statistic
 from services.validation.store import Store
 
 Status = Literal["met", "not_met", "undecided"]

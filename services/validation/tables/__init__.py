@@ -1,9 +1,8 @@
-"""Reads a table as people really save it, for question sets and review sheets alike."""
+"""Finds the named columns of a table as people save it, for question sets and review sheets."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Any
 
 from services.errors import UsageError
 from services.locales import phrase
-from services.text import decode, fold
-from services.validation.workbooks import MAX_BYTES, MAX_COLUMNS, Row, open_sheets, too_large
+from services.reading.rows import Row, decode_table, plain_lines, split_rows
+from services.text import fold
+from services.validation.tables.xlsx import MAX_BYTES, MAX_COLUMNS, open_sheets, too_large
 
 MAX_ROWS = 20_000  # blank ones do not count
 _TITLE_ROWS = 30
@@ -58,7 +58,7 @@ def read_text(data: bytes, encoding: str | None) -> str:
     if len(data) > MAX_BYTES:
         raise too_large()
     try:
-        text = data.decode(encoding) if encoding else _decode(data)
+        text = data.decode(encoding) if encoding else decode_table(data)
     except (LookupError, UnicodeError):
         text = ""
     if data and (not text or "\0" in text):
@@ -68,18 +68,8 @@ def read_text(data: bytes, encoding: str | None) -> str:
                 "UTF-8."
             )
         )
-    text = re.sub("\r\n?", "\n", text).replace("\ufeff", "").rstrip("\x1a")
+    text = plain_lines(text)
     return re.sub(r"\A```\w*\n|\n```\n*\Z", "\n", text)  # as copied from a chat
-
-
-def _decode(data: bytes) -> str:
-    """A table may have only a sign or two beyond ASCII, which is too little for statistics."""
-    # Common Chinese has its high bytes in pairs. So a lone one is the ° of 20°C, not half of 癈.
-    has_pairs = re.search(rb"[\x80-\xff]{2}", data)
-    for encoding in () if b"\0" in data else ("utf-8", "gb2312" if has_pairs else "cp1252"):
-        with suppress(UnicodeError):
-            return data.decode(encoding)
-    return decode(data)
 
 
 def read_separated(text: str, fields: Fields) -> Table | None:
@@ -105,31 +95,6 @@ def read_separated(text: str, fields: Fields) -> Table | None:
                     )
                 )
     return _to_table(rows, fields)
-
-
-def split_rows(text: str, separator: str) -> Iterator[Row]:
-    """Split like CSV, but keep the marks of a quotation that opens a cell, which csv drops."""
-    rest = rf"[^{separator}\n]*+"
-    cell = re.compile(
-        rf' *+(?:"(?P<quoted>(?:[^"]++|"")*+)" *+|(?P<typed>(?:"[^"\n]*+"|(?!")){rest}))'
-        rf"(?P<end>{separator}|\n|\Z)"
-    )
-    number, position, cells = 1, 0, list[str]()
-    while position < len(text) or cells:
-        if not (match := cell.match(text, position)):
-            raise UsageError(
-                phrase(
-                    "Row {number} opens a double quote and never closes it. Mend the row, or save "
-                    "the file as .xlsx.",
-                    number=number,
-                )
-            )
-        is_quoted = match["quoted"] is not None
-        cells.append(match["quoted"].replace('""', '"') if is_quoted else match["typed"])
-        position = match.end()
-        if match["end"] != separator:
-            yield number, cells
-            number, cells = number + 1, []
 
 
 def clean_cell(cell: str) -> str:

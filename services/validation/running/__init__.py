@@ -16,11 +16,13 @@ from services.records import Notice
 from services.runtime import Runtime
 from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import ANSWERS, BACKGROUND
-from services.validation.asking import Asker, HaltedError, Scored
-from services.validation.outages import OutageError, Outages
 from services.validation.records import QuestionSet, RunState, Setup, Spend
+from services.validation.running.asking import Asker, HaltedError, Scored
+from services.validation.running.estimates import Estimate as Estimate
+from services.validation.running.estimates import estimate, estimate_judging
+from services.validation.running.outages import OutageError, Outages
 from services.validation.scoring import NO_SEARCH, needs_judge
-from services.validation.setup import Estimate, choose_judge, estimate, estimate_judging
+from services.validation.setup import choose_judge
 from services.validation.store import Place, Store
 
 ANSWERS_AT_ONCE = 3  # few enough to leave a live demo its share of every service
@@ -207,7 +209,6 @@ class _Runner:
             return Spend(
                 spent_usd=max((s.spent_usd for s in self._dearest.values()), default=0), calls=1
             )
-        typical: Estimate
         if task.is_judging:
             typical = estimate_judging(settings, setup, 1)
         else:

@@ -12,12 +12,12 @@ from services.records import now
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.text import fold
-from services.validation import calibration, conclusions, records
-from services.validation.findings import Findings
-from services.validation.grid import CHANGES, build_grid, find_earlier
+from services.validation import conclusions, records
+from services.validation.findings import Findings, calibration
+from services.validation.findings.grid import CHANGES, build_grid, find_earlier
+from services.validation.findings.statistics import MIN_EVIDENCE, Statistic
 from services.validation.records import Result
 from services.validation.running import ANSWERS_AT_ONCE
-from services.validation.statistics import MIN_EVIDENCE, Statistic
 from services.validation.store import Store
 
 # What the editor may write, so that the first page stays one page.

@@ -7,9 +7,8 @@ from typing import Literal
 from services.locales import Phrase, joined, phrase
 from services.storage import Database
 from services.text import fold
-from services.validation import calibration
-from services.validation.calibration import Scores
-from services.validation.findings import Comparison, Findings, Standing, find
+from services.validation.findings import Comparison, Findings, Standing, calibration, find
+from services.validation.findings.calibration import Scores
 from services.validation.records import Question, Result
 
 Change = Literal["worse", "better", "missed", "same"]

@@ -1,0 +1,110 @@
+"""What a run will roughly cost, before it starts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from services.llm.endpoints import price_call
+from services.locales import Phrase, listed, phrase, sentences
+from services.reading.budget import default_budget_chars
+from services.retrieval.providers import search_price
+from services.settings import Settings
+from services.spending.money import format_cost
+from services.validation.records import Setup, Variant
+
+# What one answer usually takes: model calls, times the source text is sent, tokens out, searches.
+_TYPICAL = {
+    "off": (1, 0, 200, 0),
+    "box": (1, 0.5, 250, 1),
+    "fast": (2, 1, 300, 1.5),
+    "agent": (3, 3, 450, 2.5),
+    "research": (10, 12, 3000, 8),
+}
+_PROMPT_TOKENS, _CHARS_PER_TOKEN = 400, 2.5  # between English and Chinese
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A rough figure. Its default caps leave room for twice as much."""
+
+    cost_usd: float  # without the calls whose price is unknown
+    calls: int
+    unpriced: tuple[str, ...]  # the models and providers without a price
+
+    @property
+    def cap_usd(self) -> float:
+        return max(1, math.ceil(2 * self.cost_usd))
+
+    @property
+    def max_calls(self) -> int:
+        return 2 * self.calls + 20
+
+    def describe(self, settings: Settings) -> Phrase:
+        cost = format_cost(self.cost_usd, settings)
+        if not self.unpriced:
+            return phrase("about {calls:,} calls and {cost}.", calls=self.calls, cost=cost)
+        unknown = phrase(
+            "about {calls:,} calls. The price of {names} is unknown, so the cap counts calls.",
+            calls=self.calls,
+            names=listed(*self.unpriced),
+        )
+        rest = phrase("The rest costs about {cost}.", cost=cost)
+        return sentences(unknown, rest) if self.cost_usd else unknown
+
+
+def estimate(settings: Settings, setup: Setup, questions: int) -> Estimate:
+    """Estimate a run from typical sizes and the prices in force, as if every answer were judged."""
+    items: list[_Item] = []
+    for variant in setup.variants:
+        calls, contexts, tokens_out, searches = _TYPICAL.get(variant.mode, _TYPICAL["agent"])
+        if variant.mode == "dify":
+            items.append(_Item("Dify", 1, None))
+        if variant.model:
+            items.append(_model_item(settings, setup, variant.model, calls, contexts, tokens_out))
+        if variant.providers and not setup.hold_search:
+            items.append(_search_item(settings, variant, searches if variant.model else 1))
+        items += _judge_items(settings, setup)
+    if setup.hold_search:
+        searcher = next(variant for variant in setup.variants if variant.providers)
+        items.append(_search_item(settings, searcher, _TYPICAL["fast"][3]))
+        if searcher.small_model:
+            items.append(_model_item(settings, setup, searcher.small_model, 1, 0, 50))
+    return _add_up(items, questions)
+
+
+def estimate_judging(settings: Settings, setup: Setup, answers: int) -> Estimate:
+    return _add_up(_judge_items(settings, setup), answers)
+
+
+class _Item(NamedTuple):
+    """What one model or provider takes for one question."""
+
+    name: str
+    calls: float
+    cost_usd: float | None
+
+
+def _model_item(
+    settings: Settings, setup: Setup, model: str, calls: int, contexts: float, tokens_out: int
+) -> _Item:
+    context_tokens = (setup.context_chars or default_budget_chars([])) / _CHARS_PER_TOKEN
+    tokens_in = round(calls * _PROMPT_TOKENS + contexts * context_tokens)
+    return _Item(model, calls, price_call(settings, model, tokens_in, tokens_out))
+
+
+def _search_item(settings: Settings, variant: Variant, searches: float) -> _Item:
+    price = search_price(variant.providers[0], settings)
+    return _Item(variant.providers[0], searches, price and price * searches)
+
+
+def _judge_items(settings: Settings, setup: Setup) -> list[_Item]:
+    return [_model_item(settings, setup, setup.judge, 1, 0.25, 60)] if setup.judge else []
+
+
+def _add_up(items: Sequence[_Item], times: int) -> Estimate:
+    return Estimate(
+        cost_usd=times * sum(item.cost_usd or 0 for item in items),
+        calls=math.ceil(times * sum(item.calls for item in items)),
+        unpriced=tuple(dict.fromkeys(item.name for item in items if item.cost_usd is None)),
+    )
