@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 from collections.abc import AsyncIterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import streamlit as st
@@ -50,11 +49,7 @@ def main() -> None:
     with reporting_errors():
         identify_visitor()
         forget_earlier_person()
-        pages = {
-            row[0]: make_page(*row)
-            for row in VISITOR_PAGES + EDITOR_PAGES
-            if find_spec(f"pages.{row[0]}")
-        }
+        pages = {row[0]: make_page(*row) for row in VISITOR_PAGES + EDITOR_PAGES}
         st.session_state["pages"] = pages
         page = st.navigation(list(pages.values()), position="top")
         with st.sidebar:
