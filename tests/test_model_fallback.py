@@ -7,7 +7,7 @@ import pytest
 from services.answering.run import get_answer
 from services.chat.labels import answer_labels
 from services.errors import UsageError
-from services.llm.endpoints import known_models
+from services.llm.endpoints import PRESETS, Preset, known_models
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
@@ -15,6 +15,7 @@ from services.threads.pools import BACKGROUND
 from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.model import FakeModel, Say
 from tests.fakes.server import HANG, Response, wait_until
+from tests.test_context_size import ENGLISH, long_pages
 
 DOWN = Response({"error": {"message": "down"}}, 503)
 
@@ -153,6 +154,43 @@ def test_a_model_that_proves_only_slow_is_given_longer_from_then_on(runtime, mod
 def test_when_both_fail_the_first_models_cause_is_told(runtime, model, second):
     model.reply, second.reply = Response({}, 401), Response({}, 402)
     assert start(runtime).result(20).notices[-1].code == "model_key"
+
+
+def test_the_fallback_answers_for_a_model_that_breaks_off_while_thinking(runtime, model):
+    model.reply = Say([{"reasoning_content": "Hm."}], finish_reason=None)
+    answer = start(runtime).result(20)
+    assert (answer.answer, answer.model) == ("From the second.", "spare@second")
+
+
+@pytest.mark.parametrize("fault", [DOWN, Response({}, 401)])
+def test_a_fallback_with_a_narrow_window_is_given_less(
+    model, second, tavily, env, monkeypatch, ask, fault
+):
+    monkeypatch.setitem(PRESETS, "Ollama", Preset(second.base_url, "qwen3:8b", {}))
+    env(FOOTNOTE_FALLBACK_MODEL="spare@second")
+    tavily.hits, model.reply = long_pages(ENGLISH), fault
+    answer = ask()
+    assert (answer.answer, answer.status) == ("From the second.", "complete")
+    assert all(s.content in second.writes[-1]["messages"][-1]["content"] for s in answer.sources)
+
+
+def test_a_spent_budget_is_not_blamed_on_the_model_that_failed_earlier(runtime, model, env):
+    model.reply = Response({}, 401)
+    start(runtime).result(20)
+    env(FOOTNOTE_DAILY_MODEL_CALLS=0)
+    assert start(Runtime(load_settings(), runtime)).result(20).notices[-1].code == "cap"
+
+
+def test_a_probe_that_was_stopped_leaves_the_next_answer_to_probe(runtime, model, second, clock):
+    model.reply, second.reply = [Response({}, 401), HANG, "Back."], ["From the second.", HANG]
+    start(runtime).result(20)
+    clock.advance(61)
+    ctx = runtime.context("cli")
+    BACKGROUND.submit(get_answer, "How long?", "off", ctx)
+    wait_until(lambda: len(model.requests) == len(second.requests) == 2)
+    ctx.stop.set()
+    wait_for_pools("MODES")
+    assert start(runtime).result(20).answer == "Back."
 
 
 def test_a_validation_run_is_never_answered_by_the_fallback(runtime, model, second):

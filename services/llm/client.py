@@ -51,9 +51,13 @@ class ModelClient:
             return Completion()
         race = _Race(self, call, calls, stop, max_tokens or REPLY_TOKENS, silence_s)
         try:
-            if not (winner := race.run()):
-                return Completion()
-            return (yield from winner.read(stop, silence_s or self.wallet.settings.model_timeout_s))
+            race.start()
+            while winner := race.find_winner():
+                try:
+                    return (yield from winner.read(stop, race.longest_wait_s))
+                except FootnoteError as error:
+                    race.disqualify(winner, error)
+            return Completion()
         finally:
             race.end()
 
@@ -71,34 +75,55 @@ class _Race:
     _listed: dict[Attempt, ModelCall] = field(default_factory=dict)  # as each stands in `calls`
     _running: list[Attempt] = field(default_factory=list)
     _faults: list[FootnoteError] = field(default_factory=list)
-    _probe: Attempt | None = None
+    _first: Attempt | None = None  # the named model's
+    _holds_probe: bool = False  # `_first` is the breaker's probe, and is not yet settled
     _winner: Attempt | None = None
 
     def __post_init__(self) -> None:
         self._settings, self._state = self.client.wallet.settings, self.client.state
         fallback = self._settings.fallback_model if self.client.is_live else ""
-        self._fallback = fallback and find_endpoint(self._settings, fallback).full_name
-        if self._fallback == self.call.model:
-            self._fallback = ""
+        fallback = fallback and find_endpoint(self._settings, fallback).full_name
+        self._fallback = "" if fallback == self.call.model else fallback
+        self._is_fallback_ready = bool(self._fallback)  # there is one, and it is yet to be asked
+        self._breaker = health.model_breaker(self.call.model, self._settings, self._state)
+        self.longest_wait_s = self.silence_s or self._settings.model_timeout_s
 
-    def run(self) -> Attempt | None:
-        """Return the winner, or None if stopped. Raises the first fault if no model is left."""
-        self._start_first()
+    def start(self) -> None:
+        """Ask the named model, unless its breaker says that this would be in vain."""
+        if self.client.is_live and (self._fallback or self.silence_s):
+            try:
+                self._holds_probe = self._breaker.enter(may_probe=True)
+            except FootnoteError as error:
+                # Alone, a model is spared only the calls that would wait for it in vain.
+                if self._fallback or error.code == "model_timeout":
+                    self._faults.append(error)
+                    return
+        self._first = self._ask(self.call, may_retry=not self._fallback)
+
+    def find_winner(self) -> Attempt | None:
+        """Return the winner, or None if stopped. Raises the cause if no model is left."""
         while not (self._winner or self.stop.is_set()):
             left_s = self._left_s()
             if left_s > 0:
                 self._collect(left_s)
-            elif self._fallback:
-                self._start_fallback()
+            elif self._is_fallback_ready:
+                self._ask_fallback()
             else:
-                self._faults.append(
-                    fault("model_timeout", find_endpoint(self._settings, self.call.model))
-                )
+                cause = self._cause()
                 self._give_up_on_the_rest()
-                raise self._faults[0]
+                raise cause
         if self._winner:
             self._give_up_on_the_rest()
         return self._winner
+
+    def disqualify(self, winner: Attempt, error: FootnoteError) -> None:
+        """Turn to the fallback when the named model began, and then failed before any word."""
+        if winner is not self._first or not self._fallback or error.code in _CALLERS_FAULTS:
+            raise error
+        self._breaker.record(error)
+        winner.stop.set()
+        winner.call = winner.call.replace(has_replied=False)
+        self._faults, self._winner, self._is_fallback_ready = [error], None, True
 
     def end(self) -> None:
         """Close what is still open, and bring the records up to date."""
@@ -107,29 +132,35 @@ class _Race:
                 attempt.stop.set()
         for attempt in self._listed:
             self._list(attempt)
+        if self._holds_probe:  # stopped, or never sent: the next call may probe
+            self._breaker.release_probe()
 
-    def _start_first(self) -> None:
-        breaker = health.model_breaker(self.call.model, self._settings, self._state)
-        is_probe = False
-        if self.client.is_live and (self._fallback or self.silence_s):
-            try:
-                is_probe = breaker.enter(may_probe=True)
-            except FootnoteError as error:
-                # Alone, a model is spared only the calls that would wait for it in vain.
-                if self._fallback or error.code == "model_timeout":
-                    self._faults.append(error)
-                    return
-        attempt = self._start(self.call, may_retry=not self._fallback)
-        self._probe = attempt if is_probe else None
-
-    def _start_fallback(self) -> None:
-        model, self._fallback = self._fallback, ""
+    def _ask_fallback(self) -> None:
+        self._is_fallback_ready = False
         try:
-            self._start(self.call.replace(model=model), may_retry=True)
+            self._ask(self.call.replace(model=self._fallback), may_retry=True)
         except FootnoteError as error:
-            self._faults.append(error)
+            self._note_fault(error, is_fallback=True)
 
-    def _start(self, call: ModelCall, *, may_retry: bool) -> Attempt:
+    def _note_fault(self, error: FootnoteError, *, is_fallback: bool) -> None:
+        """Keep a fault for later, or raise it if the caller can mend it."""
+        # A fallback without tools is no reason to stop waiting for a model that has them.
+        if error.code not in _CALLERS_FAULTS or (
+            is_fallback and self._running and error.code != "too_long"
+        ):
+            self._faults.insert(len(self._faults) if is_fallback else 0, error)
+            return
+        if is_fallback:  # so that the shorter request does not wait for the silent model again
+            self._give_up_on_the_rest()
+        raise error
+
+    def _cause(self) -> FootnoteError:
+        """Return why nobody answers: the day's limit, or else what ails the named model."""
+        if self._first and self._first in self._running:
+            return fault("model_timeout", self._first.endpoint)
+        return next((error for error in self._faults if error.code == "cap"), self._faults[0])
+
+    def _ask(self, call: ModelCall, *, may_retry: bool) -> Attempt:
         settings, max_tokens = self._settings, self.max_tokens
         if not (settings.has_main_endpoint or settings.endpoint_of(call.model)):
             raise UsageError(
@@ -156,11 +187,11 @@ class _Race:
         if not self._running:
             return 0
         attempt = self._running[-1]
-        if attempt is self._probe and self._fallback:  # no visitor waits for a probe
+        if self._holds_probe and self._is_fallback_ready:  # no visitor waits for a probe
             return 0
-        limit_s = self.silence_s or self._settings.model_timeout_s
-        is_first = attempt.call.model == self.call.model
-        if self.client.is_live and is_first and (self._fallback or self.silence_s):
+        limit_s = self.longest_wait_s
+        has_another_way = self._is_fallback_ready or self.silence_s
+        if self.client.is_live and attempt is self._first and has_another_way:
             limit_s = min(limit_s, health.patience_s(attempt, self._settings, self._state))
         return attempt.started_at + limit_s - self._state.clock.monotonic()
 
@@ -174,16 +205,14 @@ class _Race:
                 attempt.opening.result()
             except FootnoteError as error:
                 attempt.stop.set()
-                if error.code in _CALLERS_FAULTS:
-                    raise
-                self._faults.append(error)
+                self._note_fault(error, is_fallback=attempt is not self._first)
             else:
                 self._crown(attempt)
                 return
 
     def _crown(self, attempt: Attempt) -> None:
         self._winner = attempt
-        if attempt.call.model != self.call.model:
+        if attempt is not self._first:
             words = phrase(
                 "The fallback model {model} stood in, because {first} failed or stayed silent."
             )
@@ -196,7 +225,7 @@ class _Race:
 
     def _give_up_on_the_rest(self) -> None:
         for attempt in self._running:
-            if self.client.is_live and attempt.call.model == self.call.model:
+            if self.client.is_live and attempt is self._first:
                 self._note(attempt)
                 LATECOMERS.start(health.watch_latecomer, attempt, self._settings, self._state)
             else:
@@ -204,8 +233,11 @@ class _Race:
         self._running.clear()
 
     def _note(self, attempt: Attempt) -> None:
+        is_probe = self._holds_probe and attempt is self._first
         if self.client.is_live:
-            health.note_opening(attempt, self._settings, self._state, probe=attempt is self._probe)
+            health.note_opening(attempt, self._settings, self._state, probe=is_probe)
+        if is_probe:
+            self._holds_probe = False
 
     def _list(self, attempt: Attempt) -> None:
         place = next(i for i, call in enumerate(self.calls) if call is self._listed[attempt])

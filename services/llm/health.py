@@ -27,9 +27,8 @@ def model_breaker(model: str, settings: Settings, state: State) -> Breaker:
 
 def patience_s(attempt: Attempt, settings: Settings, state: State) -> float:
     """A model that thinks in silence, or a slow local one, gets twice what it last took."""
-    if (
-        attempt.endpoint.is_ollama
-    ):  # it may be loading the model, and refuses at once when it is off
+    # Ollama may be loading the model, and refuses at once when it is off.
+    if attempt.endpoint.is_ollama:
         return settings.model_timeout_s
     usual_s = _PATIENCE_ONCE_BEGUN_S if attempt.has_begun else _PATIENCE_S
     if state.get(_silence_key(attempt)):  # another of this endpoint's models has just been silent

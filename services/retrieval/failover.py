@@ -83,9 +83,9 @@ class Failover:
                 lane = _Lane(self._waiting.pop(0), self.clock.monotonic())
                 self._running[LANES.submit(self._ask, lane)] = lane
             done = self.stop.wait_for(self._running, self._next_start_s())
-            for future in (
-                () if self.stop.is_set() else done
-            ):  # being stopped is no provider's fault
+            if self.stop.is_set():  # being stopped is no provider's fault
+                break
+            for future in done:
                 lane = self._running.pop(future)
                 if not (found := self._settle(lane, future)):
                     continue

@@ -63,4 +63,7 @@ class Breaker:
                 self._state.put(self._open, saved, self._settings.breaker_wait_s + _MEMORY_S)
                 log.info("The breaker of %s is open: %s", self._name, fault.code)
         if probe:
-            self._state.delete(self._probe)
+            self.release_probe()
+
+    def release_probe(self) -> None:
+        self._state.delete(self._probe)
