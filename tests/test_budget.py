@@ -58,10 +58,10 @@ def test_a_refused_call_is_not_counted(priced):
 
 
 def test_a_call_without_usage_counts_with_its_estimate(priced):
-    priced.reply = Say(["Whole."], usage=None)
+    priced.reply = Say(["abc" * 3000], usage=None)
     answer(runtime := Runtime(load_settings()))
     assert (spent(runtime).unpriced_calls, spent(runtime).cost_usd) == (1, 0)
-    assert spent(runtime).counted_usd > 0.05
+    assert spent(runtime).counted_usd == pytest.approx(0.3, rel=0.1)  # 3,000 tokens, and a prompt
 
 
 @pytest.mark.parametrize("caller", ["visitor:ann", "key:bot", "cli"])
@@ -76,11 +76,14 @@ def test_a_spent_budget_stops_every_paid_call(priced, tavily, env, caller, mode)
 
 
 def test_the_budget_is_never_passed(priced, env):
-    env(FOOTNOTE_DAILY_BUDGET=0.1)
+    env(FOOTNOTE_DAILY_BUDGET=1)
+    priced.reply = Say(
+        ["As long as may be."], usage={"prompt_tokens": 100, "completion_tokens": 4000}
+    )
     runtime = Runtime(load_settings())
-    statuses = [answer(runtime, "cli").status for _ in range(10)]
-    assert statuses == ["complete"] * 4 + ["failed"] * 6
-    assert spent(runtime).cost_usd == pytest.approx(0.048)
+    statuses = [answer(runtime, "cli").status for _ in range(4)]
+    assert statuses == ["complete"] * 2 + ["failed"] * 2
+    assert spent(runtime).cost_usd == pytest.approx(0.82)
 
 
 def test_the_ceiling_holds_in_a_burst_where_prices_are_unknown(model, env):

@@ -12,7 +12,7 @@ from services.llm.endpoints import find_endpoint, price_call
 from services.llm.parameters import Parameters
 from services.llm.reasoning import ReasoningFilter
 from services.llm.refusals import explain_error, fault
-from services.llm.tokens import request_tokens
+from services.llm.tokens import estimate_tokens, request_tokens
 from services.records import ModelCall, Text
 from services.retrieval.limits.state import State
 from services.spending.budget import Wallet
@@ -24,13 +24,13 @@ _RETRY_WAIT_S = 0.5
 _LONGEST_RETRY_WAIT_S = 3
 _PASSING = ("rate_limited", "model_failed", "model_unreachable")
 _RELEASE_S = 0.05
-_USUAL_REPLY_TOKENS = 500
 
 
 class Attempt:
     """Starts at once. `opening` is done when the model shows that it is at work, or has failed.
 
-    `call` is always the record as it stands. Setting `stop` closes the connection.
+    `call` is always the record as it stands. Setting `stop` closes the connection, and
+    settles the payment.
     """
 
     def __init__(
@@ -39,30 +39,30 @@ class Attempt:
         self.call, self._settings, self._may_retry = call, wallet.settings, may_retry
         self.endpoint = find_endpoint(self._settings, call.model)
         self._parameters = Parameters(self.endpoint, max_tokens, state)
-        tokens = request_tokens(call), min(max_tokens, _USUAL_REPLY_TOKENS)
-        self._payment = wallet.pay(
-            "model", call.model, price_call(self._settings, call.model, *tokens)
-        )
+        self._reply, self._reply_text = Completion(), ""
+        # The longest reply is set aside, so that no reply can pass the budget.
+        self._payment = wallet.pay("model", call.model, self._estimate_usd(max_tokens))
         self.has_begun = False  # the endpoint has taken the request
         self.started_at = state.clock.monotonic()
         self.stop = Stop(None, self._settings.model_timeout_s, state.clock)
+        self.stop.on_set(self._settle)
         self.opening = MODEL_CALLS.submit(self._open)
 
     def read(self, stop: Stop, silence_s: float) -> Generator[Text, None, Completion]:
         """Yield the text and return the reply. A stream that breaks returns what it had."""
-        reply, visible = Completion(), ReasoningFilter()
+        reply, visible = self._reply, ReasoningFilter()
         try:
             for chunk in relay(MODEL_CALLS, [self._chunks], stop, silence_s):
                 if (chunk.get("usage") or {}).get("prompt_tokens") is not None:
                     self._note_usage(chunk["usage"])
-                yield from visible.feed(reply.add(chunk))
+                text = reply.add(chunk)
+                self._reply_text += text
+                yield from visible.feed(text)
             if not stop.is_set():
                 stop.wait_for([MODEL_CALLS.submit(self._stream.release)], _RELEASE_S)
         except Exception as error:  # also a chunk of a shape that no endpoint should send
             if not visible.text:
                 raise self._explain(error) from None
-        finally:
-            self._payment.settle(self.call.cost_usd)
         yield from visible.feed("", is_last=True)
         reply.text, reply.reasoning = visible.text, well_formed(reply.reasoning)
         for tool_call in reply.tool_calls:
@@ -147,6 +147,18 @@ class Attempt:
         self.call = self.call.replace(
             input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=cost_usd
         )
+
+    def _settle(self) -> None:
+        """Enter the cost. Where it is unknown, the budget counts what was sent and what arrived."""
+        if self.call.cost_usd is None:
+            arguments = (tool_call.arguments for tool_call in self._reply.tool_calls)
+            arrived = "".join([self._reply_text, self._reply.reasoning, *arguments])
+            self._payment.estimate(self._estimate_usd(estimate_tokens(arrived)))
+        elif not self._payment.is_cancelled:
+            self._payment.settle(self.call.cost_usd)
+
+    def _estimate_usd(self, reply_tokens: int) -> float | None:
+        return price_call(self._settings, self.call.model, request_tokens(self.call), reply_tokens)
 
     def _explain(self, error: Exception) -> FootnoteError:
         return explain_error(error, self.endpoint, self._settings)

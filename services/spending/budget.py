@@ -1,5 +1,6 @@
 """The day's limits. A paid call is entered in the ledger before it is made, or is not made."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -160,6 +161,7 @@ class Payment:
 
     def __init__(self, wallet: Wallet, entry: Entry) -> None:
         self._wallet, self._entry = wallet, entry
+        self._lock = threading.Lock()
 
     @property
     def cost_usd(self) -> float | None:
@@ -175,14 +177,20 @@ class Payment:
         else:
             self._change(calls=1, unpriced_calls=0, cost_usd=cost_usd, held_usd=0)
 
+    def estimate(self, estimate_usd: float | None) -> None:
+        """Replace what was set aside for a call that has ended at an unknown cost."""
+        if not self.is_cancelled:
+            self._change(calls=1, unpriced_calls=1, cost_usd=0, held_usd=estimate_usd or 0)
+
     def cancel(self) -> None:
         """Take the call out again: it was refused, or never sent."""
         self._change(calls=0, unpriced_calls=0, cost_usd=0, held_usd=0)
 
     def _change(self, **amounts: Any) -> None:
-        earlier, self._entry = self._entry, self._entry._replace(**amounts)
-        if self._entry != earlier:
-            change = {name: amount - getattr(earlier, name) for name, amount in amounts.items()}
+        with self._lock:  # a refusal and a Stop may come at the same moment
+            earlier, self._entry = self._entry, self._entry._replace(**amounts)
+        change = {name: amount - getattr(earlier, name) for name, amount in amounts.items()}
+        if any(change.values()):
             self._wallet.correct(earlier._replace(**change))
 
 
