@@ -98,11 +98,35 @@ def test_a_formula_of_several_lines_keeps_its_brackets():
         "| $8 [1] | 9$ [2] |",
         "It is $x^2$ [1], or $y$[2].",
         "票价上涨[1]，由Python[2]计算。",
+        "Fares rose[1] in March, and people read reviews[2] before they go.",
+        "A good source is [1], and so is the [2] study.",
+        "It opened in 2019[1][2].",
+        "它由python[1]写成，用户增长[2]，很快。",
     ],
 )
 def test_citations_as_answers_have_always_stored_them_keep_their_links(text):
     assert_becomes(text, text)
     assert linked(text) == ["[1]", "[2]"]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Fares rose[1, 2] in March.", "Fares rose[1][2] in March."),
+        ("They differ in size [1, 2].", "They differ in size [1][2]."),
+    ],
+)
+def test_a_list_of_sources_after_an_ordinary_word_cites_them(written, shown):
+    assert_becomes(written, shown)
+    assert linked(shown) == ["[1]", "[2]"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Then data[7] holds it [1].", "The first result is [7] here [1]."]
+)
+def test_a_number_that_is_no_source_stays_where_it_may_be_a_fact(text):
+    assert_becomes(text, text)
+    assert linked(text) == ["[1]"]
 
 
 def test_a_page_loses_its_own_footnote_marks_and_keeps_its_facts():

@@ -18,11 +18,12 @@ _VARIABLE = (
     r"|(?!mac)[a-z]{2,}[A-Z][a-z]+|[A-Za-z]+(?=\[0\]|\[\d+\](?: ?=| [+*/] |\.[a-z]+\()))"
     rf"(?:{_ONE})+"
 )
-# "Use items[5] next". A word's citation comes at the end of its clause.
+_CLAUSE_GOES_ON = r"(?= ?[\u4e00-\u9fff]| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+# "calix[4]arene", "Read stations[12] first" and "使用 data[2] 取值". But "rose[1] in March" cites.
 _INDEXED_IN_MID_CLAUSE = (
-    rf"(?<!\d )[a-z]+(?:{_ONE})+"
-    r"(?=(?!http|www)[a-z]| ?[\u4e00-\u9fff]"
-    r"| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+    rf"[a-z]+(?:{_ONE})+(?=(?!http|www)[a-z])"
+    rf"|(?:(?:Use|Return|Print|Access|Read|Set) [a-z]+s|(?:(?<=使用)|(?<=使用 ))[a-z]+)"
+    rf"(?:{_ONE})+{_CLAUSE_GOES_ON}"
 )
 _COLLECTION = r"(?:items|list|array|values|rows?|cols?|matrix|buffer|stack|queue|parts|tokens)"
 _INDEXED_COLLECTION = (
@@ -51,11 +52,13 @@ _NUMBERED_PART_IN_SIGNS = (
 )
 
 # "The answer is [42]" and "it returns [5]". But "how big it is [1]" and "high returns [1]" cite.
+# No answer has 40 sources.
 _VALUE = (
-    r"(?:(?<![a-z] it )is|equals|becomes|the"
+    r"(?:(?:is|the)(?= \**\[(?:0|[4-9]\d|\d{3,})\])|equals|becomes"
     rf"|(?:(?:[Ii]t|which|function) |(?<![\w%*] ))(?:returns|prints|outputs)) \**{_ONE}(?![\[:])"
 )
 _VALUES = (
+    r"(?<!\bin )(?<!\ball )(?<!\bwide )(?<!\btheir )(?<!\bthey )"  # "differ in size [1, 2]" cites
     r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
     r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
     rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
@@ -71,6 +74,11 @@ _VALUES_IN_SIGNS = (
 NOT_A_CITATION_AT_BRACKET = (
     rf"\[{_SEVERAL}(?:, ?{_SEVERAL})+\]"
     rf"|{_SEVERAL}(?= {_ONE}| ?(?:%|°|(?:[mk]?[gm]|cm|ml|hours|days|weeks|months|years)\b))"
+)
+# After these, a source's number cites it, and another number may be a fact: "data[7] holds it".
+IN_DOUBT = (
+    rf"(?:(?<!\d ){_WORD_START}[a-z]+(?=(?:{_ONE})+{_CLAUSE_GOES_ON})"
+    rf"|(?<![a-z] it )\b(?:is|the) \**)(?={_ONE})"
 )
 NOT_A_CITATION = (
     rf"{FORMULA}|{_WORD_START}(?=[A-Za-z=\\])(?:{_INDEXED_COLLECTION}|{_VARIABLE}"

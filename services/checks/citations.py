@@ -6,7 +6,7 @@ Only the standard library is used here, because the Dify workflows embed this fi
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from services.checks.brackets import NOT_A_CITATION, NOT_A_CITATION_AT_BRACKET
+from services.checks.brackets import IN_DOUBT, NOT_A_CITATION, NOT_A_CITATION_AT_BRACKET
 
 CODE = re.compile(
     r"^[ \t>]*(?:[-*+] +|\d+\. +)?(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})"
@@ -42,6 +42,8 @@ _NOT_A_NUMBER = re.compile(rf"{_TARGET}|(?::\d+)?†[^\]】］〕]*|{_PLACE_IN_S
 _RANGE = re.compile(r"(\d+)(?: ?[-–—~] ?\D{0,12}?(\d+))?")
 _BARE_LIST = re.compile(r"[^\w^#]+\d+(?:[^\w^#]+\d+)+\W+")
 _ENDS_CLAUSE = re.compile(r"\** ?(?:[.,;!?|。，；！？\r\n]|\Z)")
+_IN_DOUBT = re.compile(IN_DOUBT)
+_LEAD_CHARS = 40
 _MAX_OVERSHOOT = 10  # how far past the last source an invented number is taken to lie
 _JOINS_WORDS = re.compile(r"[^\s.,;:!?)\]*。，；：！？）]")
 
@@ -72,6 +74,8 @@ def check_citations(text: str, valid: Collection[int], *, before: str = "") -> s
         is_in_lead = match.start() < len(lead) and match.string.startswith(lead)
         if is_in_lead or not match["marks"]:
             return match[0]
+        if valid and _may_be_a_fact(match, valid):
+            return match[0]
         ends_clause = bool(_ENDS_CLAUSE.match(match.string, match.end()))
         kept = _rewrite_marks(match["marks"], valid, ends_clause)
         keeps_space = kept or _JOINS_WORDS.match(match.string, match.end())
@@ -82,6 +86,15 @@ def check_citations(text: str, valid: Collection[int], *, before: str = "") -> s
     while (checked := outside_code(text, lambda prose: _ANY_FORM.sub(rewrite, prose))) != text:
         text = checked
     return text[len(lead) :]
+
+
+def _may_be_a_fact(match: re.Match[str], valid: Collection[int]) -> bool:
+    """Tell whether a bracket names no source, and stands where an index or a value could."""
+    if any(int(number) in valid for number in re.findall(r"\d+", match["marks"])):
+        return False
+    start = match.start("marks")
+    leads = _IN_DOUBT.finditer(match.string, max(0, start - _LEAD_CHARS), match.end() + _LEAD_CHARS)
+    return any(lead.end() == start for lead in leads)
 
 
 def _rewrite_marks(marks: str, valid: Collection[int], ends_clause: bool) -> str:
