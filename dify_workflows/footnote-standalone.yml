@@ -316,6 +316,12 @@ workflow:
           )
 
 
+          _HAS_HOST = re.compile(r"https?://[\w\[]|www\.[\w-]+\.\w", re.IGNORECASE)
+
+
+          _SITE_NAME = re.compile(r"www\.[\w.-]+", re.IGNORECASE)
+
+
           def _trim(url: str) -> str:
               """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
               url = url.rstrip(".,;:!?'*]")
@@ -324,10 +330,14 @@ workflow:
 
 
           def _drop_link(link: re.Match[str]) -> str:
-              return f" {link[0].removeprefix(_trim(link[0]))}"
+              url = _trim(link[0])
+              if _SITE_NAME.fullmatch(url) or not _HAS_HOST.match(url):
+                  return link[0]
+              return f" {link[0].removeprefix(url)}"
 
 
           def without_links(text: str) -> str:
+              """Return the words to search for. A bare name, as in "Who owns www.a.example?", is one."""
               return " ".join(_LINK.sub(_drop_link, text).split())
 
 
@@ -352,8 +362,8 @@ workflow:
 
           def find_links(text: str) -> list[str]:
               """Return what is plainly a link: it starts with http://, https:// or www."""
-              links = (with_scheme(_trim(link)) for link in _LINK.findall(text))
-              return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+              links = map(_trim, _LINK.findall(text))
+              return list(dict.fromkeys(with_scheme(link) for link in links if _HAS_HOST.match(link)))
 
 
           def plan_as_typed(question: str) -> 'Plan':
@@ -2134,6 +2144,12 @@ workflow:
           )
 
 
+          _HAS_HOST = re.compile(r"https?://[\w\[]|www\.[\w-]+\.\w", re.IGNORECASE)
+
+
+          _SITE_NAME = re.compile(r"www\.[\w.-]+", re.IGNORECASE)
+
+
           def _trim(url: str) -> str:
               """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
               url = url.rstrip(".,;:!?'*]")
@@ -2142,10 +2158,14 @@ workflow:
 
 
           def _drop_link(link: re.Match[str]) -> str:
-              return f" {link[0].removeprefix(_trim(link[0]))}"
+              url = _trim(link[0])
+              if _SITE_NAME.fullmatch(url) or not _HAS_HOST.match(url):
+                  return link[0]
+              return f" {link[0].removeprefix(url)}"
 
 
           def without_links(text: str) -> str:
+              """Return the words to search for. A bare name, as in "Who owns www.a.example?", is one."""
               return " ".join(_LINK_addresses.sub(_drop_link, text).split())
 
 
@@ -2821,11 +2841,14 @@ workflow:
           )
 
 
-          # "Use items[5] next". A word's citation comes at the end of its clause.
+          _CLAUSE_GOES_ON = r"(?= ?[\u4e00-\u9fff]| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+
+
+          # "calix[4]arene", "Read stations[12] first" and "使用 data[2] 取值". But "rose[1] in March" cites.
           _INDEXED_IN_MID_CLAUSE = (
-              rf"(?<!\d )[a-z]+(?:{_ONE})+"
-              r"(?=(?!http|www)[a-z]| ?[\u4e00-\u9fff]"
-              r"| (?!(?:and|or|but|while|whereas|although|because)\b)[a-z])"
+              rf"[a-z]+(?:{_ONE})+(?=(?!http|www)[a-z])"
+              rf"|(?:(?:Use|Return|Print|Access|Read|Set) [a-z]+s|(?:(?<=使用)|(?<=使用 ))[a-z]+)"
+              rf"(?:{_ONE})+{_CLAUSE_GOES_ON}"
           )
 
 
@@ -2861,13 +2884,15 @@ workflow:
 
 
           # "The answer is [42]" and "it returns [5]". But "how big it is [1]" and "high returns [1]" cite.
+          # No answer has 40 sources.
           _VALUE = (
-              r"(?:(?<![a-z] it )is|equals|becomes|the"
+              r"(?:(?:is|the)(?= \**\[(?:0|[4-9]\d|\d{3,})\])|equals|becomes"
               rf"|(?:(?:[Ii]t|which|function) |(?<![\w%*] ))(?:returns|prints|outputs)) \**{_ONE}(?![\[:])"
           )
 
 
           _VALUES = (
+              r"(?<!\bin )(?<!\ball )(?<!\bwide )(?<!\btheir )(?<!\bthey )"  # "differ in size [1, 2]" cites
               r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
               r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
               rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
@@ -2943,6 +2968,28 @@ workflow:
           _JOINS_WORDS = re.compile(r"[^\s.,;:!?)\]*。，；：！？）]")
 
 
+          # After these, a source's number cites it, and another number may be a fact: "data[7] holds it".
+          IN_DOUBT = (
+              rf"(?:(?<!\d ){_WORD_START}[a-z]+(?=(?:{_ONE})+{_CLAUSE_GOES_ON})"
+              rf"|(?<![a-z] it )\b(?:is|the) \**)(?={_ONE})"
+          )
+
+
+          _IN_DOUBT = re.compile(IN_DOUBT)
+
+
+          _LEAD_CHARS = 40
+
+
+          def _may_be_a_fact(match: re.Match[str], valid: 'Collection[int]') -> bool:
+              """Tell whether a bracket names no source, and stands where an index or a value could."""
+              if any(int(number) in valid for number in re.findall(r"\d+", match["marks"])):
+                  return False
+              start = match.start("marks")
+              leads = _IN_DOUBT.finditer(match.string, max(0, start - _LEAD_CHARS), match.end() + _LEAD_CHARS)
+              return any(lead.end() == start for lead in leads)
+
+
           _BARE_LIST = re.compile(r"[^\w^#]+\d+(?:[^\w^#]+\d+)+\W+")
 
 
@@ -3003,6 +3050,8 @@ workflow:
               def rewrite(match: re.Match[str]) -> str:
                   is_in_lead = match.start() < len(lead) and match.string.startswith(lead)
                   if is_in_lead or not match["marks"]:
+                      return match[0]
+                  if valid and _may_be_a_fact(match, valid):
                       return match[0]
                   ends_clause = bool(_ENDS_CLAUSE.match(match.string, match.end()))
                   kept = _rewrite_marks(match["marks"], valid, ends_clause)
@@ -3262,6 +3311,9 @@ workflow:
               return list(dict.fromkeys(int(match["index"]) for match in find_citations(text)))
 
 
+          _HAS_HOST = re.compile(r"https?://[\w\[]|www\.[\w-]+\.\w", re.IGNORECASE)
+
+
           _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
 
 
@@ -3290,8 +3342,8 @@ workflow:
 
           def find_links(text: str) -> list[str]:
               """Return what is plainly a link: it starts with http://, https:// or www."""
-              links = (with_scheme(_trim(link)) for link in _LINK_addresses.findall(text))
-              return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+              links = map(_trim, _LINK_addresses.findall(text))
+              return list(dict.fromkeys(with_scheme(link) for link in links if _HAS_HOST.match(link)))
 
 
           _TRACKING = re.compile(

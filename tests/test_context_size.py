@@ -106,6 +106,17 @@ def test_the_agent_sends_less_too(ask, model, tavily):
     model.reply = reply
     answer = ask(mode="agent")
     assert (answer.answer, answer.notices[0].code) == ("Many [1].", "shortened")
+    sent = json.loads(model.writes[-1]["messages"][-1]["content"])["results"]
+    assert [s.content for s in answer.sources] == [result["content"].strip() for result in sent]
+
+
+def test_a_report_holds_only_what_its_searcher_was_given(ask, model, tavily):
+    tavily.hits = long_pages(ENGLISH)
+    model.reply = lambda body: TOO_LONG if len(str(body)) > 9000 else "Many [1]."
+    answer = ask(mode="research")
+    *_, notes = (call for call in answer.calls if call.job == "research_notes")
+    assert answer.sources
+    assert all(source.content in notes.messages[-1]["content"] for source in answer.sources)
 
 
 def test_one_refusal_that_names_the_token_cap_strips_nothing_from_later_calls(ask, model):

@@ -42,6 +42,7 @@ def shop(site):
         (f"{A}?to={B} please", [f"{A}?to={B}"]),
         ("Is www.a.example/x right?", ["https://www.a.example/x"]),
         ("Node.js or site:www.a.example, and what is https://?", []),
+        ("Do I need www., www.* or https://… in front?", []),
     ],
 )
 def test_links_are_found_as_people_type_them(text, links):
@@ -107,3 +108,22 @@ def test_an_attached_file_is_the_first_source(ask, model, tavily, mode):
 def test_the_planner_sees_a_files_name_and_not_its_text(ask, model, tavily):
     ask("What does it say?", attachments=(FILE,))
     assert ("fares.txt" in str(model.plans), "euros" in str(model.plans)) == (True, False)
+
+
+def test_the_bare_name_of_a_site_stays_in_the_query():
+    assert without_links(f"Who owns www.a.example? See {B}") == "Who owns www.a.example? See"
+
+
+def test_a_linked_page_that_the_search_finds_too_is_fetched_once(ask, add_provider, shop):
+    hit = {"title": "One", "url": f"{shop.url}/one", "snippet": "The red kettle"}
+    add_provider("serpapi").hits = [hit]
+    ask(f"What does the red kettle cost at {shop.url}/one ?")
+    assert len(shop.requests) == 1
+
+
+def test_an_attached_file_does_not_cost_a_reworded_answer_its_sources(ask, model, tavily):
+    model.reply = "It is 41 km long [2]."
+    first = ask(attachments=(FILE,))
+    model.plan = plan(reuse_sources=True)
+    shorter = ask("Shorter, please", after=[first], attachments=(FILE,))
+    assert [source.url for source in shorter.sources] == [first.sources[1].url]

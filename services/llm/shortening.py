@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from services.llm.messages import Message
 from services.locales import phrase
-from services.records import Notice
+from services.records import Notice, Source
 
 SHORTENED = Notice.of(
     "shortened",
@@ -25,6 +25,11 @@ def shorten(messages: Sequence[Message], share: float) -> list[Message]:
     asked_at = max(i for i, message in enumerate(messages) if message["role"] == "user")
     earlier = last_turns(messages[1:asked_at], share)
     return [messages[0], *earlier, *(_cut(message, share) for message in messages[asked_at:])]
+
+
+def shorten_sources(sources: Iterable[Source], share: float) -> list[Source]:
+    """Return the sources as `shorten` leaves them in a request."""
+    return [source.replace(content=_head(source.content, share)) for source in sources]
 
 
 def last_turns(history: Sequence[Message], share: float) -> list[Message]:

@@ -15,15 +15,18 @@ _LINK = re.compile(
     rf"|(?<=[/=#_(+-])[^!-~{_NOT_IN_AN_ADDRESS}]++(?!https?://))+",
     re.IGNORECASE,
 )
+_HAS_HOST = re.compile(r"https?://[\w\[]|www\.[\w-]+\.\w", re.IGNORECASE)
+_SITE_NAME = re.compile(r"www\.[\w.-]+", re.IGNORECASE)
 
 
 def find_links(text: str) -> list[str]:
     """Return what is plainly a link: it starts with http://, https:// or www."""
-    links = (with_scheme(_trim(link)) for link in _LINK.findall(text))
-    return list(dict.fromkeys(link for link in links if not link.endswith("//")))
+    links = map(_trim, _LINK.findall(text))
+    return list(dict.fromkeys(with_scheme(link) for link in links if _HAS_HOST.match(link)))
 
 
 def without_links(text: str) -> str:
+    """Return the words to search for. A bare name, as in "Who owns www.a.example?", is one."""
     return " ".join(_LINK.sub(_drop_link, text).split())
 
 
@@ -39,7 +42,10 @@ def with_scheme(url: str) -> str:
 
 
 def _drop_link(link: re.Match[str]) -> str:
-    return f" {link[0].removeprefix(_trim(link[0]))}"
+    url = _trim(link[0])
+    if _SITE_NAME.fullmatch(url) or not _HAS_HOST.match(url):
+        return link[0]
+    return f" {link[0].removeprefix(url)}"
 
 
 def _trim(url: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 
 from services.answering.context import RunContext
 from services.answering.events import Event, Events
-from services.answering.steps.gathering import rank, read, safe_results, search
+from services.answering.steps.gathering import other_than, rank, read, safe_results, search
 from services.answering.steps.given import linked_before, read_given
 from services.answering.steps.planning import Plan, plan_search
 from services.answering.steps.writing import write_answer, write_without_search
@@ -21,11 +21,16 @@ def answer(question: str, ctx: RunContext) -> Events:
 def answer_with(given: Sequence[Source], question: str, ctx: RunContext) -> Events:
     """Answer, with the links and files that have been read already."""
     plan = plan_search(question, ctx)
-    if not (plan.queries or given or find_links(question)):
-        yield from _answer_from_conversation(question, ctx, reuse_sources=plan.reuse_sources)
+    reused = _cited_last(ctx) if plan.reuse_sources else []
+    if plan.queries or find_links(question) or (given and not reused):
+        sources, searches = yield from find_sources(given, question, plan, ctx)
+        yield from write_answer(question, sources, searches, ctx)
         return
-    sources, searches = yield from find_sources(given, question, plan, ctx)
-    yield from write_answer(question, sources, searches, ctx)
+    yield Step.of(phrase("No search needed"))
+    if reused:  # "shorten that" keeps its citations
+        yield from write_answer(question, reused, (), ctx)
+    else:
+        yield from write_without_search(question, ctx)
 
 
 def find_sources(
@@ -34,15 +39,10 @@ def find_sources(
     """Return the numbered sources that the model gets, and the searches that found them."""
     searches = yield from search(plan, ctx, with_text=True)
     results = yield from safe_results(searches, ctx)
-    results = yield from read(question, results, ctx, plan)
+    results = yield from read(question, other_than(given, results), ctx, plan)
     sources = rank(question, plan.queries, [*results, *linked_before(ctx, results)], ctx, given)
     return sources, searches
 
 
-def _answer_from_conversation(question: str, ctx: RunContext, *, reuse_sources: bool) -> Events:
-    yield Step.of(phrase("No search needed"))
-    cited = [source for turn in ctx.history.turns[-1:] for source in turn.sources if source.cited]
-    if reuse_sources and cited:  # "shorten that" keeps its citations
-        yield from write_answer(question, cited, (), ctx)
-    else:
-        yield from write_without_search(question, ctx)
+def _cited_last(ctx: RunContext) -> list[Source]:
+    return [source for turn in ctx.history.turns[-1:] for source in turn.sources if source.cited]

@@ -27,6 +27,7 @@ from services.checks.evidence import find_claims
 from services.checks.output import OutputFilter
 from services.errors import FootnoteError
 from services.llm.messages import Message, build_messages, find_json
+from services.llm.shortening import shorten_sources
 from services.llm.tokens import chars_within, message_tokens, over_budget, spent_tokens
 from services.locales import phrase, sentences
 from services.records import Answer, Notice, SearchRecord, Source, Step
@@ -57,6 +58,7 @@ class Part:
     plan: Plan
     given: Sequence[Source] = ()  # the asker's links and files
     searches: list[SearchRecord] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)  # as its searcher was given them
     notes: str = ""
 
 
@@ -152,7 +154,7 @@ def _gather(
         yield Notice.of(
             "research_gap", phrase("The report has nothing on part {gaps} of its plan.", gaps=gaps)
         )
-    return shelf.sources
+    return shelf.holding_only(source for part in parts for source in part.sources)
 
 
 def _take_notes(question: str, part: Part, shelf: Shelf, tokens: float, ctx: RunContext) -> Events:
@@ -180,17 +182,24 @@ def _take_notes(question: str, part: Part, shelf: Shelf, tokens: float, ctx: Run
     sources = [source for source in map(shelf.add, chosen[:_SOURCES_PER_PART]) if source.content]
     if not sources:
         return
+    part.sources = sources
+
+    def shorter(share: float) -> list[Message]:
+        part.sources = shorten_sources(sources, share)
+        return messages(part.sources)
+
     try:
         reply = ctx.complete(
             "research_notes",
             messages(sources),
             small=True,
             max_tokens=_REPLY_TOKENS["research_notes"],
+            shorter=shorter,
         )
         part.notes = check_citations(reply.text, {source.index for source in sources})
     finally:
         if not cited_indexes(part.notes):  # the writer can use only what is cited
-            part.notes = quote_sources(" ".join([part.topic, *part.plan.queries]), sources)
+            part.notes = quote_sources(" ".join([part.topic, *part.plan.queries]), part.sources)
 
 
 def _write(

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,6 +24,7 @@ from services.answering.steps.writing import (
 from services.errors import FootnoteError
 from services.llm.completion import Completion, ToolCall
 from services.llm.messages import Message, build_messages
+from services.llm.shortening import shorten, shorten_sources
 from services.locales import phrase
 from services.records import Notice, Search, Source, Step
 from services.retrieval import page_key
@@ -67,6 +69,7 @@ class Harness:
         self._searches: list[Search] = []
         self._work.results |= {page_key(source.url): source for source in given}
         self._given = [self._work.shelf.add(s) for s in rank(question, (), (), ctx, given)]
+        self._handed = list(self._given)  # each piece of source text that the messages hold
         self.exchange: list[Message] = []  # the tool calls so far, and their replies
 
     def answer(self) -> Events:
@@ -100,12 +103,24 @@ class Harness:
                 yield Step.of(phrase("Thinking (round {number})", number=number))
             else:
                 yield Step.of(phrase("Answering from what is at hand"))
-            reply = yield from ctx.stream("agent", self._messages(bool(tools)), tools=tools)
+            reply = yield from self._ask_model(tools)
             if not (tools and reply.tool_calls) or ctx.stop.is_set():
                 break
             if reply.text:
                 yield Text(text="", restart=True)  # what it said on the way is no answer
             yield from self._call_tools(reply)
+        return reply
+
+    def _ask_model(self, tools: Sequence[dict[str, Any]]) -> Generator[Event, None, Completion]:
+        messages, shortened = self._messages(bool(tools)), list[Source]()
+
+        def shorter(share: float) -> list[Message]:
+            shortened[:] = shorten_sources(self._handed, share)
+            return shorten(messages, share)
+
+        reply = yield from self._ctx.stream("agent", messages, tools=tools, shorter=shorter)
+        if shortened and reply.text:
+            yield Sources(sources=self._work.shelf.holding_only(shortened))
         return reply
 
     def _messages(self, has_tools: bool) -> list[Message]:
@@ -195,7 +210,9 @@ class Harness:
             function = {"name": job.call.name or "unknown", "arguments": arguments}
             extra = {"extra_content": job.call.extra_content} if job.call.extra_content else {}
             calls.append({"id": call_id, "type": "function", "function": function, **extra})
-            results = [_as_result(self._work.shelf.add(source)) for source in job.found]
+            found = [self._work.shelf.add(source) for source in job.found]
+            self._handed += found
+            results = [_as_result(source) for source in found]
             outcome = {"error": job.error} if job.error else {"results": results}
             content = defuse_tags(json.dumps(outcome, ensure_ascii=False))
             replies.append({"role": "tool", "tool_call_id": call_id, "content": content})

@@ -99,8 +99,11 @@ def read(
     def extract(urls: list[str], stop: Stop) -> dict[str, str]:
         if not ctx.extract:
             return {}
+        fees = ctx.tally.reading_fees_usd
+        fees.append(None)  # if the answer ends first, the fee is unknown
         extracted = ctx.extract(urls, stop)
-        ctx.tally.reading_fees_usd.append(extracted.cost_usd)
+        fees.append(extracted.cost_usd)
+        fees.remove(None)
         return extracted.texts
 
     if ctx.stop.is_set():
@@ -131,8 +134,7 @@ def rank(
 
     What the asker has `given` comes first, and always has a place.
     """
-    taken = {page_key(source.url) for source in given}
-    sources = [*given, *(result for result in results if page_key(result.url) not in taken)]
+    sources = [*given, *other_than(given, results)]
     texts = [source.content or source.snippet for source in sources]
     chars = ctx.budget_chars(texts, [*ctx.history.messages(), {"content": question}])
     asked = without_links(question) or question
@@ -141,6 +143,11 @@ def rank(
         source.replace(index=index, content=defuse_tags(source.content))
         for index, source in enumerate(chosen, 1)
     ]
+
+
+def other_than(given: Sequence[Source], results: Sequence[Source]) -> list[Source]:
+    taken = {page_key(source.url) for source in given}
+    return [result for result in results if page_key(result.url) not in taken]
 
 
 def defuse_tags(text: str) -> str:

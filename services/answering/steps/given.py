@@ -5,11 +5,10 @@ from functools import partial
 
 from services.answering.context import RunContext
 from services.answering.events import Event
-from services.answering.steps.gathering import drop_dangerous
+from services.answering.steps.gathering import drop_dangerous, other_than
 from services.errors import FootnoteError
 from services.locales import phrase, sentences
 from services.records import Notice, Source, Step, now
-from services.retrieval import page_key
 from services.text.addresses import find_links
 from services.threads import relay
 from services.threads.pools import PARTS
@@ -57,6 +56,5 @@ def is_given(source: Source) -> bool:
 
 def linked_before(ctx: RunContext, results: Sequence[Source]) -> list[Source]:
     """Return what the last answer had of linked pages, since a follow-up may be about them."""
-    found = {page_key(result.url) for result in results}
     earlier = (source for turn in ctx.history.turns[-1:] for source in turn.sources)
-    return [s for s in earlier if s.provider == LINK and page_key(s.url) not in found]
+    return other_than(results, [source for source in earlier if source.provider == LINK])

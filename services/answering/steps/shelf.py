@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
 
 from services.answering.steps.gathering import defuse_tags
@@ -29,6 +29,15 @@ class Shelf:
         """Return what models have been given of a page so far."""
         source = self._sources.get(page_key(url))
         return source.content if source else ""
+
+    def holding_only(self, given: Iterable[Source]) -> tuple[Source, ...]:
+        """Return the sources with no text but this, and without those that then have none."""
+        shelf = Shelf()
+        for source in self.sources:
+            shelf.add(source.replace(content=""))
+        for source in given:
+            shelf.add(source)
+        return tuple(source for source in shelf.sources if source.content)
 
     def add(self, source: Source) -> Source:
         """Return the source with its number, and with as much text as its page's cap allows."""

@@ -60,7 +60,8 @@ def write_answer(
         chars = int(share * sum(len(source.content) for source in sources))
         queries = [search.query for search in searches]
         pinned = len(list(takewhile(is_given, sources)))
-        given[:] = ctx.reader.select(question, queries, sources, chars, pinned=pinned)
+        chosen = ctx.reader.select(question, queries, sources, chars, pinned=pinned)
+        given[:] = [source.replace(content=defuse_tags(source.content)) for source in chosen]
         system, *earlier, asked = answer_messages(question, given, ctx)
         return [system, *last_turns(earlier, share), asked]
 
