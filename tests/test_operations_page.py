@@ -2,13 +2,16 @@
 
 import pytest
 
-from services.pilot.names import save_name
+from services.pilot.figures import measure_pilot
+from services.pilot.names import save_name, visitor_names
+from services.pilot.question_log import QuestionLog
 from services.records import Search, SearchRequest
 from services.retrieval import Policy
 from services.runtime import current_runtime
 from services.settings import load_settings, save_settings
 from services.spending.budget import CapError
 from services.validation.store import Store
+from tests.fakes.clock import wait_for_pools
 from tests.fakes.page import Page
 from tests.fakes.pilot import asked
 from tests.fakes.server import Response, wait_until
@@ -146,3 +149,25 @@ def test_a_skipped_provider_shows_its_fault_and_its_quota(outage):
 
 def test_paid_searches_are_counted_against_the_cap(outage):
     assert "Today's paid searches: 5 of 1,000" in limits(Page("operations"))
+
+
+def logged_questions():
+    wait_for_pools("WRITES")
+    return [row.question for row in QuestionLog(current_runtime().db).find("all")]
+
+
+def test_a_question_is_logged_only_once_the_chat_has_shown_the_notice():
+    page = Page("chat")
+    save_settings({"FOOTNOTE_LOG_QUESTIONS": "true"})
+    page.ask("What is the default mode?")
+    assert page.html("log-notice")
+    page.ask("What is a drill?")
+    assert logged_questions() == ["What is a drill?"]
+    assert measure_pilot(current_runtime()).total.questions == 2
+
+
+def test_a_name_given_in_the_chat_is_saved():
+    page = Page("chat")
+    page.fill("Your name", " Ann ")
+    page.click("Save name")
+    assert list(visitor_names(current_runtime().db).values()) == ["Ann"]

@@ -2,6 +2,8 @@
 
 import io
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from services.pilot.figures import measure_pilot, share_used
 from services.pilot.health import model_condition, search_condition
 from services.pilot.names import name_of, save_name
 from services.pilot.question_log import QuestionLog
-from services.records import Answer, Search, now
+from services.records import Answer, Notice, Search, now
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
@@ -25,6 +27,7 @@ from tests.fakes.clock import wait_for_pools
 from tests.fakes.pilot import asked
 from tests.fakes.server import Response
 
+FIRST_RELEASE = Path(__file__).parent / "data" / "0.1.0.db"
 ANSWER = Answer(question="A secret?", mode="fast")
 
 
@@ -99,10 +102,36 @@ def test_quiet_days_are_kept_and_a_period_leaves_earlier_ones_out(runtime):
 
 def test_the_first_releases_questions_are_counted_and_not_logged(runtime):
     runtime.db.path.parent.mkdir()
-    shutil.copy(Path(__file__).parent / "data" / "0.1.0.db", runtime.db.path)
+    shutil.copy(FIRST_RELEASE, runtime.db.path)
     total = measure_pilot(runtime).total
     assert (total.people, total.outcomes, total.ratings[1]) == (1, {"answered": 2}, 1)
     assert logged(runtime) == []
+
+
+def test_the_first_releases_failures_keep_their_cause_and_its_drills_are_left_out(runtime):
+    def ended(status, code, **fields):
+        notice = Notice(code=code, text="", text_zh="")
+        return ANSWER.replace(status=status, notices=(notice,), **fields)
+
+    search = Search(query="q", origin="unavailable")
+    answers = [
+        ended("failed", "model_key"),
+        ended("failed", "interrupted"),
+        ended("stopped", "stopped"),
+        ended("complete", "nothing_found"),
+        ended("complete", "search_unavailable", searches=(search,)),
+    ]
+    drill = ANSWER.replace(searches=(search.replace(drill=True),))
+    runtime.db.path.parent.mkdir()
+    shutil.copy(FIRST_RELEASE, runtime.db.path)
+    with closing(sqlite3.connect(runtime.db.path)) as db, db:
+        db.executemany(
+            "INSERT INTO turns (conversation, created_at, record) "
+            "SELECT id, updated_at, ? FROM conversations",
+            [(answer.model_dump_json(),) for answer in (*answers, drill)],
+        )
+    counted = runtime.db.query("SELECT outcome FROM asked ORDER BY id")[2:]
+    assert [row["outcome"] for row in counted] == [outcome_of(answer) for answer in answers]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,28 @@
-"""How the parts of Operations write shares and times."""
+"""What the views of Operations share: periods, times and percentages."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 
 import pandas as pd
 import streamlit as st
 
+from pages.widgets import say, t
+from services.locales import Phrase
+
 NO_FIGURE = "–"
+
+
+def choose_period(periods: Mapping[int, Phrase], default: int, key: str) -> int:
+    titles = {length: say(title) for length, title in periods.items()}
+    return st.segmented_control(
+        t("Period"),
+        titles,
+        format_func=titles.__getitem__,
+        default=default,
+        key=key,
+        required=True,
+        label_visibility="collapsed",
+    )
 
 
 def as_percent(share: float | None) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import streamlit as st
 
 from pages.operations.charts import show_questions_chart, show_spend_chart
-from pages.operations.formats import NO_FIGURE, as_percent
+from pages.operations.formats import NO_FIGURE, as_percent, choose_period
 from pages.widgets import say, show_message, t
 from services.alerting import MEASURES
 from services.locales import phrase
@@ -47,15 +47,7 @@ _COLOURS: dict[str, Literal["green", "orange", "red", "gray"]] = {
 
 def show_overview(runtime: Runtime, alerts: Sequence[Notice]) -> None:
     settings = runtime.settings
-    days = st.segmented_control(
-        t("Period"),
-        _PERIODS,
-        format_func={days: say(name) for days, name in _PERIODS.items()}.__getitem__,
-        default=0,
-        key="pilot_period",
-        required=True,
-        label_visibility="collapsed",
-    )
+    days = choose_period(_PERIODS, 0, "pilot_period")
     figures = measure_pilot(runtime, day(days - 1) if days else "")
     _show_headline(figures, settings)
     health, limits = st.columns(2, border=True)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.operations.charts import show_chart
-from pages.operations.formats import NO_FIGURE, as_percent, local_times
+from pages.operations.formats import NO_FIGURE, as_percent, choose_period, local_times
 from pages.widgets import say, show_message, t
 from services.locales import phrase
 from services.pilot.names import describe_caller
@@ -25,15 +25,7 @@ _COLOURS: dict[Origin, str] = {
 
 def show_searches(runtime: Runtime) -> None:
     st.caption(t("Searches of visitors and programs. Drills and validation runs are left out."))
-    hours = st.segmented_control(
-        t("Period"),
-        _PERIODS,
-        format_func={hours: say(names) for hours, names in _PERIODS.items()}.__getitem__,
-        default=24,
-        key="period",
-        required=True,
-        label_visibility="collapsed",
-    )
+    hours = choose_period(_PERIODS, 24, "period")
     report = runtime.retrieval.monitor.report(hours)
     if report.is_partial:
         count = report.total.origins.total()
