@@ -48,7 +48,7 @@ def fill(runtime):
                 (number, date, caller, chance.choice(outcomes), number, rating),
             )
             db.execute(
-                "INSERT INTO question_log VALUES (?, ?, ?, 'fast', ?, '', ?, ?)",
+                "INSERT INTO question_log VALUES (?, ?, ?, 'fast', 0, ?, '', ?, ?)",
                 (number, number, at, number % 3 == 0, fold_question(question), question),
             )
             if number > QUESTIONS - 20_000:

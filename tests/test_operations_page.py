@@ -82,7 +82,8 @@ def test_a_budget_that_refuses_calls_is_shown_as_used_up():
     wallet.note("model", "m", 19.5)
     with pytest.raises(CapError):
         wallet.pay("model", "m", 1)
-    assert limits(Page("operations"))[0] == "Today's budget: used up ($19.50 of $20.00)"
+    budget = limits(Page("operations"))[0]
+    assert budget == "Today's budget: used up. $19.50 of $20.00 leaves too little."
 
 
 def test_a_limit_of_nothing_is_used_up(env):

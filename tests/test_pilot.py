@@ -85,6 +85,12 @@ def test_a_rating_that_is_taken_back_no_longer_counts(runtime):
     assert measure_pilot(runtime).total.ratings[1] == 0
 
 
+def test_a_bad_rating_still_counts_after_its_answer_is_regenerated(runtime):
+    asked(runtime, "One?", instead_of=asked(runtime, "One?", rating=0))
+    assert measure_pilot(runtime).total.ratings[0] == 1
+    assert not any(row.is_follow_up for row in QuestionLog(runtime.db).find("all"))
+
+
 def test_programs_are_counted_but_drills_and_validation_are_not(runtime):
     for policy in (Policy("api"), Policy("validation"), Policy(drill=frozenset({"folder"}))):
         count_question(runtime, "key:bot", ANSWER, policy)
@@ -197,7 +203,7 @@ def test_a_name_is_tidied_limited_and_can_be_taken_back(runtime):
 def test_most_asked_goes_by_people_whatever_the_spelling(runtime):
     for visitor, question in [("a", "Toll?"), ("b", " ＴＯＬＬ ？"), *[("c", "Again")] * 3]:
         asked(runtime, question, visitor)
-    asked(runtime, "Once", "d")
+    asked(runtime, "Once", "d", instead_of=asked(runtime, "Once", "d"))
     found = QuestionLog(runtime.db).find("most_asked")
     assert [(row.times, row.people) for row in found] == [(2, 2), (3, 1)]
 

@@ -6,7 +6,6 @@ from pages.operations.overview import show_overview
 from pages.operations.question_log import show_log
 from pages.operations.searches import show_searches
 from pages.widgets import reporting_errors, say, show_message, t
-from pages.widgets.clicks import ignore_double_clicks
 from services.records import Notice
 from services.runtime import current_runtime
 
@@ -16,7 +15,6 @@ _GRAVE = {"storage", "model", "success", "usd_spent", "model_calls_spent", "sear
 
 
 def show() -> None:
-    ignore_double_clicks()
     st.title(t("Operations"))
     views = {
         "overview": t("Overview"),

@@ -13,6 +13,7 @@ from services.spending.money import chosen_currency
 
 Point = tuple[str, str, float | None]  # the time's label, the series and the value
 _BARS = {"type": "bar", "width": {"band": 0.8}}
+_LEAST_PLACES = 7  # or a single day's bar would fill the chart
 _NEAR_BUDGET = 0.25  # below this, the budget's line would flatten the bars
 
 
@@ -27,8 +28,9 @@ def show_chart(
     frame = pd.DataFrame(points, columns=["at", "series", "value"])
     frame["order"] = frame["series"].map(list(colours).index)
     times = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 12}
+    room = {"paddingOuter": max((_LEAST_PLACES - frame["at"].nunique()) / 2, 0.1)}
     encoding = {
-        "x": {"field": "at", "sort": None, "axis": times, "title": None},
+        "x": {"field": "at", "sort": None, "scale": room, "axis": times, "title": None},
         "y": {"field": "value", "type": "quantitative", "axis": dict(axis or {}), "title": None},
         "color": {
             "field": "series",

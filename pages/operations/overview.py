@@ -120,7 +120,9 @@ def _show_limit(limit: DailyLimit, settings: Settings) -> None:
         amounts = {"used": format_cost(used, settings), "most": format_cost(most, settings)}
     else:
         amounts = {"used": f"{used:,.0f}", "most": f"{most:,.0f}"}
-    if allowance.is_spent:
+    if allowance.is_spent and round(used, 6) < most:
+        words = t("{name}: used up. {used} of {most} leaves too little.", name=name, **amounts)
+    elif allowance.is_spent:
         words = t("{name}: used up ({used} of {most})", name=name, **amounts)
     elif limit.is_floor and used:
         words = t("{name}: at least {used} of {most}", name=name, **amounts)

@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import current_visitor, reporting_errors, t
+from pages.widgets import current_visitor, reporting_errors, show_message, t
 from services.pilot.names import MAX_NAME_CHARS, name_of, save_name
 from services.runtime import current_runtime
 
@@ -32,7 +32,7 @@ def show_name_field() -> None:
                     save_name(db, visitor, name)
                     saved = name_of(db, visitor)
         if saved:
-            st.text(t("Editors see you as {name}.", name=saved))
+            show_message(t("Editors see you as {name}.", name=saved), "quiet")
 
 
 def show_log_notice() -> None:

@@ -17,6 +17,7 @@ CREATE TABLE question_log (
     turn INTEGER UNIQUE REFERENCES turns ON DELETE CASCADE,
     at REAL NOT NULL,
     mode TEXT NOT NULL,
+    is_regenerated INTEGER NOT NULL,
     is_follow_up INTEGER NOT NULL,
     comment TEXT NOT NULL,
     folded TEXT NOT NULL,
@@ -28,9 +29,10 @@ CREATE TABLE visitor_names (
     name TEXT NOT NULL
 );
 
+-- A version that was regenerated away keeps its rating here, or bad answers would drop out.
 -- A semicolon at the end of a line ends a statement of this file, so none inside does.
 CREATE TRIGGER copy_rating AFTER UPDATE OF rating, comment ON turns BEGIN
-    UPDATE asked SET rating = new.rating WHERE turn = new.id
+    UPDATE asked SET rating = iif(new.hidden, new.shelved_rating, new.rating) WHERE turn = new.id
     ; UPDATE question_log SET comment = new.comment WHERE turn = new.id
     ; END;
 
@@ -48,14 +50,15 @@ SELECT substr(created_at, 1, 10), 'visitor:' || visitor,
     END,
     id, rating
 FROM (
-    SELECT turns.id, created_at, visitor, rating, json_extract(record, '$.status') AS status,
+    SELECT turns.id, created_at, visitor, iif(hidden, shelved_rating, rating) AS rating,
+        json_extract(record, '$.status') AS status,
         json_extract(record, '$.retry_after_s') IS NOT NULL AS is_limited,
         (
             SELECT json_group_array(json_extract(value, '$.code'))
             FROM json_each(record, '$.notices')
         ) AS codes
     FROM turns JOIN conversations ON conversation = conversations.id
-    WHERE NOT EXISTS (
+    WHERE NOT is_recording AND NOT EXISTS (
         SELECT 1 FROM json_each(record, '$.searches') WHERE json_extract(value, '$.drill')
     )
 ) ORDER BY id;

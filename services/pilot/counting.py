@@ -31,10 +31,10 @@ _COUNT = """
 """
 _LOG = """
     INSERT INTO question_log
-    SELECT last_insert_rowid(), :turn, :at, :mode,
+    SELECT last_insert_rowid(), :turn, :at, :mode, :instead_of IS NOT NULL,
         EXISTS (
             SELECT 1 FROM turns AS earlier JOIN turns AS this USING (conversation)
-            WHERE this.id = :turn AND earlier.id < this.id AND NOT earlier.hidden
+            WHERE this.id = :turn AND earlier.place < this.place
         ),
         coalesce((SELECT comment FROM turns WHERE id = :turn), ''), :folded, :question
     WHERE (:turn IS NULL OR :turn IN (SELECT id FROM turns))

@@ -28,7 +28,7 @@ _MATCHES = "(instr(folded, :words) OR instr(lower(comment), :words))"
 _MOST_ASKED = f"""
     SELECT {_FIELDS}, times, people FROM {_LOGGED} JOIN (
         SELECT id, min(is_follow_up), count(*) AS times, count(DISTINCT caller) AS people
-        FROM {_LOGGED} GROUP BY folded HAVING times > 1
+        FROM {_LOGGED} WHERE NOT is_regenerated GROUP BY folded HAVING times > 1
         ORDER BY people DESC, times DESC LIMIT :limit
     ) USING (id) ORDER BY people DESC, times DESC
 """

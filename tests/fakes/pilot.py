@@ -10,7 +10,8 @@ from tests.fakes.clock import wait_for_pools
 def asked(runtime, question, visitor="ann", *, rating=None, told=True, instead_of=None, **fields):
     """Add a turn to the conversation that is named after its visitor, and return its id."""
     store, answer = Conversations(runtime.db), Answer(question=question, mode="fast", **fields)
-    turn_id = store.add_turn(visitor, visitor, answer, instead_of=instead_of)
+    turn_id = store.add_turn(visitor, visitor, answer, place=instead_of)
+    store.show_version(visitor, turn_id)
     facts = {"turn_id": turn_id, "instead_of": instead_of, "was_told": told}
     count_question(runtime, f"visitor:{visitor}", answer, Policy(), **facts)
     wait_for_pools("WRITES")
