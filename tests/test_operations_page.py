@@ -172,3 +172,15 @@ def test_a_name_given_in_the_chat_is_saved():
     page.fill("Your name", " Ann ")
     page.click("Save name")
     assert list(visitor_names(current_runtime().db).values()) == ["Ann"]
+
+
+def test_a_comparison_counts_once_and_leaves_the_log_when_it_is_deleted(env, model):
+    env(FOOTNOTE_LOG_QUESTIONS="true")
+    page = Page("compare")
+    page.fill("compared_question", "What is a drill?")
+    page.click("Compare")
+    page.finish()
+    assert logged_questions() == ["What is a drill?"]
+    page.click("Delete for good")
+    assert logged_questions() == []
+    assert measure_pilot(current_runtime()).total.questions == 1

@@ -36,6 +36,13 @@ CREATE TRIGGER copy_rating AFTER UPDATE OF rating, comment ON turns BEGIN
     ; UPDATE question_log SET comment = new.comment WHERE turn = new.id
     ; END;
 
+-- A logged question with no turn was asked on Compare, where a visitor deletes all at once.
+CREATE TRIGGER forget_compared AFTER DELETE ON comparisons
+WHEN NOT EXISTS (SELECT 1 FROM comparisons WHERE visitor = old.visitor) BEGIN
+    DELETE FROM question_log
+    WHERE turn IS NULL AND id IN (SELECT id FROM asked WHERE caller = 'visitor:' || old.visitor)
+    ; END;
+
 -- The questions of earlier releases are counted, and not logged.
 INSERT INTO asked (day, caller, outcome, turn, rating)
 SELECT substr(created_at, 1, 10), 'visitor:' || visitor,

@@ -1,7 +1,7 @@
 """Counts each question, and logs it where the visitor was told so.
 
-The database does the rest: it copies a turn's rating here, and when a conversation is deleted it
-removes its questions from the log and keeps their counts.
+The database does the rest: it copies a turn's rating here, and when conversations or comparisons
+are deleted it removes their questions from the log and keeps the counts.
 """
 
 from typing import Any, Literal
@@ -22,7 +22,7 @@ FAILURES = {
 }
 OUTCOMES = {"answered": phrase("Answered"), "stopped": phrase("Stopped by the asker"), **FAILURES}
 
-# The turn may have been rated or deleted by the time that these are written.
+# By the time that these are written, the turn may be rated, and it or the comparison deleted.
 _COUNT = """
     INSERT INTO asked (day, caller, outcome, turn, rating) VALUES (
         :day, :caller, :outcome,
@@ -37,7 +37,8 @@ _LOG = """
             WHERE this.id = :turn AND earlier.place < this.place
         ),
         coalesce((SELECT comment FROM turns WHERE id = :turn), ''), :folded, :question
-    WHERE (:turn IS NULL OR :turn IN (SELECT id FROM turns))
+    WHERE CASE WHEN :turn IS NULL THEN :caller IN (SELECT 'visitor:' || visitor FROM comparisons)
+        ELSE :turn IN (SELECT id FROM turns) END
         AND (:instead_of IS NULL OR :instead_of IN (SELECT turn FROM question_log))
 """
 
