@@ -114,23 +114,23 @@ def _show_condition(part: str, condition: Condition) -> None:
 
 def _show_limit(limit: DailyLimit, settings: Settings) -> None:
     allowance = limit.allowance
-    measure, used, most = allowance.measure, allowance.used, allowance.limit
-    name = MEASURES[measure]
-    if measure == "usd":
-        amounts = {"used": format_cost(used, settings), "most": format_cost(most, settings)}
+    if allowance.measure == "usd":
+        used, most = format_cost(allowance.used, settings), format_cost(allowance.limit, settings)
     else:
-        amounts = {"used": f"{used:,.0f}", "most": f"{most:,.0f}"}
-    if allowance.is_spent and round(used, 6) < most:
-        words = t("{name}: used up. {used} of {most} leaves too little.", name=name, **amounts)
+        used, most = f"{allowance.used:,.0f}", f"{allowance.limit:,.0f}"
+    if allowance.is_spent and round(allowance.used, 6) < allowance.limit:
+        wording = phrase("{name}: used up. {used} of {most} leaves too little.")
     elif allowance.is_spent:
-        words = t("{name}: used up ({used} of {most})", name=name, **amounts)
-    elif limit.is_floor and used:
-        words = t("{name}: at least {used} of {most}", name=name, **amounts)
+        wording = phrase("{name}: used up ({used} of {most})")
+    elif limit.is_floor and allowance.used:
+        wording = phrase("{name}: at least {used} of {most}")
     elif limit.is_floor:
-        words = t("{name}: an unknown part of {most}", name=name, **amounts)
+        wording = phrase("{name}: an unknown part of {most}")
     else:
-        words = t("{name}: {used} of {most}", name=name, **amounts)
-    st.progress(1.0 if allowance.is_spent else max(used, 0) / most, _plain(words))
+        wording = phrase("{name}: {used} of {most}")
+    words = wording.fill(name=MEASURES[allowance.measure], used=used, most=most)
+    share = 1.0 if allowance.is_spent else max(allowance.used, 0) / allowance.limit
+    st.progress(share, _plain(say(words)))
 
 
 def _show_spend(figures: PilotFigures, settings: Settings) -> None:
