@@ -1,9 +1,11 @@
 """The chat."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from html import escape
+from typing import Any
 
 import streamlit as st
 
@@ -28,7 +30,6 @@ from pages.widgets.answer_view import (
     show_setback,
     stream,
 )
-from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.pilot import show_log_notice, show_name_field, was_told
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.audience import offered_modes
@@ -39,6 +40,7 @@ from services.onboarding import describe_setup, example_questions, policy_for
 from services.reading.files import OFFICE_MB
 from services.records import Filters
 from services.runtime import current_runtime
+from services.storage import StorageError
 
 _SHOWN_TURNS = 10  # so that a long conversation redraws as quickly as a short one
 
@@ -61,7 +63,6 @@ def show() -> None:
     state["conversation"] = chat.id
     with st.sidebar:
         controls.show_new_conversation()
-        ignore_double_clicks()
         filters = controls.choose_filters()
         drill = controls.choose_drill(chat, runtime.settings)
         controls.show_memory(chat)
@@ -69,8 +70,8 @@ def show() -> None:
         with st.container():
             plays_recordings = controls.choose_recordings(chat.demo)
     above_box = st.bottom.container(gap="xsmall")
-    if "request" in state:
-        with above_box, st.spinner(t("Reading the files…")):
+    if request := state.get("request"):
+        with above_box, st.spinner(t("Reading the files…")) if request.files else nullcontext():
             _ask(chat, filters, drill, plays_recordings)
     limit = state.setdefault("shown_turns", _SHOWN_TURNS)
     turns, attached = chat.turns(limit + 1), chat.attachments.names()
@@ -80,7 +81,7 @@ def show() -> None:
         _show_status(chat, drill, attached)
     with st.bottom:
         _show_question_box(turns)
-    with st.sidebar, reporting_errors():
+    with st.sidebar, suppress(StorageError):  # every page has a banner for that
         controls.show_conversations(chat)
     with st.container(key="welcome"):
         if not turns:
@@ -89,11 +90,12 @@ def show() -> None:
             state["shown_turns"] *= 2
             st.rerun()
     _show_turns(chat, turns[-limit:], drill)
+    state["unsent"] = ""  # only now: a run that is cut short may never reach the browser
 
 
-def _request(question: str, **options: object) -> None:
+def _request(question: str, **options: Any) -> None:
     """Note the question in a callback, so that it is asked once however the rerun is cut short."""
-    st.session_state["request"] = _Request(question, **options)  # type: ignore[arg-type]
+    st.session_state["request"] = _Request(question, **options)
 
 
 def _request_typed() -> None:
@@ -127,8 +129,7 @@ def _ask(chat: Chat, filters: Filters, drill: frozenset[str], plays_recordings: 
         except FootnoteError as error:
             refusals.append(error)
     state["refusals"] = refusals
-    if refusals and request.is_typed:
-        state["typed"] = request.question
+    state["unsent"] = request.question if refusals and request.is_typed else ""
 
 
 def _show_status(chat: Chat, drill: frozenset[str], attached: list[str]) -> None:
@@ -172,6 +173,8 @@ def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
         if running:
             st.button(t("Stop"), key="stop", icon=":material/stop:", on_click=stop)
     show_log_notice()
+    if unsent := st.session_state.get("unsent"):
+        st.session_state["typed"] = unsent
     # Any type of file gets through, so that one that cannot be read is refused with its cause.
     st.chat_input(
         t("Ask a follow-up") if turns else t("Ask anything"),
@@ -188,16 +191,16 @@ def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozen
         is_last = turn is turns[-1]
         with st.container(gap="xsmall", key=(key := f"exchange_{turn.place or id(turn)}")):
             if is_last:
-                scroll_to(key, key)
+                scroll_to(key, (key, turn.id))
             else:
                 st.empty()
             show_question(turn.answer.question)
             if isinstance(turn, LiveTurn):
                 _show_live_turn(turn, is_last)
                 continue
-            show_answer(turn.answer, is_folded=True)
+            show_answer(turn.answer, in_chat=True)
             with st.container(), reporting_errors():
-                if attempt := chat.failed_attempt(turn):
+                if attempt := is_last and chat.failed_attempt(turn):
                     show_setback(attempt, t("This answer was kept, since a newer try fell short."))
             show_actions(chat, turn, partial(_show_again, chat, turn, drill) if is_last else None)
             if is_last:
@@ -206,11 +209,11 @@ def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozen
 
 def _show_live_turn(turn: LiveTurn, is_last: bool) -> None:
     if is_last and not turn.live.done.is_set():
-        stream([turn.live], lambda: [LiveView(turn.live)])
+        stream([turn.live], lambda: [LiveView(turn.live, in_chat=True)])
     elif turn.is_saved:  # it finished while this page was being drawn
         st.rerun()
     else:
-        show_live(turn.live, is_folded=True)
+        show_live(turn.live, in_chat=True)
 
 
 def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:

@@ -9,13 +9,13 @@ from pages.widgets import (
     is_editor,
     reporting_errors,
     say,
+    scroll_to,
     select,
     show_message,
     t,
     visitor_today,
 )
 from pages.widgets.answer_view import LiveView, show_answer, show_question, show_side, stream
-from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.controls import as_label, choose_recordings
 from pages.widgets.pilot import show_log_notice, was_told
 from services.answering.modes import MODES
@@ -34,7 +34,6 @@ def show() -> None:
         runtime, current_visitor().id, is_editor=is_editor(), today=visitor_today()
     )
     offered, demo = offered_sides(runtime.settings, is_editor=is_editor()), Demo(runtime.db)
-    ignore_double_clicks()
     with st.sidebar.container():
         plays_recordings = choose_recordings(demo)
     st.title(t("Compare live"))
@@ -63,18 +62,19 @@ def show() -> None:
                 )
         if state.pop("is_compared", False):
             with reporting_errors():
-                comparisons.start(
+                started = comparisons.start(
                     question,
                     sides,
                     policy_for(question, runtime.settings),
                     prefers_recording=plays_recordings,
                     was_told=is_told,
                 )
-                state.pop("compared_earlier", None)
+                state.update(compared_earlier=0, started_comparison=started.id)
     with st.sidebar:
         chosen = _choose_earlier(comparisons)
     if comparison := comparisons.open(chosen):
-        _show_comparison(comparison, None if chosen else comparisons.better_than(comparison))
+        with st.container(key="exchange_compared"):
+            _show_comparison(comparison, None if chosen else comparisons.better_than(comparison))
 
 
 def _choose_sides(offered: list[Side]) -> tuple[Side, ...]:
@@ -144,6 +144,10 @@ def _choose_earlier(comparisons: Comparisons) -> int | None:
 
 def _show_comparison(comparison: Comparison, better: Comparison | None) -> None:
     running = comparison.running
+    if st.session_state.get("started_comparison") == comparison.id:
+        scroll_to("exchange_compared", comparison.id)
+    else:
+        st.empty()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         show_question(comparison.question)
         if running:

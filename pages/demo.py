@@ -13,7 +13,6 @@ from pages.widgets import (
     t,
     visitor_today,
 )
-from pages.widgets.clicks import ignore_double_clicks
 from pages.widgets.controls import mode_label
 from services.chat.audience import offered_modes
 from services.chat.demo import MAX_OPENINGS, MAX_TITLE_CHARS, Cue, Demo, Opening, Script
@@ -36,7 +35,6 @@ from services.spending.money import format_cost
 def show() -> None:
     runtime, state = current_runtime(), st.session_state
     demo = Demo(runtime.db)
-    ignore_double_clicks()
     if "demo_title" not in state:  # the page has just been opened
         _fill_fields(demo.script())
     st.title(t("Demo"))

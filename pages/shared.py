@@ -22,8 +22,9 @@ def show() -> None:
         st.session_state["shown_shared_turns"] *= 2
         st.rerun()
     for number, answer in enumerate(answers[-limit:]):
-        show_question(answer.question)
-        show_answer(answer, is_folded=True, is_shared=True)
+        with st.container(gap="xsmall"):
+            show_question(answer.question)
+            show_answer(answer, in_chat=True, is_shared=True)
         if not answer.answer:
             continue
         panels = {"evidence": t("Evidence")} if any(s.cited for s in answer.sources) else {}

@@ -2,11 +2,13 @@
 
 import re
 import threading
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
 
 from services.prompts import DEFAULTS
+from services.records import now
 from services.runtime import current_runtime
 from tests.fakes.browser import (
     ask,
@@ -159,6 +161,28 @@ def test_a_chinese_phone_gets_a_quoted_answer_that_fits_and_opens_its_source(sha
     with phone.expect_popup() as document:
         click(phone, phone.locator("a.cite").first)
     expect(document.value.get_by_role("heading", name="中文指南")).to_be_visible()
+
+
+def test_a_phone_attaches_a_file_keeps_its_question_and_asks_on_its_own_date(
+    model, tavily, shared_app, visit
+):
+    # At any hour, one of these zones has another date than the server.
+    zones = [ZoneInfo("Pacific/Kiritimati"), ZoneInfo("Pacific/Pago_Pago")]
+    zone = next(z for z in zones if now().astimezone(z).date() != now().astimezone().date())
+    phone = visit(shared_app().url, timezone_id=zone.key, viewport={"width": 390, "height": 844})
+    expect(phone.locator(".hero")).to_be_visible()
+    files = [{"name": n, "mimeType": "text/plain", "buffer": b"Red."} for n in ("a.doc", "b.txt")]
+    phone.locator("input[type=file]").set_input_files(files)
+    expect(phone.get_by_test_id("stChatInputSubmitButton")).to_be_enabled()
+    send(phone, QUESTION)
+    expect(phone.get_by_text("Could not read a.doc")).to_be_in_viewport()
+    expect(phone.get_by_test_id("stChatInputTextArea")).to_have_value(QUESTION)
+    phone.get_by_test_id("stChatInputTextArea").press("Enter")
+    expect(finished(phone, 1).locator(".card").first).to_contain_text("Attachmentb.txt")
+    assert str(now().astimezone(zone).date()) in str(model.writes[0])
+    click(phone, phone.get_by_test_id("stExpandSidebarButton"))
+    click(phone, "New conversation")
+    expect(phone.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
 
 
 def test_compared_modes_stream_together_after_a_change_of_language(

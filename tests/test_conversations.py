@@ -87,7 +87,7 @@ def test_a_good_answer_outlasts_a_regeneration_that_goes_wrong(runtime, model, t
         live.stop()
     assert live.done.wait(30)
     [shown] = chat.turns(10)
-    assert (shown.answer, len(shown.versions)) == (good.answer, 2)
+    assert shown.answer == good.answer
     assert chat.failed_attempt(shown).notices == live.answer.notices
 
 

@@ -31,6 +31,11 @@ def rehearse(runtime):
     assert start_rehearsal(runtime, date(2031, 3, 1)).done.wait(60)
 
 
+@pytest.fixture(autouse=True)
+def _no_lookup(env):
+    env(FOOTNOTE_ALLOW_HOSTS="example.com")  # or the check of the connections would resolve it
+
+
 @pytest.fixture
 def runtime(model, tavily, env):
     """The runtime after a rehearsal."""

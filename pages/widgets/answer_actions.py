@@ -1,5 +1,6 @@
 """What a reader can do with a finished answer: rate it, check it, copy it, see what was sent."""
 
+import time
 from collections.abc import Callable
 from html import escape
 from urllib.parse import urljoin
@@ -9,6 +10,7 @@ import streamlit as st
 from pages.widgets import go_to, is_editor, language, reporting_errors, say, scroll_to, t
 from pages.widgets.answer_view import labels_html
 from pages.widgets.cards import passage_html
+from services.answering.steps.given import ATTACHMENT
 from services.chat.conversations import ShownTurn
 from services.chat.downloads import UNCHECKED, file_name, to_html_file, to_markdown
 from services.chat.drafts import OpenedQuestion
@@ -17,6 +19,7 @@ from services.chat.labels import evidence_labels
 from services.chat.rendering import to_html
 from services.chat.session import Chat
 from services.checks.evidence import Evidence, find_evidence
+from services.llm.endpoints import is_local
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 
@@ -48,6 +51,8 @@ def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | N
         if is_editor():
             _show_way_to_prompts(chat, turn)
     if turn.rating is not None:
+        if any(source.provider == ATTACHMENT for source in answer.sources):
+            st.caption(t("With a rating, editors also see the passages used from your files."))
         st.text_input(
             t("Your rating shares this question and answer with the editors. Add a comment?"),
             turn.comment,
@@ -63,10 +68,10 @@ def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | N
     elif panel == "copy":
         show_copy(answer, key)
     elif panel == "share":
-        _show_share(chat)
+        _show_share(chat, turn)
     if st.session_state.get("touched_turn") == turn.id:  # what it opened is below the window
         del st.session_state["touched_turn"]
-        scroll_to(key, (panel, turn.rating))
+        scroll_to(key, time.monotonic())
 
 
 def show_evidence(answer: Answer) -> None:
@@ -173,7 +178,7 @@ def _show_calls(answer: Answer) -> None:
         st.code(transcript(call), language=None, wrap_lines=True, height=260)
 
 
-def _show_share(chat: Chat) -> None:
+def _show_share(chat: Chat, turn: Turn) -> None:
     st.caption(
         t(
             "Whoever has the link and may open Footnote can read this conversation, with its later "
@@ -186,8 +191,16 @@ def _show_share(chat: Chat) -> None:
         st.code(
             urljoin(st.context.url or "", f"shared?link={link}"), language=None, wrap_lines=True
         )
+        if is_local(st.context.url or ""):
+            st.caption(
+                t(
+                    "This address works only on this computer. For colleagues, replace its "
+                    "start with the address at which they open Footnote."
+                )
+            )
     label, icon = (t("Revoke the link"), "link_off") if link else (t("Create a link"), "link")
     if st.button(label, icon=f":material/{icon}:"):
         with reporting_errors():
             (chat.share.revoke if link else chat.share.create)()
+            st.session_state["touched_turn"] = turn.id
             st.rerun()

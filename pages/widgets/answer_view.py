@@ -24,6 +24,7 @@ _RUN_EVERY_S, _STAY_S = 0.5, 0.45
 _LOOK_EVERY_S, _REDRAW_EVERY_S = 0.02, 0.08
 _ANSWERS_AT_FULL_RATE = 8
 _DETAIL_CHARS = 200
+_LONG_MODES, _LATEST = ("agent", "research"), 6  # their latest steps are worth watching
 
 
 def show_question(question: str) -> None:
@@ -35,34 +36,35 @@ def show_side(title: str, about: str = "") -> None:
     st.html(f'<div class="side">{escape(title)} <small>{escape(about)}</small></div>')
 
 
-def show_answer(answer: Answer, *, is_folded: bool = False, is_shared: bool = False) -> None:
-    """`is_folded` puts the mode, model, time and cost behind a click."""
+def show_answer(answer: Answer, *, in_chat: bool = False, is_shared: bool = False) -> None:
+    """In a chat the sources lead, and time and cost are folded. Elsewhere answers are compared."""
     for_editor = is_editor() and not is_shared
     labels = answer_labels(answer, current_runtime().settings, is_editor=for_editor)
     above = [notice for notice in answer.notices if notice.code == "recording"]
     below = [notice for notice in answer.notices if notice.code not in ("recording", "drill")]
     cards = cards_html(answer.sources, f"{answer.question} {answer.answer}", language())
-    labelled = labels_html(labels, is_folded=is_folded)
+    labelled = labels_html(labels, is_folded=in_chat)
+    leading, trailing = (cards, "") if in_chat else ("", cards)
     st.html(
         f'<div class="answer done">{_notices_html(above, answer, for_editor)}'
-        f"{_steps_html(answer, for_editor)}{cards}"
+        f"{_steps_html(answer, for_editor)}{leading}"
         f'<div class="prose">{_finished_html(answer.answer, answer.sources)}</div>'
-        f"{_notices_html(below, answer, for_editor)}{labelled}</div>"
+        f"{_notices_html(below, answer, for_editor)}{labelled}{trailing}</div>"
     )
 
 
 def show_setback(attempt: Answer, words: str) -> None:
     """Say that a later attempt went wrong, and why."""
     causes = [notice for notice in attempt.notices if notice.code != "quoted"][-1:]
-    reason = " ".join(say(plainly(cause)) for cause in causes)
-    st.html(f'<div class="notice quiet" role="status">{escape(f"{words} {reason}")}</div>')
+    reason = "".join(_told_html(cause, is_editor()) for cause in causes)
+    st.html(f'<div class="notice quiet" role="status">{escape(words)} {reason}</div>')
 
 
 class LiveView:
-    """An answer under way, in two parts, so that new words leave the cards as they are."""
+    """An answer under way, in parts, so that new words leave the cards as they are."""
 
-    def __init__(self, live: LiveAnswer) -> None:
-        self.live, self._for_editor = live, is_editor()
+    def __init__(self, live: LiveAnswer, *, in_chat: bool = False) -> None:
+        self.live, self._in_chat, self._for_editor = live, in_chat, is_editor()
         self._state = live.answer, live.sources, live.quotes
         self._parts = self._html(*self._state)
         with st.container(gap=None):
@@ -85,12 +87,13 @@ class LiveView:
         else:
             prose = to_html(without_unfinished_table(answer.answer), answer.sources)
         notices = [notice for notice in answer.notices if notice.code != "drill"]
-        return [
-            f'<div class="answer-head">{steps}{cards_html(sources, None, language())}</div>',
+        cards = f'<div class="answer-part">{cards_html(sources, None, language())}</div>'
+        text = (
             f'<div class="answer live"><div class="prose">{prose}</div>'
             f"{_notices_html(notices, answer, self._for_editor)}"
-            f"{labels_html(search_labels(answer))}</div>",
-        ]
+            f"{labels_html(search_labels(answer))}</div>"
+        )
+        return [steps, cards, text] if self._in_chat else [steps, text, cards]
 
 
 @st.fragment(run_every=_RUN_EVERY_S)
@@ -109,17 +112,17 @@ def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]
     st.rerun()
 
 
-def show_live(live: LiveAnswer, *, is_folded: bool = False) -> None:
+def show_live(live: LiveAnswer, *, in_chat: bool = False) -> None:
     """Show an answer as it grows, anywhere on a page. `stream` is quicker and cheaper."""
     if live.done.is_set():
-        show_answer(live.answer, is_folded=is_folded)
+        show_answer(live.answer, in_chat=in_chat)
     else:
-        _poll(live)
+        _poll(live, in_chat)
 
 
 @st.fragment(run_every=0.15)
-def _poll(live: LiveAnswer) -> None:
-    LiveView(live)
+def _poll(live: LiveAnswer, in_chat: bool) -> None:
+    LiveView(live, in_chat=in_chat)
     if live.done.is_set():
         st.rerun()
 
@@ -147,22 +150,38 @@ def _finished_html(text: str, sources: tuple[Source, ...]) -> str:
 
 
 def _notices_html(notices: Sequence[Notice], answer: Answer, for_editor: bool) -> str:
+    """Pages that could not be read are common and harmless, so they share one folded line."""
+    unread = [notice for notice in notices if notice.code == "page_unread"]
+    boxes = dict.fromkeys(
+        f'<div class="notice {notice_tone(notice, answer)}" role="status">'
+        f"{_told_html(notice, for_editor)}</div>"
+        for notice in notices
+        if notice not in unread
+    )
+    if not unread:
+        return "".join(boxes)
+    summary = t("Pages that could not be read: {count}", count=len(unread))
+    rows = "".join(f"<li>{_told_html(notice, for_editor)}</li>" for notice in unread)
+    fold = f'<details class="steps"><summary>{summary}</summary><ol>{rows}</ol></details>'
+    return "".join(boxes) + fold
+
+
+def _told_html(notice: Notice, for_editor: bool) -> str:
     """An editor may have an audience, so what to change is folded away even for them."""
-    boxes: dict[str, str] = {}
-    for notice in notices:
-        plain, remedy = say(plainly(notice)), ""
-        if for_editor and plain != say(notice):
-            summary = t("For the editor")
-            remedy = f" <details><summary>{summary}</summary> {escape(say(notice))}</details>"
-        tone = notice_tone(notice, answer)
-        boxes[plain] = f'<div class="notice {tone}" role="status">{escape(plain)}{remedy}</div>'
-    return "".join(boxes.values())
+    plain = say(plainly(notice))
+    if not for_editor or plain == say(notice):
+        return escape(plain)
+    remedy = f"<summary>{t('For the editor')}</summary> {escape(say(notice))}"
+    return f"{escape(plain)} <details>{remedy}</details>"
 
 
 def _steps_html(answer: Answer, for_editor: bool, *, is_running: bool = False) -> str:
     """One line, so that the cards under it stay where they are. It opens to show every step."""
     rows = "".join(f"<li>{_step_html(step, for_editor)}</li>" for step in answer.steps)
     queries = dict.fromkeys(search.query for search in answer.searches)
+    if is_running and not answer.answer and answer.mode in _LONG_MODES:
+        latest = (f"<li>{_step_html(step, for_editor)}</li>" for step in answer.steps[-_LATEST:])
+        return f'<div class="steps running"><ol>{"".join(latest)}</ol></div>'
     if is_running and not answer.answer:
         summary = _step_html(answer.steps[-1], for_editor) if answer.steps else t("Let me check")
         return (

@@ -50,12 +50,12 @@ def _row(cards: list[str]) -> str:
 def _card(source: Source, below: str, language: str) -> str:
     site = site_of(source) if site_of(source) != source.title else ""
     kind = in_language(source_kind(source), language)
-    facts = " · ".join(filter(None, [kind, (source.date or "")[:10], source.author]))
+    facts = " · ".join(filter(None, [site and kind, (source.date or "")[:10], source.author]))
     number = f'<b class="{"cited" * source.cited}">{source.index}</b>'
     title = anchor(source, mask_personal_data(source.title), "title")
     return (
         f'<div class="card"><div class="site">{number}<span>{escape(site or kind)}</span></div>'
-        f"{title}<small>{escape(facts[:120])}</small>{below}</div>"
+        f"{title}<small>{escape(facts[:120]) or '&nbsp;'}</small>{below}</div>"
     )
 
 

@@ -191,9 +191,10 @@ def show_conversations(chat: Chat) -> None:
     if chat.id in titles:
         with st.popover(t("Delete this conversation"), icon=":material/delete:", type="tertiary"):
             if st.button(t("Delete for good"), type="primary"):
-                chat.delete()
-                open_conversation(None)
-                st.rerun()
+                with reporting_errors():
+                    chat.delete()
+                    open_conversation(None)
+                    st.rerun()
 
 
 def open_conversation(conversation: str | None) -> None:

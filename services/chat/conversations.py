@@ -14,7 +14,11 @@ _SHOWN_TURNS = f"""
     SELECT *, coalesce(place, id) AS position, (
         SELECT json_group_array(id) FROM turns AS version
         WHERE version.conversation = turns.conversation AND version.place = turns.place
-    ) AS versions
+            AND (version.id = turns.id OR json_extract(version.record, '$.answer') != '')
+    ) AS versions, (
+        SELECT max(id) FROM turns AS version
+        WHERE version.conversation = turns.conversation AND version.place = turns.place
+    ) AS newest
     FROM turns WHERE conversation = ? AND {OWNED} AND NOT hidden AND position < ?
     ORDER BY position DESC LIMIT ?
 """
@@ -24,7 +28,8 @@ class ShownTurn(Turn):
     """The version of an answer that its conversation shows."""
 
     place: int
-    versions: tuple[int, ...]  # the ids of them all, the oldest first
+    versions: tuple[int, ...]  # the ids of those that have any text, the oldest first
+    newest: int  # the id of the last try, whatever came of it
     suggestions: tuple[str, ...]
     is_recording: bool
     is_suggesting: bool = False  # its suggestions are on their way
@@ -145,6 +150,7 @@ def _shown_turn(row: sqlite3.Row) -> ShownTurn:
         **dict(Turn.from_row(row)),
         place=row["position"],
         versions=tuple(sorted(json.loads(row["versions"]))) or (row["id"],),
+        newest=row["newest"] or row["id"],
         suggestions=json.loads(row["suggestions"]),
         is_recording=row["is_recording"],
     )

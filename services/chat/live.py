@@ -17,6 +17,7 @@ from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import ANSWERS
 
 _QUOTE_AFTER_S = 5
+NO_SOURCES = ("search_unavailable", "nothing_found")
 INTERRUPTED = Notice.of(
     "interrupted", phrase("The app stopped before this answer was finished. Ask it again.")
 )
@@ -94,7 +95,7 @@ class LiveAnswer:
 
 
 def is_sound(answer: Answer) -> bool:
-    """Tell whether an answer is whole, and had the search that it asked for, a drill aside."""
-    lacks_search = any(notice.code == "search_unavailable" for notice in answer.notices)
+    """Tell whether an answer is whole, and has the sources it looked for, a drill aside."""
+    lacks_sources = any(notice.code in NO_SOURCES for notice in answer.notices)
     is_drill = any(search.drill for search in answer.searches)
-    return answer.status == "complete" and (is_drill or not lacks_search)
+    return answer.status == "complete" and (is_drill or not lacks_sources)

@@ -8,7 +8,7 @@ from services.answering.context import RunContext
 from services.answering.events import Event
 from services.answering.run import STOPPED
 from services.chat.labels import made_on
-from services.chat.live import LiveAnswer, is_sound
+from services.chat.live import NO_SOURCES, LiveAnswer, is_sound
 from services.llm.completion import Completion
 from services.llm.health import model_breaker
 from services.locales import phrase, sentences
@@ -97,9 +97,7 @@ class RehearsedAnswer(LiveAnswer):
     def _take(self, event: Event) -> None:
         code = event.code if isinstance(event, Notice) else ""
         is_drill = any(search.drill for search in self.answer.searches)
-        if (code == "search_unavailable" and not is_drill) or (
-            code == "quoted" and self._ctx.model
-        ):
+        if (code in NO_SOURCES and not is_drill) or (code == "quoted" and self._ctx.model):
             self._give_way()
         elif isinstance(event, Text) and event.text:
             self._watching.set()

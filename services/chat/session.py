@@ -169,9 +169,9 @@ class Chat:
 
     def failed_attempt(self, turn: ShownTurn) -> Answer | None:
         """Return the newest version, if it went wrong and so did not take this one's place."""
-        if turn.id == turn.versions[-1]:
+        if turn.id == turn.newest:
             return None
-        newest = self.store.answer(self._visitor, turn.versions[-1])
+        newest = self.store.answer(self._visitor, turn.newest)
         return newest if newest and not is_sound(newest) else None
 
     def suggestions(self, turn: ShownTurn, questions: list[str]) -> list[str]:
@@ -245,7 +245,7 @@ class Chat:
             if recording:
                 answer = play(recording, self._runtime.settings, is_chosen=False)
             return answer.replace(notices=(*answer.notices, Notice.from_error(error)))
-        if is_sound(answer):
+        if answer.status == "complete":
             _suggesting.add((self.id, turn.id))
             ANSWERS.start(self._suggest, turn.id, answer)
         if not recording:
