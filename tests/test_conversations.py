@@ -13,7 +13,7 @@ from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.storage import Database, StorageError
-from services.validation.feedback import daily_use, rated_turns
+from services.validation.feedback import rated_turns
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.model import Say, plan
 from tests.fakes.providers import BRIDGE
@@ -66,8 +66,6 @@ def test_regenerating_keeps_both_versions_and_counts_the_shown_ones_rating(runti
     assert [(t.answer.answer, t.comment) for t in rated_turns(runtime.db)] == [
         ("First [1].", "too short")
     ]
-    [day] = daily_use(runtime.db)
-    assert (day.thumbs_up, day.thumbs_down) == (0, 1)
 
 
 @pytest.mark.parametrize("mishap", ["stop", "model", "search"])

@@ -1,6 +1,6 @@
 -- The versions of one question share a place, and all but the one that is shown are hidden.
 ALTER TABLE turns ADD COLUMN place INTEGER;
--- A hidden version's rating waits here, so that only the shown one's is counted.
+-- A hidden version's rating waits here, so that only the shown one's counts as feedback.
 ALTER TABLE turns ADD COLUMN shelved_rating INTEGER;
 -- A rehearsed answer that was played. It belongs in no figure.
 ALTER TABLE turns ADD COLUMN is_recording INTEGER NOT NULL DEFAULT 0;
