@@ -3,10 +3,10 @@ import math
 import pytest
 
 from services.chat.conversations import Conversations
-from services.records import Answer
+from services.records import Answer, Search
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation.conclusions import explain_contest, explain_review, headline
+from services.validation.conclusions import explain_contest, explain_doubt, explain_review, headline
 from services.validation.findings import calibration, find, statistics
 from services.validation.findings.calibration import Scores
 from services.validation.findings.grid import build_grid, find_earlier
@@ -32,6 +32,7 @@ class Scenario:
         judged=True,
         model="writer",
         text="",
+        distinct=math.inf,
     ):
         self.runtime = Runtime(load_settings())
         self.store = Store(self.runtime.db)
@@ -45,7 +46,9 @@ class Scenario:
             context_chars=None,
         )
         questions = [
-            Question(question=f"Q{n}{text}", expected="A", category="ab"[n % 2])
+            Question(
+                question=f"Q{n % min(count, distinct)}{text}", expected="A", category="ab"[n % 2]
+            )
             for n in range(count)
         ]
         self.id = self.store.create_run(setup, questions, 1, 1)
@@ -88,9 +91,9 @@ class Scenario:
         self.store.save_blind_scores(self.id, {(r.number, r.variant): is_right(r) for r in left})
         return self
 
-    def rate(self, mode, rating):
+    def rate(self, mode, rating, **fields):
         conversations = Conversations(self.runtime.db)
-        turn = conversations.add_turn("v", "c", Answer(question="Q", mode=mode))
+        turn = conversations.add_turn("v", "c", Answer(question="Q", mode=mode, **fields))
         conversations.rate("v", turn, rating, "A comment")
 
 
@@ -131,6 +134,7 @@ def test_a_paired_difference_has_bonett_and_prices_interval():
         ({"off": 40, "fast": 92}, {"failed": {"off": 60}}, "no_gain_shown"),
         ({"off": 40, "fast": 92}, {"done": 90}, "unfinished"),
         ({"off": 40, "fast": 92}, {"done": 0}, "unfinished"),
+        ({"off": 40, "fast": 92}, {"distinct": 5}, "undecided"),
         ({"off": 90, "fast": 92}, {}, "no_gain_shown"),
         ({"off": 100, "fast": 92}, {}, "search_is_worse"),
         ({"off": 100}, {}, "no_search"),
@@ -183,9 +187,11 @@ def test_only_the_leader_and_the_baseline_are_sampled_with_more_misses_than_matc
     assert findings.is_provisional and "about 40 minutes" in explain_review(findings).text
 
 
-def test_where_misses_are_few_all_are_read_and_matches_fill_the_sample():
-    sample = [r.correct for r in Scenario(200, {"fast": 190}).findings.results if r.is_sampled]
-    assert (sample.count(False), sample.count(True)) == (10, 50)
+@pytest.mark.parametrize(("misses", "matches"), [(10, 50), (19, 41), (20, 19), (30, 29)])
+def test_matches_outnumber_misses_only_where_misses_are_very_few(misses, matches):
+    results = Scenario(200, {"fast": 200 - misses}).findings.results
+    sample = [result.correct for result in results if result.is_sampled]
+    assert (sample.count(False), sample.count(True)) == (misses, matches)
 
 
 def test_people_correct_the_share_each_stratum_by_its_size():
@@ -269,3 +275,41 @@ def test_a_run_is_compared_with_an_earlier_one_on_their_common_questions():
     assert "−30 points" in after.report()
     before.store.delete_run(before.id)
     assert find_earlier(after.runtime.db, after.findings) is None
+
+
+def test_a_question_that_is_asked_ten_times_counts_as_one():
+    figure = Scenario(100, {"fast": 90}, distinct=10).accuracy()
+    assert (figure.low, figure.high) == pytest.approx(statistics.wilson(0.9, 10))
+
+
+def test_correcting_one_side_alone_makes_no_difference_between_equals():
+    before, after = (Scenario(200, {"box": 120, "fast": 120}) for _ in range(2))
+    after.store.update_run(after.id, earlier=before.id)
+    findings = after.review(lambda result: True).findings  # the judge was harsh on them all
+    assert findings.comparisons[0].winner is None
+    assert find_earlier(after.runtime.db, findings).comparison.winner is None
+    assert "corrected only one side" in after.report()
+
+
+def test_more_questions_are_not_advised_where_the_sample_is_what_leaves_the_doubt():
+    scenario = Scenario(200, {"fast": 167}).review(lambda result: result.correct)
+    [standing] = scenario.findings.standings
+    doubt = explain_doubt(standing.checks["accuracy"], standing)
+    assert doubt.text == "Too close to the target to tell."
+
+
+@pytest.mark.parametrize(("right", "change"), [(3, "maybe_worse"), (5, "maybe_better")])
+def test_an_unconfirmed_miss_is_not_called_a_change(right, change):
+    grid = build_grid(Scenario(6, {"fast/a": 4, "fast/b": right}, judged=False).findings)
+    assert grid.rows[0].change == change
+
+
+def test_without_scores_the_report_is_about_fast_and_not_the_search_box():
+    assert Scenario(3, dict.fromkeys(["off", "box", "fast"])).findings.leader == 2
+
+
+def test_a_rating_of_an_outage_drill_does_not_count():
+    scenario = Scenario(1, {"fast": 1})
+    scenario.rate("fast", 0, searches=[Search(query="Q", origin="unavailable", drill=True)])
+    scenario.rate("fast", 1)
+    assert scenario.findings.standings[0].figures["thumbs_up"] == statistics.share([True])

@@ -399,3 +399,8 @@ def test_the_first_printed_page_stands_alone_however_long_its_texts(browser, lan
         page.add_style_tag(content="#details, #method { display: none }")
         for paper in ("A4", "Letter"):
             assert len(PdfReader(io.BytesIO(page.pdf(format=paper))).pages) == 1
+
+
+def test_a_finished_run_offers_its_variant_for_export(trial):
+    page = Page("validation", step="report", handover=True)
+    assert "Export this variant" in [b.proto.label for b in page.app.get("download_button")]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from services.errors import UsageError
+from services.reading import read_document
 from services.validation.matching import holds_answer
 from services.validation.questions import load_set, read_list, read_questions
 
@@ -270,3 +271,10 @@ def test_starter_sets_are_labelled_and_do_not_give_their_answers_away(name):
     starter, _ = load_set(Path(name))
     assert starter.is_model_written and len(starter.questions) == 40
     assert all(q.expected and not holds_answer(q.question, q.expected) for q in starter.questions)
+
+
+def test_a_document_and_a_question_set_read_the_same_cells():
+    data = 'question,expected\n"Hamlet" is played at what heat?,20°C\n'.encode("cp1252")
+    [read] = read_questions(data, "q.csv").questions
+    assert (read.question, read.expected) == ('"Hamlet" is played at what heat?', "20°C")
+    assert f"| {read.question} | {read.expected} |" in read_document("q.csv", data).text

@@ -68,6 +68,17 @@ def test_a_sheet_is_read_however_it_was_marked_sorted_and_saved(yes, no):
         assert [result.blind_score for result in scenario.findings.results] == [True, False] * 3
 
 
+def test_a_sheet_without_its_ids_is_read_by_question_and_answer():
+    scenario = Scenario(6, {"off": 0, "fast": 0})
+    header, rows = sheet_of(scenario)
+    table = [row[:4] for row in (header, *sorted(filled(rows)))]
+    assert take(scenario, as_xlsx(table)).scored == 12
+    assert [scenario.accuracy(variant).value for variant in (0, 1)] == [0.5, 0.5]
+    table[1][2] = "The answer of another run"
+    with pytest.raises(UsageError, match="Row 2 is not in this run's sample"):
+        take(scenario, as_xlsx(table))
+
+
 def test_colleagues_can_share_a_sheet_out():
     scenario = Scenario(6, {"fast": 0})
     header, rows = sheet_of(scenario)
@@ -86,7 +97,7 @@ BAD_SHEETS = {
     "Row 2 has the id of another question": lambda h, rows: [h, [*rows[0][:4], rows[1][4]]],
     "Row 3 gives another score": lambda h, rows: [h, rows[0], *filled(rows[:1], "no", "yes")],
     "No row has a score": lambda h, rows: [h, *filled(rows, "", "")],
-    "needs its columns": lambda h, rows: [row[:4] for row in (h, *rows)],
+    "needs its columns": lambda h, rows: [row[2:4] for row in (h, *rows)],
 }
 
 

@@ -126,8 +126,7 @@ def _show_grid(runtime: Runtime, store: Store, findings: Findings) -> None:
 def _mark(result: Result | None) -> str:
     if not result:
         return ""
-    is_open = result.is_unconfirmed or result.correct is None
-    sign = "?" if is_open else "✓" if result.correct else "✗"
+    sign = ("✓" if result.correct else "✗") if result.is_settled else "?"
     return f"{sign} {say(result.verdict)}"
 
 
@@ -160,7 +159,7 @@ def _show_scores(store: Store, findings: Findings) -> None:
 
 def _show_score(store: Store, run: Run, result: Result) -> None:
     place = (run.id, result.number, result.variant)
-    how = result.scored_by and say(SCORERS[result.scored_by])
+    how = say(SCORERS[result.scored_by]) if result.is_settled and result.scored_by else ""
     marks, key = {True: t("It is right"), False: t("It is wrong")}, f"mark_{place}"
     st.session_state[key] = result.correct if result.is_overruled else None
     st.segmented_control(
@@ -170,10 +169,10 @@ def _show_score(store: Store, run: Run, result: Result) -> None:
         key=key,
         on_change=lambda: store.overrule(*place, st.session_state[key]),
     )
-    facts = [say(run.setup.variants[result.variant].label), say(OUTCOMES[result.outcome]), how]
+    facts = [say(run.setup.variants[result.variant].label), say(result.verdict), how]
     show_message(
         " · ".join(filter(None, [*facts, result.reason])),
-        "quiet" if result.correct is None else "success" if result.correct else "failure",
+        ("success" if result.correct else "failure") if result.is_settled else "quiet",
     )
     show_answer(store.answer(*place))
 

@@ -6,7 +6,7 @@ import re
 from services.locales import Phrase, listed, phrase, sentences
 from services.settings import Settings
 from services.spending.money import format_cost
-from services.validation.findings import Check, Comparison, Findings, Recommendation, Standing
+from services.validation.findings import Check, Findings, Matchup, Recommendation, Standing
 from services.validation.findings.statistics import MIN_EVIDENCE, Statistic, count_to_settle
 from services.validation.records import CRITERIA, STATES
 
@@ -57,6 +57,8 @@ def explain_recommendation(findings: Findings) -> Phrase:
         return sentences(stopped, *filter(None, [run.cause]))
     if not leader.checks and findings.reason == "undecided":
         return phrase("No criteria were set before the run.")
+    if not leader.having("met") and findings.reason == "undecided":
+        return phrase("No criterion is settled yet for “{name}”.", name=leader.variant.label)
     words = {
         "all_met": phrase(
             "“{name}” meets every criterion that was set before the run, and beats the model "
@@ -118,7 +120,7 @@ def show_difference(figure: Statistic) -> Phrase:
     return phrase("{value} points ({low} to {high})", value=value, low=low, high=high)
 
 
-def explain_difference(comparison: Comparison, first: Standing, second: Standing) -> Phrase:
+def explain_difference(comparison: Matchup, first: Standing, second: Standing) -> Phrase:
     """Say how far a difference in right answers can be trusted."""
     if not comparison.difference.count:
         return phrase("No question has a score on both sides, so they cannot be compared.")
@@ -131,6 +133,8 @@ def explain_difference(comparison: Comparison, first: Standing, second: Standing
         trust = phrase("It takes {count} questions or more to tell.", count=MIN_EVIDENCE)
     elif first.often_fails or second.often_fails:
         trust = phrase("Too many answers failed to tell.")
+    elif first.is_calibrated != second.is_calibrated:
+        trust = phrase("The interval is wide, since people have corrected only one side.")
     elif first.unconfirmed or second.unconfirmed:
         trust = phrase("The interval is wide, since some misses are not yet confirmed.")
     else:
@@ -138,7 +142,7 @@ def explain_difference(comparison: Comparison, first: Standing, second: Standing
     return sentences(size, trust)
 
 
-def explain_contest(findings: Findings, contest: Comparison, settings: Settings) -> Phrase:
+def explain_contest(findings: Findings, contest: Matchup, settings: Settings) -> Phrase:
     """Say by how much the leader differs from the next best, and at what cost."""
     first, second = findings.standings[contest.first], findings.standings[contest.second]
 
@@ -179,7 +183,8 @@ def explain_doubt(check: Check, standing: Standing) -> Phrase | None:
     if check.doubt == "too_few":
         return phrase("Needs {count} or more.", count=MIN_EVIDENCE)
     if check.name not in ("p95_s", "cost_usd"):
-        needed = count_to_settle(figure.value, check.target)
+        from_review = standing.views[0].review_variance if check.name == "accuracy" else 0
+        needed = count_to_settle(figure.value, check.target, from_review)
         if figure.count < needed < _WORTH_COLLECTING:
             return phrase(
                 "At this rate it takes at least {count:,} in all.",

@@ -238,6 +238,10 @@ class Result(Record):
         return self.correct is False and self.scored_by == "match"
 
     @property
+    def is_settled(self) -> bool:
+        return self.correct is not None and not self.is_unconfirmed
+
+    @property
     def verdict(self) -> Phrase:
         return phrase("No match, unconfirmed") if self.is_unconfirmed else OUTCOMES[self.outcome]
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from services.storage import Database
@@ -61,6 +61,11 @@ class Standing:
         return calibration.often_fails(self.results)
 
     @property
+    def is_reviewed(self) -> bool:
+        """Whether people have begun to score its sample."""
+        return any(result.blind_score is not None for result in self.results)
+
+    @property
     def is_calibrated(self) -> bool:
         return calibration.is_calibrated(self.results)
 
@@ -69,12 +74,19 @@ class Standing:
         """The misses that widen its interval, because nobody has looked at them."""
         return 0 if self.is_calibrated else sum(result.is_unconfirmed for result in self.results)
 
+    def views_beside(self, other: "Standing") -> Sequence[Scores]:
+        """What people corrected on one side alone must not pass for a difference between two."""
+        if self.is_reviewed and not other.is_calibrated:
+            automatic = calibration.automatic_view(self.results)
+            return [*self.views, replace(automatic, repeats=self.views[0].repeats)]
+        return self.views
+
     def having(self, status: Status) -> list[str]:
         return [name for name, check in self.checks.items() if check.status == status]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Matchup:
     """The share of right answers of variant `first`, less that of `second`."""
 
     first: int
@@ -114,17 +126,17 @@ class Findings:
     feedback: Feedback
     standings: Sequence[Standing]
     leader: int  # the searching variant that comes closest to the criteria
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[Matchup]
     polls: Sequence[Poll]
 
     @property
-    def gain(self) -> Comparison | None:
+    def gain(self) -> Matchup | None:
         """The leader against the model without search."""
         is_searching = self.standings[self.leader].variant.mode != "off"
         return self._against(self.run.setup.baseline(self.leader)) if is_searching else None
 
     @property
-    def contest(self) -> Comparison | None:
+    def contest(self) -> Matchup | None:
         """In a run that compares prompts, models or providers: the leader against the next best."""
         rivals = self.run.setup.rivals(self.leader)
         return self._against(max(rivals, key=lambda i: _rank(self.standings[i]), default=None))
@@ -182,7 +194,7 @@ class Findings:
             return "do_not_build"
         return "build" if self.reason == "all_met" else "undecided"
 
-    def _against(self, other: int | None) -> Comparison | None:
+    def _against(self, other: int | None) -> Matchup | None:
         pair = (self.leader, other)
         return next((c for c in self.comparisons if (c.first, c.second) == pair), None)
 
@@ -204,24 +216,29 @@ def find(db: Database, run_id: int) -> Findings:
 
 def _weigh(store: Store, run_id: int) -> Findings:
     run, results, feedback = store.run(run_id), store.results(run_id), store.feedback(run_id)
+    questions = store.questions(run_id)
+    repeats = statistics.count_repeats([question.question for question in questions])
     indexes = range(len(run.setup.variants))
     standings = [
-        _measure(variant, [r for r in results if r.variant == index], feedback, run.setup.criteria)
+        _measure(
+            variant,
+            [r for r in results if r.variant == index],
+            feedback,
+            run.setup.criteria,
+            repeats,
+        )
         for index, variant in enumerate(run.setup.variants)
     ]
     leader = max(indexes, key=lambda index: _merit(standings[index]))
     others = [index for index in indexes if index != leader]
-    comparisons = [
-        Comparison(
-            leader,
-            other,
-            calibration.difference(standings[leader].views, standings[other].views, len(others)),
-        )
-        for other in others
-    ]
+    comparisons = []
+    for other in others:
+        first, second = standings[leader], standings[other]
+        sides = first.views_beside(second), second.views_beside(first)
+        comparisons.append(Matchup(leader, other, calibration.difference(*sides, len(others))))
     return Findings(
         run=run,
-        questions=store.questions(run_id),
+        questions=questions,
         results=results,
         feedback=feedback,
         standings=standings,
@@ -232,18 +249,24 @@ def _weigh(store: Store, run_id: int) -> Findings:
 
 
 def _measure(
-    variant: Variant, results: Sequence[Result], feedback: Feedback, criteria: Criteria
+    variant: Variant,
+    results: Sequence[Result],
+    feedback: Feedback,
+    criteria: Criteria,
+    repeats: float,
 ) -> Standing:
-    views, answered = calibration.views_of(results), [r for r in results if not r.failure]
+    views = calibration.views_of(results, repeats=repeats)
+    answered = [result for result in results if not result.failure]
     ratings = [rating.is_up for rating in feedback.ratings if rating.mode == variant.mode]
     figures = {
         "accuracy": calibration.accuracy(views),
-        **_citations_and_times(results),
+        **_citations_and_times(results, repeats),
         "cost_usd": statistics.mean_cost([result.cost_usd for result in answered]),
         "thumbs_up": statistics.share(ratings),
     }
     # Frequent failures are the measuring's. A verdict stands only if it holds without them too.
-    without_failures = _citations_and_times(answered) if calibration.often_fails(results) else {}
+    often_fails = calibration.often_fails(results)
+    without_failures = _citations_and_times(answered, repeats) if often_fails else {}
     checks = {}
     for name in CRITERIA:
         if (target := getattr(criteria, name)) is None:
@@ -257,10 +280,10 @@ def _measure(
     return Standing(variant, results, views, figures, checks)
 
 
-def _citations_and_times(results: Sequence[Result]) -> dict[str, Statistic]:
+def _citations_and_times(results: Sequence[Result], repeats: float) -> dict[str, Statistic]:
     times = [result.total_s for result in results]
     return {
-        "citations": statistics.share([result.has_citation for result in results]),
+        "citations": statistics.share([result.has_citation for result in results], repeats),
         "median_s": statistics.quantile(times, 0.5),
         "p95_s": statistics.quantile(times, 0.95),
     }
@@ -298,13 +321,13 @@ def _merit(standing: Standing) -> tuple[float, ...]:
         len(met),
         not standing.having("undecided"),
         accuracy,
+        standing.variant.mode != "box",  # with nothing to go by, not the simplest search
     )
 
 
 def _rank(standing: Standing) -> tuple[bool, float]:
     """A variant that people have begun to score is not passed by an uncorrected figure."""
-    is_reviewed = any(result.blind_score is not None for result in standing.results)
-    return is_reviewed, standing.figures["accuracy"].value or 0
+    return standing.is_reviewed, standing.figures["accuracy"].value or 0
 
 
 def _count_votes(store: Store, run: Run) -> list[Poll]:

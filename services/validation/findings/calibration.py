@@ -8,16 +8,17 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from services.validation.findings.statistics import Statistic, critical_value, wilson
 from services.validation.records import Result, Stratum
 
 SAMPLE_SIZE = 60
-_FEW_MISSES = 25  # with fewer, a sample that held still fewer matches would settle little
+_FEW_MISSES = 20  # below this, still fewer matches could not speak for all the others
 _USABLE_PART = 1 / 3  # of a sample, before it corrects anything
 _TOLERATED_FAILURES = 0.05
+_RIGHT = ("match", "judged_right")
 # How much people's scores are expected to vary in a stratum. This only shares out the sample.
 _SPREADS: dict[Stratum, float] = {
     "match": 0.2,
@@ -34,6 +35,7 @@ class Scores:
 
     chances: Mapping[int, float]
     review_variance: float = 0  # of their mean, from scoring only a sample
+    repeats: float = 1  # see statistics.count_repeats
 
 
 def draw_sample(results: Sequence[Result], seed: int) -> set[int]:
@@ -57,7 +59,9 @@ def often_fails(results: Sequence[Result]) -> bool:
     return sum(bool(result.failure) for result in results) > _TOLERATED_FAILURES * len(results)
 
 
-def views_of(results: Sequence[Result], *, corrected: bool = True) -> list[Scores]:
+def views_of(
+    results: Sequence[Result], *, corrected: bool = True, repeats: float = 1
+) -> list[Scores]:
     """Return the best view of one variant's scores, then the others that the evidence allows."""
     views = []
     scored = [result.blind_score is not None for result in results if result.is_sampled]
@@ -72,7 +76,13 @@ def views_of(results: Sequence[Result], *, corrected: bool = True) -> list[Score
     if often_fails(results):  # that is a fault of the measuring, and shows nothing either way
         failed = {r.number: 1.0 for r in results if r.failure and r.number in views[0].chances}
         views += [Scores({**view.chances, **failed}, view.review_variance) for view in views]
-    return views
+    return [replace(view, repeats=repeats) for view in views]
+
+
+def automatic_view(results: Sequence[Result]) -> Scores:
+    """Return the scores as they were before people gave any."""
+    scored = (result for result in results if result.stratum != "unscored")
+    return Scores({result.number: float(result.stratum in _RIGHT) for result in scored})
 
 
 def accuracy(views: Sequence[Scores]) -> Statistic:
@@ -97,13 +107,12 @@ def _strata(results: Sequence[Result]) -> dict[Stratum, list[Result]]:
 
 def _share_out(sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
     """Give each place to the stratum where it narrows the interval most, with misses first."""
-    misses = sum(size for name, size in sizes.items() if name != "match")
-    most_matches = (
-        SAMPLE_SIZE - misses if misses < _FEW_MISSES else min(misses, SAMPLE_SIZE // 2) - 1
-    )
-    limits = {n: min(size, most_matches) if n == "match" else size for n, size in sizes.items()}
     if sum(sizes.values()) <= SAMPLE_SIZE:
         return dict(sizes)
+    limits = dict(sizes)
+    misses = sum(size for name, size in sizes.items() if name != "match")
+    if "match" in limits:
+        limits["match"] = min(limits["match"], _most_matches(misses))
     places = {name: min(2, limit) for name, limit in limits.items()}
 
     def gain(name: Stratum) -> float:
@@ -112,6 +121,12 @@ def _share_out(sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
     while sum(places.values()) < min(SAMPLE_SIZE, sum(limits.values())):
         places[max((name for name in sizes if places[name] < limits[name]), key=gain)] += 1
     return places
+
+
+def _most_matches(misses: int) -> int:
+    if misses < _FEW_MISSES:
+        return SAMPLE_SIZE - misses
+    return min(misses, SAMPLE_SIZE // 2) - 1
 
 
 def _is_known(stratum: Sequence[Result]) -> bool:
@@ -130,7 +145,7 @@ def _corrected(results: Sequence[Result]) -> Scores:
         if scores:
             rate = sum(scores) / len(scores)
         else:
-            rate = 0.5 if name == "unscored" else float(name in ("match", "judged_right"))
+            rate = 0.5 if name == "unscored" else float(name in _RIGHT)
         chances |= {result.number: rate for result in group}
         # Smoothed, or a sample in which people agree with every score would claim certainty.
         smoothed = (sum(scores) + 0.5) / (len(scores) + 1)
@@ -146,7 +161,8 @@ def _share(view: Scores) -> Statistic:
     value = math.fsum(view.chances.values()) / count
     smoothed = (value * count + 2) / (count + 4)
     question_variance = smoothed * (1 - smoothed) / count
-    effective_count = count * question_variance / (question_variance + view.review_variance)
+    variance = question_variance * view.repeats + view.review_variance
+    effective_count = count * question_variance / variance
     return Statistic(value, count, *wilson(value, effective_count))
 
 
@@ -160,7 +176,8 @@ def _paired_difference(first: Scores, second: Scores, z: float) -> Statistic:
     wins, losses = sum(a * (1 - b) for a, b in pairs), sum(b * (1 - a) for a, b in pairs)
     count = len(pairs) + 2
     centre, discordant = (wins - losses) / count, (wins + losses + 2) / count
-    variance = (discordant - centre**2) / count + first.review_variance + second.review_variance
+    question_variance = (discordant - centre**2) / count * min(first.repeats, second.repeats)
+    variance = question_variance + first.review_variance + second.review_variance
     margin = z * math.sqrt(variance)
     value = (wins - losses) / len(pairs)
     return Statistic(value, len(pairs), max(-1, centre - margin), min(1, centre + margin))

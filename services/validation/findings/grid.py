@@ -7,14 +7,16 @@ from typing import Literal
 from services.locales import Phrase, joined, phrase
 from services.storage import Database
 from services.text import fold
-from services.validation.findings import Comparison, Findings, Standing, calibration, find
+from services.validation.findings import Findings, Matchup, Standing, calibration, find
 from services.validation.findings.calibration import Scores
 from services.validation.records import Question, Result
 
-Change = Literal["worse", "better", "missed", "same"]
+Change = Literal["worse", "maybe_worse", "better", "maybe_better", "missed", "same"]
 CHANGES: dict[Change, Phrase] = {
     "worse": phrase("Got worse"),
+    "maybe_worse": phrase("May be worse"),
     "better": phrase("Got better"),
+    "maybe_better": phrase("May be better"),
     "missed": phrase("Missed by all"),
     "same": phrase("No change"),
 }
@@ -26,7 +28,7 @@ class EarlierRun:
 
     findings: Findings
     numbers: dict[int, int]  # of each common question: now, and then
-    comparison: Comparison  # its second variant is one of the earlier run's
+    comparison: Matchup  # its second variant is one of the earlier run's
 
     @property
     def standing(self) -> Standing:
@@ -72,12 +74,11 @@ def find_earlier(db: Database, findings: Findings) -> EarlierRun | None:
             {n: view.chances[m] for n, m in numbers.items() if m in view.chances},
             view.review_variance,
         )
-        for view in then.standings[match].views
+        for view in then.standings[match].views_beside(leader)
     ]
+    difference = calibration.difference(leader.views_beside(then.standings[match]), renumbered)
     # Positions in two runs may be equal, so this run's side is marked by one that no run has.
-    return EarlierRun(
-        then, numbers, Comparison(-1, match, calibration.difference(leader.views, renumbered))
-    )
+    return EarlierRun(then, numbers, Matchup(-1, match, difference))
 
 
 def build_grid(findings: Findings, earlier: EarlierRun | None = None) -> Grid:
@@ -105,10 +106,11 @@ def build_grid(findings: Findings, earlier: EarlierRun | None = None) -> Grid:
 
 
 def _change(results: Sequence[Result | None], measured: Sequence[Result | None]) -> Change:
-    before = results[0] and results[0].correct
-    after = {result.correct for result in measured if result}
-    if before is True and False in after:
-        return "worse"
-    if before is False and True in after:
-        return "better"
+    """A change that rests on an unconfirmed miss may be only a change of wording."""
+    before, after = results[0], [result for result in measured if result]
+    misses = [result for result in after if result.correct is False]
+    if before and before.correct and misses:
+        return "maybe_worse" if all(miss.is_unconfirmed for miss in misses) else "worse"
+    if before and before.correct is False and any(result.correct for result in after):
+        return "maybe_better" if before.is_unconfirmed else "better"
     return "missed" if {result.correct for result in results if result} == {False} else "same"

@@ -1,11 +1,14 @@
 """Figures with their 95% intervals, and the test of blind votes."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
+
+from services.text import fold
 
 MIN_EVIDENCE = 20  # below this many answers, no figure settles anything
 SIGNIFICANCE = 0.05
@@ -23,12 +26,21 @@ class Statistic:
     high: float = math.inf
 
 
-def share(flags: Sequence[bool | None]) -> Statistic:
+def share(flags: Sequence[bool | None], repeats: float = 1) -> Statistic:
     """Return the share of True among the flags that are known, with Wilson's interval."""
     if not (known := [flag for flag in flags if flag is not None]):
         return Statistic()
     value = sum(known) / len(known)
-    return Statistic(value, len(known), *wilson(value, len(known)))
+    return Statistic(value, len(known), *wilson(value, len(known) / repeats))
+
+
+def count_repeats(questions: Sequence[str]) -> float:
+    """Return how often an answer's question is asked, on average.
+
+    Answers to one question tend to be alike, so a share's variance is up to this much larger.
+    """
+    times = Counter(map(fold, questions)).values()
+    return sum(count**2 for count in times) / len(questions) if questions else 1
 
 
 def wilson(value: float, count: float) -> tuple[float, float]:
@@ -44,10 +56,14 @@ def critical_value(comparisons: int) -> float:
     return float(stats.norm.ppf(1 - SIGNIFICANCE / 2 / comparisons))
 
 
-def count_to_settle(value: float, target: float) -> float:
-    """Return the count at which Wilson's interval around this share would leave the target out."""
-    spread = _Z**2 * target * (1 - target)
-    return float(spread / (value - target) ** 2) if spread and value != target else math.inf
+def count_to_settle(value: float, target: float, review_variance: float = 0) -> float:
+    """Return the count at which the interval around this share would leave the target out.
+
+    More questions do not enlarge the review's sample, so its variance stays.
+    """
+    room = ((value - target) / _Z) ** 2 - review_variance
+    spread = target * (1 - target)
+    return spread / room if spread and room > 0 else math.inf
 
 
 def quantile(values: Sequence[float], p: float) -> Statistic:

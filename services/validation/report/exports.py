@@ -10,7 +10,7 @@ from typing import IO, Any
 from openpyxl import Workbook
 
 from services.validation.conclusions import headline
-from services.validation.findings import Comparison, Findings
+from services.validation.findings import Findings, Matchup
 from services.validation.findings.statistics import Statistic
 from services.validation.store import Store
 from services.validation.workbooks import write_header, write_row
@@ -25,7 +25,7 @@ _SHEET_COLUMNS = (
 def summary_json(findings: Findings, language: str) -> str:
     run, variants = findings.run, findings.run.setup.variants
 
-    def compare(comparison: Comparison | None) -> dict[str, Any] | None:
+    def compare(comparison: Matchup | None) -> dict[str, Any] | None:
         if not comparison:
             return None
         return {

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from openpyxl import Workbook
@@ -13,7 +14,7 @@ from services.text import fold
 from services.validation.findings import Findings
 from services.validation.reviewing import SampleItem, blind_text, sample_items
 from services.validation.store import Place, Store
-from services.validation.tables import Table, read_table
+from services.validation.tables import Table, clean_cell, read_table
 from services.validation.workbooks import write_header, write_row
 
 _FIELDS = {
@@ -24,6 +25,7 @@ _FIELDS = {
     "answer": ["answer", "回答"],
     "rubric": ["rubric", "评分标准"],
 }
+_COMPARED_CHARS = 10_000  # a cell cuts off a very long answer
 _YES = "yes|y|true|t|1|right|correct|是|是的|对|對|正确|正確|✓|✔|√|☑|✅"
 _NO = "no|n|false|f|0|wrong|incorrect|否|不|不是|不对|不對|错|錯|错误|錯誤|不正确|✗|✘|×|✕|✖|❌"
 _HOW = (
@@ -32,13 +34,13 @@ _HOW = (
         "Yes means that it gives the expected answer, in any wording, and does what the rubric "
         "asks. Where nothing is expected, look the answer up."
     ),
-    phrase("You may sort the rows, or share them out. Keep the column “id”."),
+    phrase("You may sort the rows, or share them out."),
     phrase("Then upload the sheet under Validation, Review, or pass it to footnote review."),
 )
 
 
 @dataclass(frozen=True)
-class Receipt:
+class FilledSheet:
     """What a filled sheet held."""
 
     scored: int
@@ -85,68 +87,87 @@ def review_sheet(store: Store, findings: Findings, language: str) -> bytes:
 
 def take_sheet(
     store: Store, findings: Findings, data: bytes, name: str, encoding: str | None = None
-) -> Receipt:
+) -> FilledSheet:
     """Save a sheet's scores, all of them or none. A blank row erases no earlier score."""
     table = read_sheet(data, name, encoding)
-    items = {item.id: item for item in sample_items(findings, everyone=True)}
-    asked = {fold(question.question) for question in findings.questions}
+    sample = _Sample(store, findings)
+    filled = {number: row for number, row in table.rows.items() if row["right"]}
     scores: dict[Place, bool] = {}
-    blank = 0
-    for number, row in table.rows.items():
-        if not row["right"]:
-            blank += bool(row["id"])
-            continue
-        place, score = _find_item(number, row, items, asked).place, _read_mark(number, row["right"])
-        if scores.setdefault(place, score) != score:
-            raise UsageError(
-                phrase(
-                    "Row {number} gives another score to an answer further up. Keep one of them.",
-                    number=number,
+    for number, row in filled.items():
+        items, score = sample.find(number, row), _read_mark(number, row["right"])
+        for item in items:
+            if scores.setdefault(item.place, score) != score:
+                raise UsageError(
+                    phrase(
+                        "Row {number} gives another score to an answer further up. Keep one of "
+                        "them.",
+                        number=number,
+                    )
                 )
-            )
     if not scores:
         raise UsageError(
             phrase("No row has a score. Write yes or no in the column “right”, and save the file.")
         )
     store.save_blind_scores(findings.run.id, scores)
-    earlier = {i.place: i.blind_score for i in items.values() if i.blind_score is not None}
+    earlier = {i.place: i.blind_score for i in sample.items if i.blind_score is not None}
     changed = sum(earlier.get(place, score) != score for place, score in scores.items())
-    return Receipt(len(scores), blank, changed, table.unused)
+    blank = sum(any(row.values()) and not row["right"] for row in table.rows.values())
+    return FilledSheet(len(scores), blank, changed, table.unused)
 
 
 def read_sheet(data: bytes, name: str, encoding: str | None = None) -> Table:
     table = read_table(data, name, _FIELDS, encoding)
-    if not table or "id" not in table.headers:
+    if not (table and ("id" in table.headers or {"question", "answer"} <= table.headers.keys())):
         raise UsageError(
             phrase(
-                "A review sheet needs its columns “right” and “id”. Fill in the review.xlsx of "
-                "this run, and keep its headers."
+                "A review sheet needs its columns “question”, “answer” and “right”. Fill in the "
+                "review.xlsx of this run, and keep its headers."
             )
         )
     return table
 
 
-def _find_item(
-    number: int, row: dict[str, str], items: dict[str, SampleItem], asked: set[str]
-) -> SampleItem:
-    if not (item := items.get(fold(row["id"]))):
-        raise UsageError(
-            phrase(
-                "Row {number} is not in this run's sample, so nothing was saved. Check that the "
-                "sheet belongs to this run, and that the row still has its id.",
-                number=number,
+class _Sample:
+    """Finds the answer that a row is about: by its id, or without one, by its words."""
+
+    def __init__(self, store: Store, findings: Findings) -> None:
+        self.items = sample_items(findings, everyone=True)
+        self._asked = {fold(question.question) for question in findings.questions}
+        self._by_id = {item.id: [item] for item in self.items}
+        self._by_words = defaultdict(list)  # two variants may give the very same answer
+        for item in self.items:
+            answer = blind_text(store, findings.run.id, item.place)
+            self._by_words[_words(item.question.question), _words(answer)].append(item)
+
+    def find(self, number: int, row: dict[str, str]) -> list[SampleItem]:
+        if row["id"]:
+            items = self._by_id.get(fold(row["id"]))
+        else:
+            items = self._by_words.get((_words(row["question"]), _words(row["answer"])))
+        if not items:
+            raise UsageError(
+                phrase(
+                    "Row {number} is not in this run's sample, so nothing was saved. Check that "
+                    "the sheet belongs to this run, and that the row still has its id.",
+                    number=number,
+                )
             )
-        )
-    # Text that a spreadsheet has altered does no harm. Another question in its place does.
-    if fold(row["question"]) in asked and fold(row["question"]) != fold(item.question.question):
-        raise UsageError(
-            phrase(
-                "Row {number} has the id of another question. Some columns were sorted without "
-                "the others: undo that, and save the file again.",
-                number=number,
+        # Text that a spreadsheet has altered does no harm. Another question in its place does.
+        question = fold(row["question"])
+        if question in self._asked and question != fold(items[0].question.question):
+            raise UsageError(
+                phrase(
+                    "Row {number} has the id of another question. Some columns were sorted without "
+                    "the others: undo that, and save the file again.",
+                    number=number,
+                )
             )
-        )
-    return item
+        return items
+
+
+def _words(text: str) -> str:
+    """Return what is left of a text however a spreadsheet stores it."""
+    return fold(clean_cell(text)).replace(" ", "")[:_COMPARED_CHARS]
 
 
 def _read_mark(number: int, mark: str) -> bool:
