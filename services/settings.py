@@ -1,10 +1,8 @@
 """Settings, from the environment and then from `.env` in the working folder."""
 
 import difflib
-import io
 import os
 import re
-import threading
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
@@ -12,9 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
 
-import dotenv
 import platformdirs
-from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -30,14 +26,13 @@ from pydantic import (
     model_validator,
 )
 
+from services import env_file
 from services.errors import UsageError
 from services.locales import Phrase, phrase
-from services.text import decode
 
 _PACKAGE = Path(__file__).parent
 # Holds app.py, pages/ and docs/: the checkout, or the copy inside an installed wheel.
 APP_ROOT = _PACKAGE / "_ui" if (_PACKAGE / "_ui" / "app.py").exists() else _PACKAGE.parent
-ENV_FILE = Path(".env")
 
 # Each provider and the setting that connects it, in the default failover order.
 PROVIDER_SETTINGS = {
@@ -51,9 +46,7 @@ PROVIDER_SETTINGS = {
 }
 _UNPREFIXED = ("openai", "tavily", "serpapi", "bocha", "brave", "searxng", "dify", "redis")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-_SURE_ENCODINGS = ("utf-8-sig", "utf-16", "gb2312")
 _LEAST_LIKENESS = 0.86
-_saving = threading.RLock()
 
 
 def env_name(field: str) -> str:
@@ -272,7 +265,7 @@ def is_setting(variable: str) -> bool:
 
 def load_settings(changes: Mapping[str, str] | None = None) -> Settings:
     """Return the settings in force, or what they would be with these variables saved in `.env`."""
-    saved = _parse_env(_read_env_file())
+    saved = env_file.read_variables()
     for name in _PROXY_VARIABLES:  # the HTTP clients look for these in the environment only
         if saved.get(name):
             os.environ.setdefault(name, saved[name])
@@ -284,7 +277,7 @@ def load_settings(changes: Mapping[str, str] | None = None) -> Settings:
 
 def save_settings(changes: Mapping[str, str]) -> None:
     """Write variables to `.env`, unless that would break the settings. "" clears one."""
-    with _saving:
+    with env_file.LOCK:
         in_force = {name: os.getenv(name, "").strip() for name in changes}
         if fixed := [n for n, value in in_force.items() if value and value != changes[n].strip()]:
             raise UsageError(
@@ -294,31 +287,15 @@ def save_settings(changes: Mapping[str, str]) -> None:
                 )
             )
         load_settings(changes)
-        try:
-            content = _read_env_file()
-            if problem := _find_doubtful_encoding(content):
-                raise UsageError(problem, code="settings")
-            ENV_FILE.touch(mode=0o600)
-            if (utf8 := decode(content).encode("utf-8")) != content:
-                ENV_FILE.write_bytes(utf8)
-            for name, value in changes.items():
-                dotenv.set_key(ENV_FILE, name, value.strip(), encoding="utf-8")
-        except OSError as error:
-            raise UsageError(
-                phrase(
-                    "Could not write .env in the working folder: {strerror}.",
-                    strerror=error.strerror,
-                )
-            ) from error
+        env_file.write_variables(changes)
 
 
 def find_oddities() -> list[Phrase]:
     """Return what looks like a setting and is not in force as its writer meant."""
-    content = _read_env_file()
-    saved = _parse_env(content)
+    saved = env_file.read_variables()
     own = [name for name in os.environ if name.startswith("FOOTNOTE_")]
     found = [_explain_unknown(name) for name in dict.fromkeys([*saved, *own])]
-    return [problem for problem in (_find_doubtful_encoding(content), *found) if problem]
+    return [problem for problem in (env_file.find_doubtful_encoding(), *found) if problem]
 
 
 def _explain_unknown(variable: str) -> Phrase | None:
@@ -345,39 +322,6 @@ def _explain_unknown(variable: str) -> Phrase | None:
         name=name,
         nearest=nearest[0],
     )
-
-
-def _find_doubtful_encoding(content: bytes) -> Phrase | None:
-    """Some bytes read as both GBK and Windows-1252. A guess at them is never saved back."""
-    doubtful = [name for name, value in _parse_env(content).items() if not value.isascii()]
-    if not doubtful or any(
-        decode(content) == content.decode(e, "replace") for e in _SURE_ENCODINGS
-    ):
-        return None
-    return phrase(
-        ".env is saved in GBK or Windows-1252, so {name} may be misread. Save it again as UTF-8.",
-        name=doubtful[0],
-    )
-
-
-def _read_env_file() -> bytes:
-    # Half a change could pair a new address with the old key, and Windows replaces no open file.
-    with _saving:
-        return ENV_FILE.read_bytes() if ENV_FILE.is_file() else b""
-
-
-@lru_cache(maxsize=1)
-def _parse_env(content: bytes) -> dict[str, str]:
-    lines = list(parse_stream(io.StringIO(decode(content), newline=None)))
-    if broken := [line.original.line for line in lines if line.error]:  # it could be a password
-        raise UsageError(
-            phrase(
-                "Line {line} of .env cannot be read. Write NAME=value, and close any quote.",
-                line=broken[0],
-            ),
-            code="settings",
-        )
-    return {line.key.upper(): line.value or "" for line in lines if line.key}
 
 
 @lru_cache(maxsize=4)
