@@ -101,6 +101,8 @@ def test_a_formula_of_several_lines_keeps_its_brackets():
         "Fares rose[1] in March, and people read reviews[2] before they go.",
         "A good source is [1], and so is the [2] study.",
         "It opened in 2019[1][2].",
+        "The first step [1] is a rule [2] of thumb.",
+        "Article [1] states that it is so [2].",
         "它由python[1]写成，用户增长[2]，很快。",
     ],
 )
@@ -113,6 +115,7 @@ def test_citations_as_answers_have_always_stored_them_keep_their_links(text):
     ("written", "shown"),
     [
         ("Fares rose[1, 2] in March.", "Fares rose[1][2] in March."),
+        ("原因是[1, 2]：", "原因是[1][2]："),
         ("They differ in size [1, 2].", "They differ in size [1][2]."),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 from services.llm import endpoints
 from services.llm.tokens import estimate_tokens
-from tests.fakes.model import call_tools, plan
+from tests.fakes.model import Say, call_tools, plan
 from tests.fakes.server import Response
 
 TOO_LONG = Response({"error": {"message": "maximum context length is 4096 tokens"}}, 400)
@@ -125,3 +125,10 @@ def test_one_refusal_that_names_the_token_cap_strips_nothing_from_later_calls(as
     ask(mode="off")
     assert ask(mode="off").usage.input_tokens == 100
     assert model.bodies[-1]["max_tokens"] == model.bodies[0]["max_tokens"]
+
+
+def test_a_reply_that_ignores_the_token_cap_is_cut_off(ask, model):
+    model.reply = Say(["again " * 200] * 100)
+    answer = ask(mode="off")
+    assert answer.status == "cut_off"
+    assert len(answer.answer) == pytest.approx(32_000, abs=1200)

@@ -127,3 +127,18 @@ def test_an_attached_file_does_not_cost_a_reworded_answer_its_sources(ask, model
     model.plan = plan(reuse_sources=True)
     shorter = ask("Shorter, please", after=[first], attachments=(FILE,))
     assert [source.url for source in shorter.sources] == [first.sources[1].url]
+
+
+def test_two_links_to_one_page_make_one_source(ask, shop):
+    answer = ask(f"Is {shop.url}/one#top the same as {shop.url}/one?utm_source=x ?", "box")
+    assert [source.provider for source in answer.sources].count("link") == 1
+
+
+def test_a_planner_that_only_repeats_the_link_causes_no_search(ask, model, tavily, shop):
+    model.plan = plan(f"{shop.url}/one")
+    assert (ask(f"Sum up {shop.url}/one").status, tavily.queries) == ("complete", [])
+
+
+def test_without_a_model_a_linked_page_is_quoted_from_its_opening(ask, tavily, shop):
+    tavily.hits = []
+    assert ask(f"总结一下{shop.url}/two").answer == "> The blue kettle costs 24 euros. [1]"

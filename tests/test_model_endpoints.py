@@ -300,3 +300,23 @@ def test_a_known_endpoint_brings_its_own_model_and_switch():
 def test_published_prices_apply_only_to_their_own_endpoint():
     assert price_call(Settings(openai_api_key="k"), "gpt-6-luna", 10_000, 1000) == 0.0015
     assert price_call(Settings(openai_base_url="https://llm.example"), "gpt-6-luna", 1, 1) is None
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "code"),
+    [
+        (504, "The upstream took too long to respond", "model_failed"),
+        (502, "Failed to look up the API key", "model_failed"),
+        (400, "The input token count (40000) exceeds the maximum allowed", "too_long"),
+        (400, "输入长度超过最大限制", "too_long"),
+    ],
+)
+def test_an_outage_and_a_long_request_are_told_apart(ask, model, status, words, code):
+    model.reply = Response({"error": {"message": words}}, status)
+    assert ask(mode="off").notices[-1].code == code
+
+
+def test_a_plan_is_found_behind_other_braces(ask, model, tavily):
+    model.plan = 'For {the bridge}: {"queries": ["bridge length"]}'
+    ask()
+    assert tavily.queries == ["bridge length"]

@@ -40,12 +40,16 @@ _PART = (
     rf"|option|note|slot|element|position){_PLURAL}|index|number|fig\.|eq\.)"
 )
 _NUMBERED = rf" ?(?:{_ONE}|{_SEVERAL})(?:(?:, | and | or | to |[-–]){_ONE})*"
+_NO_DETERMINER = "".join(
+    rf"(?<!\b(?i:{word}) )" for word in ("a", "the", "this", "each", "first", "next", "last")
+)
 # "See section [12]" and "amends section [12] of". But "in the new section [2]." cites.
 _NUMBERED_PART = (
+    rf"(?![Aa]rticle {_ONE} (?:states|says|reports|notes|mentions|describes)\b)"
     rf"(?i:(?:see|in|under|at|to|on|by) {_PART}|(?<![\w*] )(?<!\*){_PART}){_NUMBERED}"
     rf"|[Pp]ress {_ONE}(?= to| for)"
-    rf"|(?i:{_PART}){_NUMBERED}(?= of\b)"
-    rf"|(?<![Tt]he )(?<![Tt]his )(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
+    rf"|{_NO_DETERMINER}(?i:{_PART}){_NUMBERED}(?= of\b)"
+    rf"|{_NO_DETERMINER}(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
 )
 _NUMBERED_PART_IN_SIGNS = (
     rf"(?:[第§]|(?<![\u4e00-\u9fff])[图表]|[见如][图表式]) ?(?:{_ONE}|{_SEVERAL}|【\d+】)"
@@ -64,7 +68,7 @@ _VALUES = (
     rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
 )
 _VALUES_IN_SIGNS = (
-    rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL})"
+    rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL}(?![:：]))"
     rf"|(?:答案|结果|输出|值)[为是]) ?(?:{_ONE}|{_SEVERAL})"
     rf"|(?:区间|数组|向量|列表|范围|形状|维度)[:：]? ?{_SEVERAL}"
     rf"|(?<!\w)[\"“]{_ONE}[\"”]"

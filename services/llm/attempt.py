@@ -24,6 +24,7 @@ _RETRY_WAIT_S = 0.5
 _LONGEST_RETRY_WAIT_S = 3
 _PASSING = ("rate_limited", "model_failed", "model_unreachable")
 _RELEASE_S = 0.05
+_RUNAWAY_CHARS_A_TOKEN = 8  # about twice what any text has
 
 
 class Attempt:
@@ -40,6 +41,7 @@ class Attempt:
         self.endpoint = find_endpoint(self._settings, call.model)
         self._parameters = Parameters(self.endpoint, max_tokens, state)
         self._reply, self._reply_text = Completion(), ""
+        self._most_chars = _RUNAWAY_CHARS_A_TOKEN * max_tokens
         # The longest reply is set aside, so that no reply can pass the budget.
         self._payment = wallet.pay("model", call.model, self._estimate_usd(max_tokens))
         self.has_begun = False  # the endpoint has taken the request
@@ -58,7 +60,10 @@ class Attempt:
                 text = reply.add(chunk)
                 self._reply_text += text
                 yield from visible.feed(text)
-            if not stop.is_set():
+                if len(self._reply_text) > self._most_chars:  # the endpoint ignores the token cap
+                    reply.finish_reason = "length"
+                    break
+            if reply.is_whole and not stop.is_set():
                 stop.wait_for([MODEL_CALLS.submit(self._stream.release)], _RELEASE_S)
         except Exception as error:  # also a chunk of a shape that no endpoint should send
             if not visible.text:

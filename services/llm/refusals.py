@@ -58,8 +58,8 @@ _SIGNS = [
     _Sign("rate_limited", r"rate.?limit|too many requests"),
     _Sign(
         "too_long",
-        r"context.(?:length|size|window)|too long|too many tokens|input length|token limit|超长|"
-        r"code\W+1261\b",
+        r"context.(?:length|size|window)|(?<!took )(?<!takes )(?<!taking )too long|too many tokens|"
+        r"input length|token limit|input token count|超长|长度超[过出]|code\W+1261\b",
     ),
     _Sign(
         "model_filtered",
@@ -129,11 +129,15 @@ def _find_cause(status: int, body: str, endpoint: Endpoint) -> str | None:
         return "model_key"
     said = f"{body} {endpoint.base_url}" if status == 429 else body
     for sign in _SIGNS:
-        # A limit of tokens a minute is no fault of the request's length, nor of the key.
-        is_possible = status != 429 or sign.code in ("rate_limited", "model_quota")
-        if is_possible and re.search(sign.words, said, re.IGNORECASE | re.DOTALL):
+        if _can_mean(status, sign.code) and re.search(sign.words, said, re.IGNORECASE | re.DOTALL):
             return sign.code
     return _STATUSES.get(status)
+
+
+def _can_mean(status: int, code: str) -> bool:
+    if status == 429:  # a limit of tokens a minute is no fault of the request's length
+        return code in ("rate_limited", "model_quota")
+    return status < 500 or code != "model_key"  # a server that cannot look a key up is down
 
 
 def _quote(body: Any, settings: Settings) -> str:

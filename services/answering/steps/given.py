@@ -9,6 +9,7 @@ from services.answering.steps.gathering import drop_dangerous, other_than
 from services.errors import FootnoteError
 from services.locales import phrase, sentences
 from services.records import Notice, Source, Step, now
+from services.retrieval import page_key
 from services.text.addresses import find_links
 from services.threads import relay
 from services.threads.pools import PARTS
@@ -23,7 +24,7 @@ TOO_MANY_LINKS = Notice.of(
 
 def read_given(question: str, ctx: RunContext) -> Generator[Event, None, list[Source]]:
     """Return the pages that the question links to, then the attachments, each with its text."""
-    links = find_links(question)
+    links = list({page_key(url): url for url in find_links(question)}.values())
     if len(links) > MAX_LINKS:
         yield TOO_MANY_LINKS
     wanted = [

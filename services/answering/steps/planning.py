@@ -55,6 +55,8 @@ def plan_search(question: str, ctx: RunContext) -> Plan:
         log.info("Planning failed (%s); searching for the question as typed", error.code)
         return plan_as_typed(question)
     plan = parse_plan(reply)
+    if not plan and find_links(question) and find_links(str(find_json(reply).get("queries"))):
+        plan = Plan(())  # it wants only the links, and those are read anyway
     if plan and plans is not None:
         with _plans_lock:
             plans[key] = reply

@@ -9,6 +9,7 @@ from services.checks.citations import CODE, drop_footnote_marks
 from services.reading.ranking import ASKS_FOR_NUMBER
 from services.records import Source
 from services.text import split_sentences
+from services.text.addresses import find_links
 from services.text.rarity import rarity
 from services.text.words import words
 
@@ -48,10 +49,15 @@ def quote_sources(question: str, sources: Sequence[Source]) -> str:
 
     best = sorted(sentences, key=score, reverse=True)[:_MAX_QUOTES]
     chosen = [s for s in best if score(s) > 0 and score(s) >= _SHARE_OF_BEST * score(best[0])]
-    if not chosen and sources and set(words(question)) == set(words(sources[0].title)):
-        chosen = sentences[:_MAX_QUOTES]  # a document asked for by name: its opening
+    if not chosen and sources and _is_asked_for(sources[0], question):
+        chosen = sentences[:_MAX_QUOTES]  # its opening
     chosen.sort(key=lambda s: (s.source_index != best[0].source_index, sentences.index(s)))
     return "\n\n".join(f"> {sentence.text} [{sentence.source_index}]" for sentence in chosen)
+
+
+def _is_asked_for(source: Source, question: str) -> bool:
+    """Tell whether the question is for the source as a whole: by its link, or by its name."""
+    return source.url in find_links(question) or set(words(question)) == set(words(source.title))
 
 
 def _sentences(source: Source) -> Iterator[_Sentence]:

@@ -130,7 +130,7 @@ def _messages(
 
 def _parse(reply: str) -> dict[str, dict[str, Any]]:
     """Return the findings by claim number. A reply that was cut off keeps its whole ones."""
-    found = [find_json(reply[start.start() :]) for start in re.finditer(r"\{", reply)]
+    found = [find_json(reply[start.start() :]) for start in re.finditer(r'\{\s*"', reply)]
     findings = {str(each["claim"]): each for each in found if {"claim", "verdict"} <= each.keys()}
     if not findings:
         raise FootnoteError(
