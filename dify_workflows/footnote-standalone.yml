@@ -288,8 +288,10 @@ workflow:
 
           def find_json(text: str) -> 'dict[str, Any]':
               """Return the JSON object in a reply, whatever stands around it, or {} if there is none."""
+              if not (opening := re.search(r'\{\s*"', text)):
+                  return {}
               try:
-                  found = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+                  found = json.JSONDecoder().raw_decode(text, opening.start())[0]
                   # An escape can stand for half a character, which could be neither stored nor sent.
                   return json.loads(json.dumps(found, ensure_ascii=False).encode("utf-8", "replace"))
               except (ValueError, RecursionError):
@@ -2860,6 +2862,11 @@ workflow:
           )
 
 
+          _NO_DETERMINER = "".join(
+              rf"(?<!\b(?i:{word}) )" for word in ("a", "the", "this", "each", "first", "next", "last")
+          )
+
+
           _NUMBERED = rf" ?(?:{_ONE}|{_SEVERAL})(?:(?:, | and | or | to |[-–]){_ONE})*"
 
 
@@ -2871,10 +2878,11 @@ workflow:
 
           # "See section [12]" and "amends section [12] of". But "in the new section [2]." cites.
           _NUMBERED_PART = (
+              rf"(?![Aa]rticle {_ONE} (?:states|says|reports|notes|mentions|describes)\b)"
               rf"(?i:(?:see|in|under|at|to|on|by) {_PART}|(?<![\w*] )(?<!\*){_PART}){_NUMBERED}"
               rf"|[Pp]ress {_ONE}(?= to| for)"
-              rf"|(?i:{_PART}){_NUMBERED}(?= of\b)"
-              rf"|(?<![Tt]he )(?<![Tt]his )(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
+              rf"|{_NO_DETERMINER}(?i:{_PART}){_NUMBERED}(?= of\b)"
+              rf"|{_NO_DETERMINER}(?i:{_LEGAL_PART}){_NUMBERED}(?= [a-z])"
           )
 
 
@@ -2900,7 +2908,7 @@ workflow:
 
 
           _VALUES_IN_SIGNS = (
-              rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL})"
+              rf"(?:[=∈×^]|\\in|[\"'] ?:|[a-z]\(|(?:[为是]|等于|得到|返回)(?= ?{_SEVERAL}(?![:：]))"
               rf"|(?:答案|结果|输出|值)[为是]) ?(?:{_ONE}|{_SEVERAL})"
               rf"|(?:区间|数组|向量|列表|范围|形状|维度)[:：]? ?{_SEVERAL}"
               rf"|(?<!\w)[\"“]{_ONE}[\"”]"
