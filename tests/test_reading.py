@@ -337,6 +337,16 @@ def test_words_in_unusual_elements_stay_and_controls_go(html, words, prose):
     assert "Email" not in text
 
 
+@pytest.mark.parametrize("around", ["{}", "<div>{}</div>", '<div id="content">{}</div>'])
+def test_tables_keep_their_headings_on_a_page_without_a_frame(around):
+    table = """<h2>Fares {}</h2><table><tr><th>Car</th><th>Van</th></tr>
+        <tr><td>8</td><td>{}</td></tr></table>"""
+    tables = table.format(2031, 15) + table.format(2030, 14)
+    body = f"<html><body>{around.format(tables + PROSE)}</body></html>"
+    text = parse(Document("http://a.example/", "a.example", "text/html", body.encode())).text
+    assert re.findall(r"(?m)^## .*|1[45]", text) == ["## Fares 2031", "15", "## Fares 2030", "14"]
+
+
 def test_article_about_bot_walls_is_read(site, reader):
     site.routes["/"] = Response(article(f"Sites say: {WALL} " + "That annoys people. " * 99))
     assert WALL in reader.read(site.url).text

@@ -24,7 +24,8 @@ _CONSENT_NAME = re.compile(
     re.IGNORECASE,
 )
 _BOX_CHARS = 3000
-_HOLDS_WORDS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary", "td", "th")
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_HOLDS_WORDS = (*_HEADINGS, "dt", "summary", "td", "th")
 _INLINE = ("span", "a", "b", "strong", "i", "em", "u", "small", "time", "label", "button")
 _MATH_FORMS = {
     "msup": "{}^{}",
@@ -107,6 +108,20 @@ def keep_words(tree: Any) -> None:
         elif element.text_content().rstrip().endswith(("?", "？")):  # a question of an FAQ
             element.tag = "p"
             element.attrib.clear()
+
+
+def keep_headings(tree: Any) -> None:
+    """Write headings as paragraphs, which is all that the extractor keeps of a frameless page."""
+    if tree.xpath("//article | //main"):
+        return
+    for heading in list(tree.iter(*_HEADINGS)):
+        is_over_text = heading.xpath(
+            "following-sibling::*[1][self::p or descendant-or-self::table]"
+        )
+        is_teaser = heading.xpath(".//a[not(starts-with(@href, '#'))][@href]")
+        if is_over_text and not is_teaser and heading.text_content().strip():
+            heading.text = f"{'#' * int(heading.tag[1])} {(heading.text or '').lstrip()}"
+            heading.tag = "p"
 
 
 def _has_own_words(block: Any) -> bool:

@@ -118,6 +118,7 @@ def _parse_html(document: Document, html: str) -> Page:
     )
     had_consent_box = markup.drop_consent_boxes(tree)
     markup.keep_words(tree)
+    markup.keep_headings(tree)
     text = _main_text(tree)
     if not document.url.startswith("file:"):
         _refuse_stand_in(document, tree, about.title or "", text)
