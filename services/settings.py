@@ -278,16 +278,21 @@ def load_settings(changes: Mapping[str, str] | None = None) -> Settings:
 def save_settings(changes: Mapping[str, str]) -> None:
     """Write variables to `.env`, unless that would break the settings. "" clears one."""
     with env_file.LOCK:
-        in_force = {name: os.getenv(name, "").strip() for name in changes}
-        if fixed := [n for n, value in in_force.items() if value and value != changes[n].strip()]:
-            raise UsageError(
-                phrase(
-                    "{name} is set in the environment, which wins over .env. Change it there.",
-                    name=fixed[0],
-                )
-            )
+        check_changeable(changes)
+        if problems := _find_untypable_passwords(changes):
+            raise UsageError(problems[0], code="settings")
         load_settings(changes)
         env_file.write_variables(changes)
+
+
+def check_changeable(changes: Mapping[str, str]) -> None:
+    """Raise UsageError if the environment gives one of these variables another value."""
+    for name, value in changes.items():
+        if os.getenv(name, "").strip() not in ("", value.strip()):
+            words = phrase(
+                "{name} is set in the environment, which wins over .env. Change it there."
+            )
+            raise UsageError(words.fill(name=name))
 
 
 def find_oddities() -> list[Phrase]:
@@ -295,7 +300,18 @@ def find_oddities() -> list[Phrase]:
     saved = env_file.read_variables()
     own = [name for name in os.environ if name.startswith("FOOTNOTE_")]
     found = [_explain_unknown(name) for name in dict.fromkeys([*saved, *own])]
+    found += _find_untypable_passwords({**saved, **os.environ})
     return [problem for problem in (env_file.find_doubtful_encoding(), *found) if problem]
+
+
+def _find_untypable_passwords(variables: Mapping[str, str]) -> list[Phrase]:
+    """A pasted password may hold a no-break space, which looks like a plain one."""
+    words = phrase(
+        "{name} holds a special space or an invisible character, so people could not type it. "
+        "Type it afresh."
+    )
+    names = ("FOOTNOTE_PASSWORD", "FOOTNOTE_ADMIN_PASSWORD")
+    return [words.fill(name=n) for n in names if not variables.get(n, "").strip().isprintable()]
 
 
 def _explain_unknown(variable: str) -> Phrase | None:

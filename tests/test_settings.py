@@ -175,3 +175,12 @@ def test_a_key_that_a_provider_echoes_is_in_no_record_or_log(ask, tavily, caplog
     tavily.fault = Response({"detail": {"error": "Bad key tavily-secret-key"}}, 401)
     caplog.set_level("DEBUG")
     assert "secret-key" not in ask().model_dump_json() + caplog.text + repr(load_settings())
+
+
+@pytest.mark.parametrize("odd", ["\xa0", "\u3000", "\u200b"])
+def test_a_password_that_cannot_be_typed_is_not_saved_and_is_named_in_the_file(odd):
+    with pytest.raises(UsageError, match="FOOTNOTE_PASSWORD holds a special space"):
+        save_settings({"FOOTNOTE_PASSWORD": f"open{odd}sesame"})
+    Path(".env").write_text(f"FOOTNOTE_PASSWORD=open{odd}sesame", encoding="utf-8")
+    [oddity] = find_oddities()
+    assert oddity.text.startswith("FOOTNOTE_PASSWORD holds a special space")

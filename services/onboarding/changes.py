@@ -1,14 +1,12 @@
 """A change of settings, which is tried before it may replace anything that works."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from services.errors import UsageError
-from services.locales import Phrase, phrase
+from services.locales import Phrase
 from services.runtime import Runtime
-from services.settings import load_settings, save_settings
+from services.settings import check_changeable, load_settings, save_settings
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,7 @@ def runtime_with(change: Change) -> Iterator[Runtime]:
     """Yield a runtime on the settings as they would be. Nothing is saved."""
     # Or the environment's value would be tried in place of the typed one, and its key be sent
     # to a typed address.
-    for name, value in change.variables.items():
-        if os.getenv(name, "").strip() not in ("", value.strip()):
-            words = phrase(
-                "{name} is set in the environment, which wins over .env. Change it there."
-            )
-            raise UsageError(words.fill(name=name))
+    check_changeable(change.variables)
     with closing(Runtime(load_settings(change.variables))) as runtime:
         yield runtime
 
