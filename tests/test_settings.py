@@ -132,9 +132,9 @@ def test_a_bad_setting_is_named_and_no_key_is_shown(env, name, value, cause):
 )
 def test_saving_keeps_the_value_as_typed_and_the_rest_of_the_file(value):
     ENV.write_bytes("# 备注\r\nTAVILY_API_KEY=demo1".encode("utf-16"))
-    save_settings({"FOOTNOTE_PASSWORD": value})
+    save_settings({"FOOTNOTE_MODEL": value})
     settings = load_settings()
-    assert (settings.password, settings.tavily_api_key, settings.openai_api_key) == (
+    assert (settings.model, settings.tavily_api_key, settings.openai_api_key) == (
         value,
         "demo1",
         "",
