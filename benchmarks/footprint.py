@@ -1,11 +1,12 @@
 """The app's memory when idle and over 6,000 questions, and the cost of redrawing a long chat.
 
-python -m benchmarks.footprint
+python -m benchmarks.footprint DATA/web-qa-en.jsonl.gz
 """
 
 import os
 import shutil
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,7 +29,7 @@ def memory_mb(app):
 
 def measure_memory():
     def ask(number):
-        question = f"How long is the bridge of word{number}" + " (fetch)" * (number % 50 == 0)
+        question = f"How long is the bridge #{number}" + " fetch" * (number % 50 == 0)
         answer = requests.post(f"{app.url}/v1/ask", json={"question": question}).json()
         assert answer["status"] == "complete", answer["notices"]
 
@@ -66,7 +67,7 @@ def measure_reruns():
 
 
 if __name__ == "__main__":
-    with upstream(slowness=0) as env:
+    with upstream(sys.argv[1], slowness=0) as env:
         os.environ.update(env)
         measure_memory()
         measure_reruns()

@@ -1,7 +1,8 @@
 """A model, a provider and web sites with fixed delays, in a process of their own.
 
 They serve the questions, results and page texts of a web-qa file. A question may end in a tag such
-as "#7", which makes it new to every cache, or "#7 fetch", for which the provider gives no text.
+as "#7", which makes it new to every cache. After the tag, "fetch" has the provider give no text,
+"hang" also makes a page hang, and "large" makes every page ten times as long.
 """
 
 import contextlib
@@ -13,6 +14,8 @@ import re
 import tempfile
 import time
 import zlib
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from tests.fakes.model import FakeModel, Say, call_tools, question_in
@@ -81,6 +84,11 @@ def _in_tokens(text):
 def _reply(body):
     if "tools" in body and body["messages"][-1]["role"] == "user":
         return call_tools((body["tools"][0]["function"]["name"], {"query": question_in(body)}))
+    prompt = body["messages"][0]["content"]
+    if '"parts"' in prompt:
+        return json.dumps({"parts": [{"topic": question_in(body)}]})
+    if '"verdict"' in prompt:
+        return json.dumps({"claim": 1, "verdict": "unclear"})
     return _in_tokens(ANSWER)
 
 
@@ -108,9 +116,16 @@ def _serve(pipe, path, slowness):
         if "hangs" in request.query:
             return HANG
         time.sleep(PAGE_S * slowness)
-        return Response(
-            _as_page(questions[int(request.query["q"])]["results"][int(request.query["r"])])
-        )
+        number, rank = int(request.query["q"]), int(request.query["r"])
+        return Response(_as_page(results_of(number, "large" in request.query)[rank]))
+
+    @cache
+    def results_of(number, is_large):
+        others = (result["text"] for q in questions[number + 1 :] for result in q["results"])
+        return [
+            result | {"text": "\n".join([result["text"], *islice(others, 9 if is_large else 0)])}
+            for result in questions[number]["results"]
+        ]
 
     def hits(query):
         asked = query.rpartition(" #")[0] or query
@@ -120,10 +135,11 @@ def _serve(pipe, path, slowness):
             {
                 **result,
                 "url": f"{site.url}/?q={number}&r={rank}&t={tag}"
+                + "&large=1" * query.endswith("large")
                 + "&hangs=1" * (query.endswith("hang") and rank == 1),
                 "text": None if query.endswith(("fetch", "hang")) else result["text"],
             }
-            for rank, result in enumerate(questions[number]["results"])
+            for rank, result in enumerate(results_of(number, query.endswith("large")))
         ]
 
     site, model, silent = Server({"/": page}), PacedModel(slowness), FakeModel()
