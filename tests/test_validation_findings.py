@@ -313,3 +313,18 @@ def test_a_rating_of_an_outage_drill_does_not_count():
     scenario.rate("fast", 0, searches=[Search(query="Q", origin="unavailable", drill=True)])
     scenario.rate("fast", 1)
     assert scenario.findings.standings[0].figures["thumbs_up"] == statistics.share([True])
+
+
+def test_a_share_that_a_harsh_judge_could_explain_waits_for_people():
+    scenario = Scenario(200, {"off": 100, "fast": 146})
+    assert scenario.accuracy().high < 0.8 and scenario.findings.recommendation == "undecided"
+    assert "The judge may be wrong by this much" in scenario.report()
+    assert Scenario(200, {"fast": 130}).findings.recommendation == "do_not_build"
+
+
+@pytest.mark.parametrize(("judged", "status"), [(10, "met"), (30, "undecided")])
+def test_a_share_that_a_kind_judge_could_explain_waits_for_people(judged, status):
+    scenario = Scenario(200, {"fast": 176})
+    for result in scenario.store.results(scenario.id)[:judged]:
+        scenario.store.save_score(scenario.id, result.replace(scored_by="judge"))
+    assert scenario.findings.standings[0].checks["accuracy"].status == status

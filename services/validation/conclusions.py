@@ -168,6 +168,8 @@ def explain_doubt(check: Check, standing: Standing) -> Phrase | None:
         return None
     if check.doubt == "failures" or (not figure.count and standing.often_fails):
         return phrase("Too many answers failed to tell.")
+    if check.doubt == "judge":
+        return phrase("The judge may be wrong by this much. Score the sample.")
     if check.doubt == "unconfirmed":
         return phrase(
             "Misses that no judge or person has confirmed: {count:,}.", count=standing.unconfirmed

@@ -15,7 +15,7 @@ from services.validation.records import CRITERIA, Criteria, Question, Result, Ru
 from services.validation.store import Store
 
 Status = Literal["met", "not_met", "undecided"]
-Doubt = Literal["no_data", "too_few", "too_close", "failures", "unconfirmed"]
+Doubt = Literal["no_data", "too_few", "too_close", "failures", "unconfirmed", "judge"]
 Recommendation = Literal["build", "do_not_build", "undecided"]
 Reason = Literal[
     "unfinished",
@@ -30,6 +30,7 @@ Reason = Literal[
     "all_met",
 ]
 REVIEW_S = 20  # a guess at the time to read and score one answer
+_JUDGE_ERROR = 0.1  # how far a judge may move a share, for all that is known before a review
 _LIMITS = ("p95_s", "cost_usd")  # where lower is better
 
 
@@ -276,6 +277,8 @@ def _measure(
             status, doubt = "undecided", "failures"
         elif name == "accuracy" and doubt == "too_close":
             doubt = _accuracy_doubt(results, views, target)
+        elif name == "accuracy" and not doubt and _hangs_on_judge(results, figures[name], target):
+            status, doubt = "undecided", "judge"
         checks[name] = Check(name, target, figures[name], status, doubt)
     return Standing(variant, results, views, figures, checks)
 
@@ -308,6 +311,15 @@ def _accuracy_doubt(results: Sequence[Result], views: Sequence[Scores], target: 
         return "unconfirmed"
     is_below = calibration.accuracy(views[:1]).high < target
     return "failures" if is_below and calibration.often_fails(results) else "too_close"
+
+
+def _hangs_on_judge(results: Sequence[Result], figure: Statistic, target: float) -> bool:
+    """Tell whether a harsh or kind judge could be why the share is on this side of the target."""
+    if calibration.is_calibrated(results) or figure.value is None:
+        return False
+    is_above = figure.value >= target
+    judged = sum(result.scored_by == "judge" and result.correct == is_above for result in results)
+    return abs(figure.value - target) < min(_JUDGE_ERROR, judged / figure.count)
 
 
 def _merit(standing: Standing) -> tuple[float, ...]:
