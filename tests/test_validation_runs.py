@@ -10,7 +10,9 @@ import pytest
 from openpyxl import load_workbook
 
 from services.errors import UsageError
+from services.locales import phrase
 from services.prompts import draft
+from services.records import Notice
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.threads import CLOCK
@@ -25,6 +27,7 @@ from services.validation.report.exports import write_xlsx
 from services.validation.reviewing.sheet import review_sheet
 from services.validation.running import ANSWERS_AT_ONCE, change_judge, schedule, start_run
 from services.validation.running.estimates import estimate
+from services.validation.running.outages import Outages
 from services.validation.setup import set_up, set_up_draft
 from services.validation.store import Store
 from tests.conftest import ROOT
@@ -174,6 +177,15 @@ def test_an_outage_stops_the_run_and_resume_asks_again(
     model.reply, tavily.fault = right, None
     assert [result.outcome for result in trial.finish().results] == ["right"] * 7
     assert trial.run.cause is None
+
+
+def test_an_answer_that_began_before_a_failure_does_not_show_that_the_service_is_back():
+    outages, saved = Outages([]), []
+    outages.note_failure("model", Notice.of("down", phrase("Down.")), lambda: saved.append(1))
+    outages.note_success("model", failures_before=0)
+    assert not saved
+    outages.note_success("model", failures_before=1)
+    assert saved == [1]
 
 
 def test_an_outage_halfway_keeps_the_answers_from_before_it(model):

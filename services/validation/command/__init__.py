@@ -10,7 +10,7 @@ from services.errors import UsageError
 from services.runtime import Runtime
 from services.spending.money import chosen_currency, format_cost
 from services.validation import conclusions
-from services.validation.command.folder import Say, run_in, write_files, writing
+from services.validation.command.folder import Say, run_in, write_files
 from services.validation.findings import Findings, find
 from services.validation.questions import load_set
 from services.validation.records import STATES, Run, Setup
@@ -73,8 +73,7 @@ def evaluate(
         judge=judge,
         hold_search=hold_search,
     )
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     count = len(questions.questions)
     cost = estimate(settings, setup, count)
     cap_usd = cap / chosen_currency(settings).per_dollar if cap else cost.cap_usd

@@ -2,8 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from services.errors import UsageError
@@ -40,14 +39,13 @@ def write_files(runtime: Runtime, findings: Findings, out: Path, language: str, 
     store = Store(runtime.db)
     summary = summary_json(findings, language)
     report = render_report(runtime, findings, language)
-    with writing(out):
-        (out / "summary.json").write_text(summary, encoding="utf-8")
-        (out / "report.html").write_text(report, encoding="utf-8")
-        for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
-            with (out / name).open("wb") as output:
-                write(store, findings, output)
-        if _make_way(out / "review.xlsx", findings, say):
-            (out / "review.xlsx").write_bytes(review_sheet(store, findings, language))
+    (out / "summary.json").write_text(summary, encoding="utf-8")
+    (out / "report.html").write_text(report, encoding="utf-8")
+    for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
+        with (out / name).open("wb") as output:
+            write(store, findings, output)
+    if _make_way(out / "review.xlsx", findings, say):
+        (out / "review.xlsx").write_bytes(review_sheet(store, findings, language))
 
 
 def _make_way(sheet: Path, findings: Findings, say: Say) -> bool:
@@ -67,14 +65,3 @@ def _make_way(sheet: Path, findings: Findings, say: Say) -> bool:
     kept = sheet.rename(next(name for name in names if not name.exists()))
     say(f"The review sheet that was there has been kept as {kept}")
     return True
-
-
-@contextmanager
-def writing(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(
-            f"Could not write {error.filename or out}: {error.strerror}. Close it if it is open, "
-            "and run the same command again."
-        ) from None

@@ -135,6 +135,7 @@ class _Task(NamedTuple):
     number: int
     variant: int
     is_judging: bool = False
+    failures_before: int = 0  # in the whole run, when it began
 
     @property
     def kind(self) -> str:
@@ -169,7 +170,7 @@ class _Runner:
                 if state != run.state:
                     self._store.switch_state(run.id, state)
                 while self._todo and self._has_room(run, self._todo[0]):
-                    task = self._todo.popleft()
+                    task = self._todo.popleft()._replace(failures_before=self._outages.failures)
                     self._in_flight[ANSWERS.submit(self._do, task)] = task
                 if not self._in_flight:
                     return "capped"
@@ -228,9 +229,9 @@ class _Runner:
         save()
         if scored.spend.calls:
             self._note_spend(task.kind, scored.spend)
-            self._outages.note_success((task.kind, "model"))
+            self._outages.note_success((task.kind, "model"), task.failures_before)
         if scored.answer.searches:
-            self._outages.note_success((task.kind, "search"))
+            self._outages.note_success((task.kind, "search"), task.failures_before)
 
     def _save(self, task: _Task, scored: Scored) -> None:
         if task.is_judging:
