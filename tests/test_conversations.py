@@ -1,10 +1,14 @@
 """Stored conversations, memory and sign-in."""
 
+import shutil
 import sqlite3
+from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 import pytest
 
+from services.chat.conversations import Conversations
 from services.chat.session import Chat
 from services.chat.sharing import Share
 from services.errors import UsageError
@@ -174,6 +178,18 @@ def test_memory_is_opt_in_private_and_made_of_questions_alone(runtime, model, ta
     assert planner_sees("bob", "Rust news") == "Question: Rust news"
     topics.clear()
     assert planner_sees("ann", "Rust again") == "Question: Rust again"
+
+
+def test_a_turn_that_the_first_release_replaced_becomes_an_earlier_version(tmp_path):
+    shutil.copy(Path(__file__).parent / "data" / "0.1.0.db", tmp_path / "footnote.db")
+    with closing(sqlite3.connect(tmp_path / "footnote.db", isolation_level=None)) as released:
+        released.execute("UPDATE turns SET hidden = 1 WHERE rating = 1")
+        visitor, conversation = released.execute("SELECT visitor, id FROM conversations").fetchone()
+    store = Conversations(Database(tmp_path))
+    [turn] = store.turns(visitor, conversation, 10)
+    store.show_version(visitor, turn.versions[0])
+    [earlier] = store.turns(visitor, conversation, 10)
+    assert (earlier.rating, earlier.comment) == (1, "Clear")
 
 
 def test_a_database_from_a_newer_release_is_left_alone(tmp_path):

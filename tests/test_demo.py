@@ -5,7 +5,9 @@ from datetime import date
 
 import pytest
 
+from services.chat.comparing import Comparisons
 from services.chat.demo import Cue, Demo, Opening, Script
+from services.chat.labels import is_recording
 from services.chat.session import Chat
 from services.chat.sides import Side
 from services.errors import UsageError
@@ -23,7 +25,8 @@ from tests.test_chat_page import QUESTION, last_answer, scripted_reply
 from tests.test_conversations import say
 
 FOLLOW_UP = "When did it open?"
-SCRIPT = Script(openings=[Opening(question=QUESTION, follow_ups=[FOLLOW_UP])])
+COMPARED = (Side("mode", "off"), Side("mode", "fast"))
+SCRIPT = Script(openings=[Opening(question=QUESTION, follow_ups=[FOLLOW_UP], compared=COMPARED)])
 CUE = Cue(QUESTION, Side("mode", "fast"))
 
 
@@ -168,6 +171,21 @@ def test_a_recording_never_takes_a_good_answers_place(runtime, model):
     assert (turn.answer.answer, chat.failed_attempt(turn).status) == ("Live [1].", "failed")
 
 
+def test_recordings_never_take_a_good_comparisons_place(runtime, model):
+    comparisons = Comparisons(runtime, "ann", is_editor=False)
+
+    def compare():
+        started = comparisons.start(QUESTION, COMPARED, Policy())
+        wait_until(lambda: comparisons.open() is not started)
+        return comparisons.open()
+
+    good = compare()
+    model.reply = Response({}, 401)
+    played = compare()
+    assert all(map(is_recording, played.answers))
+    assert comparisons.better_than(played).id == good.id
+
+
 def test_a_rehearsal_that_fails_says_why_and_keeps_the_recordings(runtime, model):
     recording, model.reply = Demo(runtime.db).recording(CUE), Response({}, 401)
     rehearse(runtime)
@@ -181,6 +199,15 @@ def test_a_question_taken_out_of_the_script_no_longer_plays(runtime):
     demo = Demo(runtime.db)
     demo.save(Script(openings=[Opening(question="Another?")]), SCRIPT, runtime.settings)
     assert not demo.has_recordings()
+
+
+def test_the_pages_open_when_the_scripts_model_is_gone(runtime, env):
+    env(OPENAI_BASE_URL="", OPENAI_API_KEY="", FOOTNOTE_MODEL="")
+    assert Page("demo").widget("Opening question").value == QUESTION
+    compare = Page("compare")
+    compare.choose("compared_kind", "model")
+    compare.click("Compare")
+    assert compare.notices[0].startswith("Choose two or three")
 
 
 def test_a_second_editor_does_not_overwrite_the_first_unawares(runtime):

@@ -22,7 +22,7 @@ from services.threads.pools import ANSWERS
 # than one that stays and sends changes. It still ends twice a second, so the page comes to rest.
 _RUN_EVERY_S, _STAY_S = 0.5, 0.45
 _LOOK_EVERY_S, _REDRAW_EVERY_S = 0.02, 0.08
-_ANSWERS_AT_FULL_RATE = 8
+_ANSWERS_AT_FULL_RATE = 5
 _DETAIL_CHARS = 200
 _LONG_MODES, _LATEST = ("agent", "research"), 6  # their latest steps are worth watching
 
@@ -70,6 +70,10 @@ class LiveView:
         with st.container(gap=None):
             self._slots = [st.html(html) for html in self._parts]
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self._state[0].answer)
+
     def redraw(self) -> None:
         state = self.live.answer, self.live.sources, self.live.quotes
         if all(new is old for new, old in zip(state, self._state, strict=True)):
@@ -101,12 +105,13 @@ def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]
     """Keep answers up to date, and rerun the page when one is done. Draw nothing after this."""
     views, until = lay_out(), time.monotonic() + _STAY_S
     while not any(live.done.is_set() for live in lives):
-        if (left_s := until - time.monotonic()) <= 0:
-            return
         # A first word is shown at once. Later ones come in fewer, larger steps under a crowd.
-        is_writing = all(live.answer.answer for live in lives)
+        is_writing = all(view.has_text for view in views)
         crowding = max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-        time.sleep(min(left_s, _REDRAW_EVERY_S * crowding if is_writing else _LOOK_EVERY_S))
+        wait_s = _REDRAW_EVERY_S * crowding if is_writing else _LOOK_EVERY_S
+        if time.monotonic() + wait_s > until:
+            return
+        time.sleep(wait_s)
         for view in views:
             view.redraw()
     st.rerun()

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from services.chat.demo import Cue, Demo
 from services.chat.labels import is_recording
 from services.chat.live import LiveAnswer, is_sound
-from services.chat.playback import RehearsedAnswer, play
+from services.chat.playback import RehearsedAnswer, has_stood_in, play
 from services.chat.sides import Side, require_comparable
 from services.pilot.counting import count_question
 from services.records import Answer, Notice
@@ -36,8 +36,10 @@ class Comparison:
         return [live for live in lives if not live.done.is_set()]
 
     @property
-    def soundness(self) -> int:
-        return sum(is_sound(each) for each in self.answers if isinstance(each, Answer))
+    def worth(self) -> tuple[int, int]:
+        """How many sides have a sound answer, and how many needed no recording to stand in."""
+        sound = [each for each in self.answers if isinstance(each, Answer) and is_sound(each)]
+        return len(sound), sum(not has_stood_in(answer) for answer in sound)
 
     def stop(self) -> None:
         for live in self.running:
@@ -126,13 +128,13 @@ class Comparisons:
 
     def better_than(self, comparison: Comparison) -> Comparison | None:
         """Return an earlier run of the same comparison, if fewer of its sides went wrong."""
-        if comparison.running or comparison.soundness == len(comparison.sides):
+        if comparison.running or min(comparison.worth) == len(comparison.sides):
             return None
         best = earlier = comparison
         same = comparison.question, json.dumps(comparison.sides)
         while found := self._load("question = ? AND sides = ? AND id < ?", *same, earlier.id):
             earlier = found
-            best = max(best, earlier, key=lambda each: each.soundness)
+            best = max(best, earlier, key=lambda each: each.worth)
         return None if best is comparison else best
 
     def clear(self) -> None:

@@ -22,6 +22,7 @@ from services.threads.pools import ANSWERS
 _PATIENCE_S = 9
 _LOOK_EVERY_S = 0.1
 NOT_STARTED = Notice.of("not_started", phrase("The live answer could not start."))
+_STOOD_IN = Step.of(NOT_STARTED)
 
 
 def play(recording: Answer, settings: Settings, *, is_chosen: bool) -> Answer:
@@ -33,12 +34,20 @@ def play(recording: Answer, settings: Settings, *, is_chosen: bool) -> Answer:
     cost = phrase("cost unknown") if cost_usd is None else format_cost(cost_usd, settings)
     then = phrase("When recorded: {seconds:.1f} s, {cost}")
     notice = Notice.of("recording", told if is_chosen else sentences(NOT_STARTED, told))
+    steps = [*recording.steps, Step.of(then.fill(seconds=recording.timings.total_s, cost=cost))]
+    if not is_chosen:
+        steps.append(_STOOD_IN)
     return recording.replace(
         notices=(notice, *recording.notices),
-        steps=(*recording.steps, Step.of(then.fill(seconds=recording.timings.total_s, cost=cost))),
+        steps=tuple(steps),
         usage=Usage(),
         state={},  # a conversation in Dify, say, is the rehearsal's
     )
+
+
+def has_stood_in(answer: Answer) -> bool:
+    """Tell whether this is a recording that nobody chose."""
+    return _STOOD_IN in answer.steps
 
 
 def is_model_down(runtime: Runtime, model: str | None, *, may_fall_back: bool = True) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from html import escape
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -77,18 +77,19 @@ def to_html(
     return markdown.render(text)
 
 
+@lru_cache(maxsize=1024)  # a live answer is drawn again and again, with most paragraphs as before
+def _citations_by_position(paragraph: str) -> dict[int, re.Match[str]]:
+    return {citation.start(): citation for citation in find_citations(paragraph)}
+
+
 def _citations(markdown: MarkdownIt, sources: Sequence[Source], is_file: bool) -> None:
     """Link citations. They are found in the Markdown itself, as the filter found them."""
     by_index = {str(source.index): source for source in sources}
 
-    @cache
-    def by_position(text: str) -> dict[int, re.Match[str]]:
-        return {citation.start(): citation for citation in find_citations(text)}
-
     def read_citation(state: StateInline, is_probe: bool) -> bool:
         if is_probe or state.linkLevel or state.src[state.pos] != "[":
             return False
-        citation = by_position(state.src).get(state.pos)
+        citation = _citations_by_position(state.src).get(state.pos)
         if not citation or citation["index"] not in by_index:
             return False
         link = anchor(by_index[citation["index"]], citation[0], "cite", is_file=is_file)
