@@ -19,7 +19,10 @@ def test_the_context_is_what_fast_sends_and_needs_no_model_call(api, model, tavi
     question, queries = f"{QUESTION} See {site.url}/tolls", ["bridge length", "bridge tolls"]
     context = api.post(PATH, question=question, queries=queries, time_range="week").json()
     assert not model.bodies
-    assert (context["labels"], context["usage"]["searches"]) == (["Tavily · primary"], 2)
+    assert (context["labels"], context["usage"]["searches"]) == (
+        ["Tavily · primary", "Your link"],
+        2,
+    )
     assert context["usage"]["cost_usd"] == sum(s["cost_usd"] for s in context["searches"]) > 0
     assert (context["sources"][0]["provider"], tavily.sent["time_range"]) == ("link", "week")
 
