@@ -32,11 +32,11 @@ from pages.widgets.answer_view import (
 )
 from pages.widgets.pilot import show_log_notice, show_name_field, was_told
 from services.answering.run import MAX_QUESTION_CHARS
-from services.chat.audience import offered_modes
-from services.chat.conversations import ShownTurn
+from services.chat.display.audience import offered_modes
 from services.chat.session import Chat, LiveTurn
+from services.chat.stored.conversations import ShownTurn
 from services.errors import FootnoteError
-from services.onboarding import describe_setup, example_questions, policy_for
+from services.onboarding.first_screen import describe_setup, example_questions, policy_for
 from services.reading.files import OFFICE_MB
 from services.records import Filters
 from services.runtime import current_runtime

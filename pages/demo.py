@@ -14,10 +14,10 @@ from pages.widgets import (
     visitor_today,
 )
 from pages.widgets.controls import mode_label
-from services.chat.audience import offered_modes
-from services.chat.demo import MAX_OPENINGS, MAX_TITLE_CHARS, Cue, Demo, Opening, Script
-from services.chat.labels import made_on
-from services.chat.sides import Side, offered_sides
+from services.chat.display.audience import offered_modes
+from services.chat.display.labels import made_on
+from services.chat.presenting.demo import MAX_OPENINGS, MAX_TITLE_CHARS, Cue, Demo, Opening, Script
+from services.chat.presenting.sides import Side, offered_sides
 from services.errors import FootnoteError
 from services.locales import listed, sentences
 from services.rehearsal import (

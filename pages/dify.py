@@ -32,9 +32,9 @@ from services.retrieval import provider_label
 from services.runtime import Runtime, current_runtime
 from services.settings import Settings
 from services.spending.money import format_cost
-from services.validation.findings import find
-from services.validation.running import start_new_run
+from services.validation.findings.weighing import find
 from services.validation.running.estimates import estimate
+from services.validation.running.runner import start_new_run
 from services.validation.setup import set_up
 from services.validation.store import Store
 

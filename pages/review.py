@@ -5,7 +5,7 @@ import streamlit as st
 from pages.widgets import select, show_message, t
 from pages.widgets.blind import show_ballot, show_sample
 from services.runtime import current_runtime
-from services.validation.findings import find
+from services.validation.findings.weighing import find
 from services.validation.store import Store
 
 

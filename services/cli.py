@@ -89,7 +89,7 @@ def ask(
     """Answer one question."""
     from services.answering.events import Done, Text
     from services.answering.run import stream_answer
-    from services.chat.labels import answer_labels
+    from services.chat.display.labels import answer_labels
 
     runtime, shown = _start(), ""
     for event in stream_answer(question, mode, runtime.context("cli")):

@@ -10,12 +10,12 @@ from functools import partial
 from services.answering.context import History
 from services.answering.run import add_usage, get_answer
 from services.chat.checking import check_answer, with_verdicts
-from services.chat.demo import Cue, Demo, Opening, rehearsed_drill
 from services.chat.live import is_sound
+from services.chat.presenting.demo import Cue, Demo, Opening, rehearsed_drill
 from services.doctor import examine
 from services.errors import FootnoteError, UsageError
 from services.locales import Phrase, joined, phrase
-from services.onboarding import policy_for
+from services.onboarding.first_screen import policy_for
 from services.records import Answer, Notice, Record, now, total
 from services.runtime import Runtime
 from services.threads import Stop, relay

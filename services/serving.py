@@ -77,7 +77,7 @@ def serve_app(host: str, port: int, *, open_browser: bool) -> None:
 def serve_api(host: str, port: int) -> None:
     import uvicorn
 
-    from services.api.gate import Gate
+    from services.api.entrance.gate import Gate
 
     announce_oddities()
     _check_address(host, port, "FOOTNOTE_API_KEYS", is_locked=bool(load_settings().api_keys))
@@ -87,7 +87,7 @@ def serve_api(host: str, port: int) -> None:
 
 
 def _check_address(host: str, port: int, lock: str, *, is_locked: bool) -> None:
-    from services.api.locality import is_loopback
+    from services.api.entrance.locality import is_loopback
 
     if not (is_loopback(host) or is_locked):
         raise UsageError(f"Set {lock} before serving {host}: others could reach it there.")

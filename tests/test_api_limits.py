@@ -9,8 +9,8 @@ import pytest
 import requests
 from starlette.requests import HTTPConnection
 
-from services.api.locality import find_outside_sign
-from services.api.receiving import MAX_BODY_BYTES
+from services.api.entrance.locality import find_outside_sign
+from services.api.entrance.receiving import MAX_BODY_BYTES
 from services.runtime import current_runtime
 from services.storage import Database
 from services.threads import pools

@@ -8,13 +8,13 @@ import polib
 import pytest
 
 from services.chat import session
-from services.chat.attachments import MAX_ATTACHMENTS
-from services.chat.audience import names_setting, plainly
-from services.chat.downloads import file_name, to_html_file, to_markdown
-from services.chat.labels import answer_labels
+from services.chat.display.audience import names_setting, plainly
+from services.chat.display.downloads import file_name, to_html_file, to_markdown
+from services.chat.display.labels import answer_labels
 from services.chat.live import LiveAnswer
 from services.chat.session import Chat
-from services.chat.sharing import shared_answers
+from services.chat.stored.attachments import MAX_ATTACHMENTS
+from services.chat.stored.sharing import shared_answers
 from services.errors import FootnoteError
 from services.locales import CATALOGUE, Phrase
 from services.records import Answer, Filters, Notice, Source

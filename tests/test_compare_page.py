@@ -2,8 +2,8 @@
 
 import pytest
 
-from services.chat.comparing import Comparisons
-from services.chat.sides import Side
+from services.chat.presenting.comparing import Comparisons
+from services.chat.presenting.sides import Side
 from services.errors import UsageError
 from services.retrieval import Policy
 from services.runtime import Runtime

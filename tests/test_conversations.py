@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from services.chat.conversations import Conversations
 from services.chat.session import Chat
-from services.chat.sharing import Share
+from services.chat.stored.conversations import Conversations
+from services.chat.stored.sharing import Share
 from services.errors import UsageError
 from services.records import Filters
 from services.retrieval import Policy

@@ -5,11 +5,11 @@ from datetime import date
 
 import pytest
 
-from services.chat.comparing import Comparisons
-from services.chat.demo import Cue, Demo, Opening, Script
-from services.chat.labels import is_recording
+from services.chat.display.labels import is_recording
+from services.chat.presenting.comparing import Comparisons
+from services.chat.presenting.demo import Cue, Demo, Opening, Script
+from services.chat.presenting.sides import Side
 from services.chat.session import Chat
-from services.chat.sides import Side
 from services.errors import UsageError
 from services.records import Filters, Usage
 from services.rehearsal import last_outcome, start_rehearsal

@@ -10,7 +10,7 @@ from itertools import combinations
 import pytest
 import yaml
 
-from services.dify import sandbox
+from services.dify.code_nodes import sandbox
 from services.dify.export import BACKED, MODEL, STANDALONE, build_graphs, export_workflows
 from services.errors import UsageError
 from services.prompts import DEFAULTS

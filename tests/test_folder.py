@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from services.errors import UsageError
-from services.onboarding import MANUAL_EXAMPLES, example_questions, policy_for
+from services.onboarding.first_screen import MANUAL_EXAMPLES, example_questions, policy_for
 from services.reading import ReadError, read_file
 from services.retrieval import Policy
 from services.retrieval.documents import library

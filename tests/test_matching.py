@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from services.validation.matching import gives_answer, holds_answer, is_long_reference
+from services.validation.matching.answers import gives_answer, holds_answer, is_long_reference
 
 QUESTION = "What is the capital? 首都是哪里？"
 

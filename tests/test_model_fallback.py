@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from services.answering.run import get_answer
-from services.chat.labels import answer_labels
+from services.chat.display.labels import answer_labels
 from services.errors import UsageError
 from services.llm.endpoints import PRESETS, Preset, known_models
 from services.retrieval import Policy

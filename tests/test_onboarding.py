@@ -4,7 +4,7 @@ import pytest
 
 from services.errors import UsageError
 from services.llm.endpoints import PRESETS
-from services.onboarding import describe_setup, example_questions, policy_for
+from services.onboarding.first_screen import describe_setup, example_questions, policy_for
 from services.onboarding.models import (
     MAIN,
     disconnection,

@@ -11,7 +11,7 @@ import pytest
 from openpyxl import load_workbook
 
 from services.answering.run import get_answer
-from services.chat.conversations import Conversations
+from services.chat.stored.conversations import Conversations
 from services.errors import UsageError
 from services.pilot.counting import count_question, outcome_of
 from services.pilot.figures import measure_pilot, share_used

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from services.chat.trials import fill_in, start_trial, trial_mode
+from services.chat.trials.pairing import fill_in, start_trial, trial_mode
 from services.prompts import DEFAULTS, VARIABLE, draft
 from services.runtime import Runtime
 from services.settings import load_settings

@@ -13,10 +13,10 @@ from services.settings import Settings
 from services.storage import Database
 from services.threads.pools import BACKGROUND
 from services.validation.feedback import current_feedback
-from services.validation.findings import find
-from services.validation.report import render_report
+from services.validation.findings.weighing import find
+from services.validation.report.rendering import render_report
 from services.validation.store import Store
-from services.visitors import Visitor
+from services.visitors.visitor import Visitor
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,22 @@ import math
 
 import pytest
 
-from services.chat.conversations import Conversations
+from services.chat.stored.conversations import Conversations
 from services.records import Answer, Search
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation.conclusions import explain_contest, explain_doubt, explain_review, headline
-from services.validation.findings import calibration, find, statistics
+from services.validation.findings import calibration, statistics
 from services.validation.findings.calibration import Scores
+from services.validation.findings.conclusions import (
+    explain_contest,
+    explain_doubt,
+    explain_review,
+    headline,
+)
 from services.validation.findings.grid import build_grid, find_earlier
+from services.validation.findings.weighing import find
 from services.validation.records import Criteria, Question, Result, Setup, Variant
-from services.validation.report import render_report
+from services.validation.report.rendering import render_report
 from services.validation.store import Store
 
 UNRATED = Criteria(thumbs_up=None)

@@ -12,14 +12,18 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from services.chat.conversations import Conversations
+from services.chat.stored.conversations import Conversations
 from services.records import Answer, Search
 from services.runtime import current_runtime
 from services.settings import load_settings, save_settings
 from services.validation.records import Criteria, Question, QuestionSet
-from services.validation.report import MAX_DECISION_CHARS, MAX_NAME_CHARS, MAX_NEXT_STEPS_CHARS
-from services.validation.reviewing import sample_items
-from services.validation.running import ANSWERS_AT_ONCE
+from services.validation.report.rendering import (
+    MAX_DECISION_CHARS,
+    MAX_NAME_CHARS,
+    MAX_NEXT_STEPS_CHARS,
+)
+from services.validation.reviewing.samples import sample_items
+from services.validation.running.runner import ANSWERS_AT_ONCE
 from services.validation.store import Store
 from tests.fakes.browser import choose, click, download, settle
 from tests.fakes.model import Say, question_in

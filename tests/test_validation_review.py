@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
-from services.chat.conversations import Conversations
+from services.chat.stored.conversations import Conversations
 from services.errors import UsageError
 from services.records import Answer
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation.command import evaluate, review
+from services.validation.command.actions import evaluate, review
 from services.validation.reviewing.sheet import review_sheet, take_sheet
 from services.validation.tables.xlsx import open_sheets
 from tests.test_validation_findings import Scenario

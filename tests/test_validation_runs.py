@@ -16,18 +16,18 @@ from services.records import Notice
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.threads import CLOCK
-from services.validation.command import evaluate
+from services.validation.command.actions import evaluate
 from services.validation.feedback import daily_use
-from services.validation.findings import find
-from services.validation.matching import holds_answer
-from services.validation.questions import load_set
+from services.validation.findings.weighing import find
+from services.validation.matching.answers import holds_answer
+from services.validation.questions.loading import load_set
 from services.validation.records import Question, QuestionSet
-from services.validation.report import render_report
 from services.validation.report.exports import write_xlsx
+from services.validation.report.rendering import render_report
 from services.validation.reviewing.sheet import review_sheet
-from services.validation.running import ANSWERS_AT_ONCE, change_judge, schedule, start_run
 from services.validation.running.estimates import estimate
 from services.validation.running.outages import Outages
+from services.validation.running.runner import ANSWERS_AT_ONCE, change_judge, schedule, start_run
 from services.validation.setup import set_up, set_up_draft
 from services.validation.store import Store
 from tests.conftest import ROOT

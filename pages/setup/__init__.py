@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from pages.setup.documents import show_documents
 from pages.setup.limits import show_limits
 from pages.setup.models import show_models
 from pages.setup.search import show_search
 from pages.setup.sharing import show_sharing
 from pages.widgets import language, reporting_errors, say, show_message, show_outcome, t
-from pages.widgets.documents import show_documents
 from pages.widgets.prices import show_prices
-from services.onboarding import describe_setup
+from services.onboarding.first_screen import describe_setup
 from services.runtime import current_runtime
 from services.settings import find_oddities
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.setup.forms import ask_secret, box_key, save
 from pages.widgets import current_visitor, t
-from services.api.locality import is_loopback
+from services.api.entrance.locality import is_loopback
 from services.onboarding.sharing import network_urls, password_change, sharing_command
 from services.runtime import Runtime
 from services.settings import Settings, load_settings

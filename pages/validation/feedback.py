@@ -4,10 +4,11 @@ import streamlit as st
 
 from pages.widgets import reporting_errors, select, show_message, t
 from pages.widgets.answer_view import show_answer
+from services.pilot.question_log import suggest_wording
 from services.records import Turn
 from services.runtime import Runtime
-from services.validation.entering import add_rated_question, suggest_wording
 from services.validation.feedback import is_follow_up, rated_turns
+from services.validation.questions.entering import add_rated_question
 from services.validation.records import QuestionSet
 from services.validation.store import Store
 

@@ -11,8 +11,8 @@ import streamlit as st
 
 from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
 from services.runtime import Runtime
-from services.validation.entering import rows_of, save_edited_set
-from services.validation.questions import QuestionFile, load_set, read_list, read_questions
+from services.validation.questions.entering import rows_of, save_edited_set
+from services.validation.questions.loading import QuestionFile, load_set, read_list, read_questions
 from services.validation.records import Question, QuestionSet
 from services.validation.setup import count_expected
 from services.validation.store import Store

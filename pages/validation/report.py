@@ -11,15 +11,15 @@ from pages.widgets.clicks import show_download
 from pages.widgets.handover import show_handover
 from services.dify.handover import exportable_variants
 from services.runtime import Runtime
-from services.validation.findings import Findings, find
+from services.validation.findings.weighing import Findings, find
 from services.validation.records import Run
-from services.validation.report import (
+from services.validation.report.exports import as_bytes, summary_json, write_jsonl, write_xlsx
+from services.validation.report.rendering import (
     MAX_DECISION_CHARS,
     MAX_NAME_CHARS,
     MAX_NEXT_STEPS_CHARS,
     render_report,
 )
-from services.validation.report.exports import as_bytes, summary_json, write_jsonl, write_xlsx
 from services.validation.store import Store
 
 

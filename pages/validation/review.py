@@ -12,11 +12,11 @@ from pages.widgets.answer_view import show_answer
 from pages.widgets.blind import show_ballot, show_heading, show_sample
 from services.errors import FootnoteError
 from services.runtime import Runtime
-from services.validation.conclusions import explain_review
-from services.validation.findings import Findings, find
+from services.validation.findings.conclusions import explain_review
 from services.validation.findings.grid import CHANGES, build_grid, find_earlier
+from services.validation.findings.weighing import Findings, find
 from services.validation.records import OUTCOMES, SCORERS, Result, Run
-from services.validation.reviewing import numbers_with_outcome
+from services.validation.reviewing.samples import numbers_with_outcome
 from services.validation.reviewing.sheet import review_sheet, take_sheet
 from services.validation.store import Store
 

@@ -8,16 +8,16 @@ from pages.widgets import reporting_errors, say, select, show_message, t
 from pages.widgets.controls import mode_label
 from services.llm.endpoints import known_models
 from services.locales import listed
-from services.onboarding import usable_modes
+from services.onboarding.first_screen import usable_modes
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.money import chosen_currency
 from services.validation.prices import in_dollars
 from services.validation.records import NO_JUDGE, STATES, Run
-from services.validation.report import MAX_NAME_CHARS
-from services.validation.running import change_judge, judged_places, start_new_run, start_run
+from services.validation.report.rendering import MAX_NAME_CHARS
 from services.validation.running.estimates import estimate, estimate_judging
+from services.validation.running.runner import change_judge, judged_places, start_new_run, start_run
 from services.validation.setup import (
     available_providers,
     choose_judge,

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import streamlit as st
 
-from services.chat.audience import plainly
+from services.chat.display.audience import plainly
 from services.errors import FootnoteError, RateLimitError
 from services.locales import (
     Bilingual,
@@ -18,7 +18,7 @@ from services.locales import (
 )
 from services.records import now
 from services.runtime import current_runtime
-from services.visitors import COOKIE, Visitor, new_token
+from services.visitors.visitor import COOKIE, Visitor, new_token
 
 Option = TypeVar("Option")
 

@@ -11,13 +11,13 @@ from pages.widgets import go_to, is_editor, language, reporting_errors, say, scr
 from pages.widgets.answer_view import labels_html
 from pages.widgets.cards import passage_html
 from services.answering.steps.given import ATTACHMENT
-from services.chat.conversations import ShownTurn
-from services.chat.downloads import UNCHECKED, file_name, to_html_file, to_markdown
-from services.chat.drafts import OpenedQuestion
-from services.chat.excerpts import as_sentence, find_verdict, supporting_passage, transcript
-from services.chat.labels import evidence_labels
-from services.chat.rendering import to_html
+from services.chat.display.downloads import UNCHECKED, file_name, to_html_file, to_markdown
+from services.chat.display.excerpts import as_sentence, find_verdict, supporting_passage, transcript
+from services.chat.display.labels import evidence_labels
+from services.chat.display.rendering import to_html
 from services.chat.session import Chat
+from services.chat.stored.conversations import ShownTurn
+from services.chat.trials.drafts import OpenedQuestion
 from services.checks.evidence import Evidence, find_evidence
 from services.llm.endpoints import is_local
 from services.records import Answer, Turn

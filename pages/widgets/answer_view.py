@@ -9,11 +9,11 @@ import streamlit as st
 
 from pages.widgets import is_editor, language, say, t
 from pages.widgets.cards import cards_html
-from services.chat.audience import names_setting, plainly, without_settings
-from services.chat.excerpts import without_unfinished_table
-from services.chat.labels import Label, answer_labels, notice_tone, search_labels
+from services.chat.display.audience import names_setting, plainly, without_settings
+from services.chat.display.excerpts import without_unfinished_table
+from services.chat.display.labels import Label, answer_labels, notice_tone, search_labels
+from services.chat.display.rendering import to_html
 from services.chat.live import LiveAnswer
-from services.chat.rendering import to_html
 from services.records import Answer, Notice, Source, Step
 from services.runtime import current_runtime
 from services.threads.pools import ANSWERS

@@ -8,11 +8,11 @@ import streamlit as st
 
 from pages.widgets import current_visitor, say, show_message, t
 from pages.widgets.answer_view import show_question
-from services.chat.rendering import to_html
-from services.validation.conclusions import explain_review
-from services.validation.findings import Findings
+from services.chat.display.rendering import to_html
+from services.validation.findings.conclusions import explain_review
+from services.validation.findings.weighing import Findings
 from services.validation.records import Question
-from services.validation.reviewing import (
+from services.validation.reviewing.samples import (
     blind_text,
     next_ballot,
     next_item,

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from html import escape
 
-from services.chat.excerpts import source_openings
-from services.chat.labels import source_kind
-from services.chat.rendering import anchor, site_of
+from services.chat.display.excerpts import source_openings
+from services.chat.display.labels import source_kind
+from services.chat.display.rendering import anchor, site_of
 from services.checks.masking import mask_personal_data
 from services.locales import in_language, phrase
 from services.records import Source

@@ -7,9 +7,9 @@ import streamlit as st
 
 from pages.widgets import current_visitor, is_editor, reporting_errors, say, select, t
 from services.answering.modes import MODES
-from services.chat.audience import mode_name, offered_modes
-from services.chat.demo import Demo
+from services.chat.display.audience import mode_name, offered_modes
 from services.chat.filters import read_filters
+from services.chat.presenting.demo import Demo
 from services.chat.session import Chat
 from services.locales import listed, phrase
 from services.records import Filters

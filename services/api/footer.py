@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote
 
-from services.chat.labels import search_labels
-from services.chat.rendering import site_of
+from services.chat.display.labels import search_labels
+from services.chat.display.rendering import site_of
 from services.checks.citations import CODE
 from services.checks.links import break_images, disarm_links
 from services.locales import in_language, phrase

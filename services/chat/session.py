@@ -12,16 +12,16 @@ from cachetools import LRUCache
 
 from services.answering.context import HISTORY_TURNS, History, RunContext
 from services.answering.run import add_usage
-from services.chat.attachments import Attachments
-from services.chat.audience import require_mode
 from services.chat.checking import check_answer, with_verdicts
-from services.chat.conversations import Conversations, ShownTurn
-from services.chat.demo import Cue, Demo
+from services.chat.display.audience import require_mode
 from services.chat.live import LiveAnswer, is_sound
-from services.chat.memory import Topics, update_summary
-from services.chat.playback import RehearsedAnswer, play
-from services.chat.sharing import Share
-from services.chat.sides import Side
+from services.chat.presenting.demo import Cue, Demo
+from services.chat.presenting.playback import RehearsedAnswer, play
+from services.chat.presenting.sides import Side
+from services.chat.stored.attachments import Attachments
+from services.chat.stored.conversations import Conversations, ShownTurn
+from services.chat.stored.memory import Topics, update_summary
+from services.chat.stored.sharing import Share
 from services.chat.suggestions import SUGGESTIONS, suggest_follow_ups
 from services.errors import FootnoteError
 from services.pilot.counting import count_question

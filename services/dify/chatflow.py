@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from services.dify import scripts
+from services.dify.code_nodes import scripts
 from services.dify.graph import (
     Graph,
     Json,

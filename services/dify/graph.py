@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from services.answering.context import HISTORY_TURNS
-from services.dify.bundling import bundle
+from services.dify.code_nodes.bundling import bundle
 from services.llm.dify import join_title
 from services.locales import Phrase
 from services.prompts import VARIABLE

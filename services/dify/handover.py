@@ -19,8 +19,8 @@ from services.prompts import DEFAULTS, Prompts, draft
 from services.retrieval import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
-from services.validation.conclusions import show_figure
-from services.validation.findings import Findings, Standing, find
+from services.validation.findings.conclusions import show_figure
+from services.validation.findings.weighing import Findings, Standing, find
 from services.validation.records import DRAFT, Run, Variant
 from services.validation.store import Store
 

@@ -12,10 +12,10 @@ from services.dify.export import CHATFLOWS, explain_setup
 from services.dify.handover import Handover
 from services.locales import Bilingual, in_language, phrase
 from services.runtime import Runtime
-from services.validation.conclusions import show_figure
+from services.validation.findings.conclusions import show_figure
 from services.validation.records import CRITERIA, SCORERS
 from services.validation.store import Store
-from services.validation.workbooks import write_header, write_row
+from services.workbooks import write_header, write_row
 
 ACCEPTANCE = "acceptance.xlsx"
 _QUESTION_COLUMNS = {"question": 50, "expected": 24, "category": 14, "rubric": 24}

@@ -11,7 +11,6 @@ from services.pilot.names import describe_caller, visitor_names
 from services.records import Turn
 from services.spending.ledger import caller_label
 from services.storage import Database
-from services.validation.entering import suggest_wording
 
 Selection = Literal["most_asked", "failed", "rated_badly", "all"]
 _LOGGED = "question_log JOIN asked USING (id)"
@@ -98,7 +97,7 @@ class QuestionLog:
         # Imported here, since openpyxl is slow to load and the page seldom needs it.
         from openpyxl import Workbook
 
-        from services.validation.workbooks import write_header, write_row
+        from services.workbooks import write_header, write_row
 
         names, book = visitor_names(self._db), Workbook(write_only=True)
         sheet = book.create_sheet(in_language(phrase("Question log"), language))
@@ -118,6 +117,12 @@ class QuestionLog:
             write_row(sheet, cells)
         book.save(file := io.BytesIO())
         return file.getvalue()
+
+
+def suggest_wording(follow_up: Turn) -> str:
+    """Return a follow-up as the planner rewrote it, or "" if nothing put its context into it."""
+    queries = [search.query for search in follow_up.answer.searches]
+    return next((query for query in queries if query != follow_up.answer.question), "")
 
 
 def _parameters(words: str, limit: int = -1) -> Any:  # Database.query is typed for sequences

@@ -54,9 +54,9 @@ def add_commands(
         The same command resumes an unfinished run. With another --judge, it scores the stored
         answers again, and asks no question twice.
         """
-        from services.validation import command
+        from services.validation.command import actions
 
-        is_complete = command.evaluate(
+        is_complete = actions.evaluate(
             start(),
             file,
             out,
@@ -86,6 +86,6 @@ def add_commands(
         encoding: Annotated[str | None, typer.Option(help="The file's, such as gbk.")] = None,
     ) -> None:
         """Correct a run's scores by those that people gave, and write its files again."""
-        from services.validation import command
+        from services.validation.command import actions
 
-        command.review(start(), file, out, encoding=encoding, say=say)
+        actions.review(start(), file, out, encoding=encoding, say=say)

@@ -6,7 +6,7 @@ from services.answering.context import RunContext
 from services.llm.messages import build_messages, find_json
 from services.locales import Phrase, phrase
 from services.records import Answer, Notice
-from services.validation.matching import (
+from services.validation.matching.answers import (
     alternatives,
     gives_answer,
     holds_answer,

@@ -1,7 +1,7 @@
 """What a person has stored, and so must decide about when they sign out."""
 
-from services.chat.conversations import Conversations
 from services.chat.session import Chat
+from services.chat.stored.conversations import Conversations
 from services.runtime import Runtime
 from services.storage import Database
 from services.visitors.lockers import OWNER_COLUMNS

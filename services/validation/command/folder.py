@@ -7,11 +7,11 @@ from pathlib import Path
 
 from services.errors import UsageError
 from services.runtime import Runtime
-from services.validation.findings import Findings
+from services.validation.findings.weighing import Findings
 from services.validation.records import Run
-from services.validation.report import render_report
 from services.validation.report.exports import summary_json, write_jsonl, write_xlsx
-from services.validation.reviewing import sample_items
+from services.validation.report.rendering import render_report
+from services.validation.reviewing.samples import sample_items
 from services.validation.reviewing.sheet import read_sheet, review_sheet
 from services.validation.store import Store
 

@@ -7,8 +7,9 @@ from typing import Literal
 from services.locales import Phrase, joined, phrase
 from services.storage import Database
 from services.text import fold
-from services.validation.findings import Findings, Matchup, Standing, calibration, find
+from services.validation.findings import calibration
 from services.validation.findings.calibration import Scores
+from services.validation.findings.weighing import Findings, Matchup, Standing, find
 from services.validation.records import Question, Result
 
 Change = Literal["worse", "maybe_worse", "better", "maybe_better", "missed", "same"]

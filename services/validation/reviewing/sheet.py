@@ -11,11 +11,11 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from services.errors import UsageError
 from services.locales import Phrase, in_language, listed, phrase, sentences
 from services.text import fold
-from services.validation.findings import Findings
-from services.validation.reviewing import SampleItem, blind_text, sample_items
+from services.validation.findings.weighing import Findings
+from services.validation.reviewing.samples import SampleItem, blind_text, sample_items
 from services.validation.store import Place, Store
-from services.validation.tables import Table, clean_cell, read_table
-from services.validation.workbooks import write_header, write_row
+from services.validation.tables.columns import Table, clean_cell, read_table
+from services.workbooks import write_header, write_row
 
 _FIELDS = {
     "right": ["right", "correct", "is right", "正确", "是否正确", "对错"],

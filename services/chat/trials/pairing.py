@@ -9,7 +9,7 @@ from services.answering.run import get_answer
 from services.answering.steps.planning import planner_messages
 from services.answering.steps.writing import answer_messages
 from services.chat.live import LiveAnswer
-from services.chat.memory import SUMMARY_CHARS
+from services.chat.stored.memory import SUMMARY_CHARS
 from services.llm.messages import Message
 from services.prompts import Prompt
 from services.records import Origin, SearchRecord, SearchRequest

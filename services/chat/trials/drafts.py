@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from services.answering.context import History, RunContext
 from services.chat.live import LiveAnswer
-from services.chat.trials import fill_in, start_trial, trial_mode
+from services.chat.trials.pairing import fill_in, start_trial, trial_mode
 from services.llm.messages import Message
 from services.prompts import Prompt
 

@@ -6,8 +6,8 @@ import re
 from services.locales import Phrase, listed, phrase, sentences
 from services.settings import Settings
 from services.spending.money import format_cost
-from services.validation.findings import Check, Findings, Matchup, Recommendation, Standing
 from services.validation.findings.statistics import MIN_EVIDENCE, Statistic, count_to_settle
+from services.validation.findings.weighing import Check, Findings, Matchup, Recommendation, Standing
 from services.validation.records import CRITERIA, STATES
 
 RECOMMENDATIONS: dict[Recommendation, Phrase] = {

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
-from services.dify import sandbox
+from services.dify.code_nodes import sandbox
 from services.locales import Phrase
 from services.records import Notice
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from services.answering.steps.gathering import DANGEROUS_SOURCE, defuse_tags
 from services.answering.steps.writing import format_sources
 from services.checks.links import is_dangerous
-from services.dify.searching import load_source
+from services.dify.code_nodes.searching import load_source
 from services.locales import phrase
 from services.reading.budget import BUDGET_TOKENS, default_budget_chars
 from services.reading.ranking import select

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from services.answering.run import MAX_QUESTION_CHARS
-from services.chat.sides import Side, require_comparable
+from services.chat.presenting.sides import Side, require_comparable
 from services.errors import UsageError
 from services.locales import phrase
 from services.pilot.counting import fold_question

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from services.errors import UsageError
 from services.locales import phrase
-from services.records import Turn
-from services.validation.questions import check_questions
+from services.validation.questions.loading import check_questions
 from services.validation.records import QuestionSet
 from services.validation.store import Store
 
@@ -20,12 +19,6 @@ def save_edited_set(
     """Check the rows and save them. Under another name, a saved set is renamed."""
     edited = original.replace(name=name, questions=check_questions(enumerate(rows, 1)))
     store.save_set(edited, replacing=None if is_new else original)
-
-
-def suggest_wording(follow_up: Turn) -> str:
-    """Return a follow-up as the planner rewrote it, or "" if nothing put its context into it."""
-    queries = [search.query for search in follow_up.answer.searches]
-    return next((query for query in queries if query != follow_up.answer.question), "")
 
 
 def add_rated_question(store: Store, set_name: str, wording: str) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from services.answering.modes import MODES
 from services.answering.steps.given import ATTACHMENT, LINK
-from services.chat.audience import mode_name
+from services.chat.display.audience import mode_name
 from services.checks.evidence import Evidence
 from services.locales import Phrase, describe_age, phrase
 from services.records import Answer, Notice, Search, Source, Verdict

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from services.answering.steps.given import ATTACHMENT
-from services.chat.conversations import OWNED, touch_conversation
+from services.chat.stored.conversations import OWNED, touch_conversation
 from services.errors import FootnoteError, UsageError
 from services.locales import phrase
 from services.reading import read_document

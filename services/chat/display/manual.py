@@ -1,6 +1,6 @@
 """The manual's pages, and the local documents that citations link to."""
 
-from services.chat.rendering import to_html
+from services.chat.display.rendering import to_html
 from services.retrieval.providers.folder import list_files, open_document
 from services.settings import Settings
 

@@ -9,11 +9,11 @@ from functools import partial
 
 from cachetools import LRUCache
 
-from services.chat.demo import Cue, Demo
-from services.chat.labels import is_recording
+from services.chat.display.labels import is_recording
 from services.chat.live import LiveAnswer, is_sound
-from services.chat.playback import RehearsedAnswer, has_stood_in, play
-from services.chat.sides import Side, require_comparable
+from services.chat.presenting.demo import Cue, Demo
+from services.chat.presenting.playback import RehearsedAnswer, has_stood_in, play
+from services.chat.presenting.sides import Side, require_comparable
 from services.pilot.counting import count_question
 from services.records import Answer, Notice
 from services.retrieval import Policy

@@ -7,7 +7,7 @@ from typing import Any
 from services.answering.context import RunContext
 from services.answering.events import Event
 from services.answering.run import STOPPED
-from services.chat.labels import made_on
+from services.chat.display.labels import made_on
 from services.chat.live import NO_SOURCES, LiveAnswer, is_sound
 from services.llm.completion import Completion
 from services.llm.health import model_breaker

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from mdit_py_cjk_friendly import cjk_friendly
 
-from services.chat.tags import harmless_tags
-from services.chat.typesetting import formulas
+from services.chat.display.tags import harmless_tags
+from services.chat.display.typesetting import formulas
 from services.checks.citations import find_citations
 from services.checks.masking import mask_personal_data
 from services.records import Source

@@ -13,7 +13,7 @@ from services.answering.steps.planning import parse_plan, plan_as_typed
 from services.checks.citations import cited_indexes
 from services.checks.links import break_images
 from services.checks.output import OutputFilter
-from services.dify.evidence import (
+from services.dify.code_nodes.evidence import (
     LINK_UNREAD,
     NO_FOOTNOTE,
     describe_findings,
@@ -23,7 +23,7 @@ from services.dify.evidence import (
     rank_results,
     snippet_notices,
 )
-from services.dify.searching import (
+from services.dify.code_nodes.searching import (
     bocha_hits,
     build_requests,
     dump_search,

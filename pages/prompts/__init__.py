@@ -5,6 +5,7 @@ from html import escape
 
 import streamlit as st
 
+from pages.prompts.trial import ask_for_set_trial, ask_for_trial, show_trial
 from pages.widgets import (
     current_visitor,
     reporting_errors,
@@ -15,7 +16,6 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from pages.widgets.prompt_trial import ask_for_set_trial, ask_for_trial, show_trial
 from services.errors import FootnoteError
 from services.locales import Phrase, phrase
 from services.prompts import DEFAULTS, Prompt, Prompts, draft

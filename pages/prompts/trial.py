@@ -17,14 +17,14 @@ from pages.widgets import (
     t,
 )
 from pages.widgets.answer_view import show_live, show_question, show_side
-from services.chat.drafts import DraftTrial, try_draft
-from services.chat.trials import trial_mode
+from services.chat.trials.drafts import DraftTrial, try_draft
+from services.chat.trials.pairing import trial_mode
 from services.llm.messages import Message
-from services.onboarding import policy_for
+from services.onboarding.first_screen import policy_for
 from services.prompts import Prompt
 from services.runtime import current_runtime
-from services.validation.running import start_new_run
 from services.validation.running.estimates import estimate
+from services.validation.running.runner import start_new_run
 from services.validation.setup import FAULT_PROMPTS, set_up_draft
 from services.validation.store import Store
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from services.answering.context import RunContext
-from services.chat.audience import mode_name, offered_modes
+from services.chat.display.audience import mode_name, offered_modes
 from services.errors import UsageError
 from services.llm.client import ModelClient
 from services.llm.endpoints import known_models

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from services.chat.audience import plainly
-from services.chat.excerpts import as_sentence, find_verdict, supporting_passage
-from services.chat.labels import evidence_labels, made_on, source_kind
-from services.chat.rendering import link_to, site_of, to_html
+from services.chat.display.audience import plainly
+from services.chat.display.excerpts import as_sentence, find_verdict, supporting_passage
+from services.chat.display.labels import evidence_labels, made_on, source_kind
+from services.chat.display.rendering import link_to, site_of, to_html
 from services.checks.citations import outside_code
 from services.checks.evidence import find_evidence
 from services.checks.links import break_images, disarm_links

@@ -2,7 +2,7 @@
 
 import secrets
 
-from services.chat.conversations import Conversations
+from services.chat.stored.conversations import Conversations
 from services.errors import UsageError
 from services.locales import phrase
 from services.records import Answer

@@ -1,0 +1,1 @@
+"""How answers, labels and documents are shown and downloaded."""

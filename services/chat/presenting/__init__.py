@@ -1,0 +1,1 @@
+"""Showing Footnote to an audience: comparisons, the demo script and its recordings."""

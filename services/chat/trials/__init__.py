@@ -1,0 +1,1 @@
+"""Trying a draft prompt before it is published."""

@@ -1,0 +1,350 @@
+"""From a run's results to a verdict on each criterion, and the recommendation that follows."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from services.storage import Database
+from services.validation.feedback import Feedback
+from services.validation.findings import calibration, statistics
+from services.validation.findings.calibration import Scores
+from services.validation.findings.statistics import MIN_EVIDENCE, SIGNIFICANCE, Statistic
+from services.validation.records import CRITERIA, Criteria, Question, Result, Run, Variant
+from services.validation.store import Store
+
+Status = Literal["met", "not_met", "undecided"]
+Doubt = Literal["no_data", "too_few", "too_close", "failures", "unconfirmed", "judge"]
+Recommendation = Literal["build", "do_not_build", "undecided"]
+Reason = Literal[
+    "unfinished",
+    "no_search",
+    "no_model",
+    "comparison",
+    "not_met",
+    "search_is_worse",
+    "undecided",
+    "no_baseline",
+    "no_gain_shown",
+    "all_met",
+]
+REVIEW_S = 20  # a guess at the time to read and score one answer
+_JUDGE_ERROR = 0.1  # how far a judge may move a share, for all that is known before a review
+_LIMITS = ("p95_s", "cost_usd")  # where lower is better
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    target: float
+    figure: Statistic
+    status: Status
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one variant did."""
+
+    variant: Variant
+    results: Sequence[Result]
+    views: Sequence[Scores]
+    figures: dict[str, Statistic]  # by criterion, and median_s
+    checks: dict[str, Check]
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        return Counter(result.outcome for result in self.results)
+
+    @property
+    def often_fails(self) -> bool:
+        return calibration.often_fails(self.results)
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether people have begun to score its sample."""
+        return any(result.blind_score is not None for result in self.results)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return calibration.is_calibrated(self.results)
+
+    @property
+    def unconfirmed(self) -> int:
+        """The misses that widen its interval, because nobody has looked at them."""
+        return 0 if self.is_calibrated else sum(result.is_unconfirmed for result in self.results)
+
+    def views_beside(self, other: "Standing") -> Sequence[Scores]:
+        """What people corrected on one side alone must not pass for a difference between two."""
+        if self.is_reviewed and not other.is_calibrated:
+            automatic = calibration.automatic_view(self.results)
+            return [*self.views, replace(automatic, repeats=self.views[0].repeats)]
+        return self.views
+
+    def having(self, status: Status) -> list[str]:
+        return [name for name, check in self.checks.items() if check.status == status]
+
+
+@dataclass(frozen=True)
+class Matchup:
+    """The share of right answers of variant `first`, less that of `second`."""
+
+    first: int
+    second: int
+    difference: Statistic
+
+    @property
+    def winner(self) -> int | None:
+        if self.difference.count < MIN_EVIDENCE or self.difference.low <= 0 <= self.difference.high:
+            return None
+        return self.first if self.difference.low > 0 else self.second
+
+
+@dataclass(frozen=True)
+class Poll:
+    """The blind votes between two variants."""
+
+    first: int
+    second: int
+    count: int
+    wins: int
+    losses: int
+    p_value: float
+
+    @property
+    def winner(self) -> int | None:
+        if self.count < MIN_EVIDENCE or self.p_value >= SIGNIFICANCE:
+            return None
+        return self.first if self.wins > self.losses else self.second
+
+
+@dataclass(frozen=True)
+class Findings:
+    run: Run
+    questions: Sequence[Question]
+    results: Sequence[Result]
+    feedback: Feedback
+    standings: Sequence[Standing]
+    leader: int  # the searching variant that comes closest to the criteria
+    comparisons: Sequence[Matchup]
+    polls: Sequence[Poll]
+
+    @property
+    def gain(self) -> Matchup | None:
+        """The leader against the model without search."""
+        is_searching = self.standings[self.leader].variant.mode != "off"
+        return self._against(self.run.setup.baseline(self.leader)) if is_searching else None
+
+    @property
+    def contest(self) -> Matchup | None:
+        """In a run that compares prompts, models or providers: the leader against the next best."""
+        rivals = self.run.setup.rivals(self.leader)
+        return self._against(max(rivals, key=lambda i: _rank(self.standings[i]), default=None))
+
+    @property
+    def deciding(self) -> list[int]:
+        """The variants that the conclusion rests on, and that people therefore review."""
+        return [self.leader, *(c.second for c in (self.contest, self.gain) if c)]
+
+    @property
+    def pair(self) -> tuple[int, int] | None:
+        """The leader, and the variant that it is most worth setting against."""
+        others = self.deciding[1:] or [comparison.second for comparison in self.comparisons]
+        return (self.leader, others[0]) if others else None
+
+    @property
+    def left_to_review(self) -> list[Result]:
+        deciding = (self.standings[index].results for index in self.deciding)
+        return [result for results in deciding for result in calibration.left_to_review(results)]
+
+    @property
+    def review_minutes(self) -> int:
+        left = len(self.left_to_review)
+        return left and max(2, math.ceil(left * REVIEW_S / 60))
+
+    @property
+    def is_provisional(self) -> bool:
+        is_reviewed = all(self.standings[index].is_calibrated for index in self.deciding)
+        return not (self.run.is_finished and is_reviewed)
+
+    @property
+    def reason(self) -> Reason:
+        leader, gain = self.standings[self.leader], self.gain
+        if not self.run.is_finished:
+            return "unfinished"
+        if leader.variant.mode == "off":
+            return "no_search"
+        if not leader.variant.model and leader.variant.mode != "dify":
+            return "no_model"
+        if self.contest and not gain:
+            return "comparison"
+        if leader.having("not_met"):
+            return "not_met"
+        if gain and gain.winner == gain.second:
+            return "search_is_worse"
+        if leader.having("undecided") or not leader.checks:
+            return "undecided"
+        if not gain:
+            return "no_baseline"
+        return "no_gain_shown" if gain.winner is None else "all_met"
+
+    @property
+    def recommendation(self) -> Recommendation:
+        if self.reason in ("not_met", "search_is_worse"):
+            return "do_not_build"
+        return "build" if self.reason == "all_met" else "undecided"
+
+    def _against(self, other: int | None) -> Matchup | None:
+        pair = (self.leader, other)
+        return next((c for c in self.comparisons if (c.first, c.second) == pair), None)
+
+
+def find(db: Database, run_id: int) -> Findings:
+    """Return what a run shows. Once it is finished, each deciding variant gets its sample."""
+    store = Store(db)
+    findings = _weigh(store, run_id)
+    deciding = {index: findings.standings[index].results for index in findings.deciding}
+    undrawn = {
+        i: results for i, results in deciding.items() if not any(r.is_sampled for r in results)
+    }
+    if not (findings.run.is_finished and undrawn):
+        return findings
+    for index, results in undrawn.items():
+        store.save_sample(run_id, results, calibration.draw_sample(results, seed=index))
+    return _weigh(store, run_id)
+
+
+def _weigh(store: Store, run_id: int) -> Findings:
+    run, results, feedback = store.run(run_id), store.results(run_id), store.feedback(run_id)
+    questions = store.questions(run_id)
+    repeats = statistics.count_repeats([question.question for question in questions])
+    indexes = range(len(run.setup.variants))
+    standings = [
+        _measure(
+            variant,
+            [r for r in results if r.variant == index],
+            feedback,
+            run.setup.criteria,
+            repeats,
+        )
+        for index, variant in enumerate(run.setup.variants)
+    ]
+    leader = max(indexes, key=lambda index: _merit(standings[index]))
+    others = [index for index in indexes if index != leader]
+    comparisons = []
+    for other in others:
+        first, second = standings[leader], standings[other]
+        sides = first.views_beside(second), second.views_beside(first)
+        comparisons.append(Matchup(leader, other, calibration.difference(*sides, len(others))))
+    return Findings(
+        run=run,
+        questions=questions,
+        results=results,
+        feedback=feedback,
+        standings=standings,
+        leader=leader,
+        comparisons=comparisons,
+        polls=_count_votes(store, run),
+    )
+
+
+def _measure(
+    variant: Variant,
+    results: Sequence[Result],
+    feedback: Feedback,
+    criteria: Criteria,
+    repeats: float,
+) -> Standing:
+    views = calibration.views_of(results, repeats=repeats)
+    answered = [result for result in results if not result.failure]
+    ratings = [rating.is_up for rating in feedback.ratings if rating.mode == variant.mode]
+    figures = {
+        "accuracy": calibration.accuracy(views),
+        **_citations_and_times(results, repeats),
+        "cost_usd": statistics.mean_cost([result.cost_usd for result in answered]),
+        "thumbs_up": statistics.share(ratings),
+    }
+    # Frequent failures are the measuring's. A verdict stands only if it holds without them too.
+    often_fails = calibration.often_fails(results)
+    without_failures = _citations_and_times(answered, repeats) if often_fails else {}
+    checks = {}
+    for name in CRITERIA:
+        if (target := getattr(criteria, name)) is None:
+            continue
+        status, doubt = _decide(name, target, figures[name])
+        if name in without_failures and status != _decide(name, target, without_failures[name])[0]:
+            status, doubt = "undecided", "failures"
+        elif name == "accuracy" and doubt == "too_close":
+            doubt = _accuracy_doubt(results, views, target)
+        elif name == "accuracy" and not doubt and _hangs_on_judge(results, figures[name], target):
+            status, doubt = "undecided", "judge"
+        checks[name] = Check(name, target, figures[name], status, doubt)
+    return Standing(variant, results, views, figures, checks)
+
+
+def _citations_and_times(results: Sequence[Result], repeats: float) -> dict[str, Statistic]:
+    times = [result.total_s for result in results]
+    return {
+        "citations": statistics.share([result.has_citation for result in results], repeats),
+        "median_s": statistics.quantile(times, 0.5),
+        "p95_s": statistics.quantile(times, 0.95),
+    }
+
+
+def _decide(name: str, target: float, figure: Statistic) -> tuple[Status, Doubt | None]:
+    """A criterion is decided only when the whole interval lies on one side of its target."""
+    if figure.count < MIN_EVIDENCE:
+        return "undecided", "too_few" if figure.count else "no_data"
+    if name in _LIMITS:
+        passes, fails = figure.high <= target, figure.low > target
+    else:
+        passes, fails = figure.low >= target, figure.high < target
+    if passes or fails:
+        return "met" if passes else "not_met", None
+    return "undecided", "too_close"
+
+
+def _accuracy_doubt(results: Sequence[Result], views: Sequence[Scores], target: float) -> Doubt:
+    """Name what keeps the interval wide, where more questions would not be the cure."""
+    if not calibration.is_calibrated(results) and any(r.is_unconfirmed for r in results):
+        return "unconfirmed"
+    is_below = calibration.accuracy(views[:1]).high < target
+    return "failures" if is_below and calibration.often_fails(results) else "too_close"
+
+
+def _hangs_on_judge(results: Sequence[Result], figure: Statistic, target: float) -> bool:
+    """Tell whether a harsh or kind judge could be why the share is on this side of the target."""
+    if calibration.is_calibrated(results) or figure.value is None:
+        return False
+    is_above = figure.value >= target
+    judged = sum(result.scored_by == "judge" and result.correct == is_above for result in results)
+    return abs(figure.value - target) < min(_JUDGE_ERROR, judged / figure.count)
+
+
+def _merit(standing: Standing) -> tuple[float, ...]:
+    # Ratings do not lift a variant: the chat's usual mode would lead for having collected them.
+    met = set(standing.having("met")) - {"thumbs_up"}
+    is_reviewed, accuracy = _rank(standing)
+    return (
+        standing.variant.mode != "off",
+        -len(standing.having("not_met")),
+        is_reviewed,
+        len(met),
+        not standing.having("undecided"),
+        accuracy,
+        standing.variant.mode != "box",  # with nothing to go by, not the simplest search
+    )
+
+
+def _rank(standing: Standing) -> tuple[bool, float]:
+    """A variant that people have begun to score is not passed by an uncorrected figure."""
+    return standing.is_reviewed, standing.figures["accuracy"].value or 0
+
+
+def _count_votes(store: Store, run: Run) -> list[Poll]:
+    pairs = [(a, b) for a in range(len(run.setup.variants)) for b in range(a)]
+    cast = {pair: won for pair in pairs if (won := list(store.votes(run.id, pair).values()))}
+    splits = [(won.count(a), won.count(b)) for (a, b), won in cast.items()]
+    tests = zip(cast.items(), splits, statistics.vote_p_values(splits), strict=True)
+    return [Poll(a, b, len(won), *split, p) for ((a, b), won), split, p in tests]

@@ -1,0 +1,258 @@
+"""Works through a run in the background: fairly, within its caps, and saving as it goes."""
+
+import json
+import logging
+import random
+from collections import deque
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import NamedTuple
+
+from filelock import BaseFileLock, Timeout
+
+from services.errors import UsageError
+from services.locales import phrase
+from services.records import Notice
+from services.runtime import Runtime
+from services.threads import CLOCK, Clock, Stop
+from services.threads.pools import ANSWERS, BACKGROUND
+from services.validation.records import QuestionSet, RunState, Setup, Spend
+from services.validation.running.asking import Asker, HaltedError, Scored
+from services.validation.running.estimates import estimate, estimate_judging
+from services.validation.running.outages import OutageError, Outages
+from services.validation.scoring import NO_SEARCH, needs_judge
+from services.validation.setup import choose_judge
+from services.validation.store import Place, Store
+
+ANSWERS_AT_ONCE = 3  # few enough to leave a live demo its share of every service
+_BLOCK = 20
+_POLL_S = 0.2
+_JUDGE = "judge"
+# These failures are the answer's own, and say nothing about a service.
+_OWN_FAILURES = ("cut_off", "nothing_to_quote", "model_filtered")
+log = logging.getLogger(__name__)
+
+
+def start_run(runtime: Runtime, run_id: int, clock: Clock = CLOCK) -> "Future[None]":
+    """Start or resume a run. To cancel it, from any process, switch its state to "stopping"."""
+    store = Store(runtime.db)
+    lock = _take(store, run_id)
+    try:
+        runner = _Runner(runtime, store, run_id, clock)
+        store.update_run(run_id, state="running", cause=None)
+    except BaseException:
+        lock.release()
+        raise
+
+    def work() -> None:
+        try:
+            _finish(store, run_id, runner)
+        except Exception:
+            log.exception("A validation run was interrupted")
+            raise
+        finally:
+            lock.release()
+
+    return BACKGROUND.submit(work)
+
+
+def change_judge(runtime: Runtime, run_id: int, judge: str) -> None:
+    """Have the stored answers scored again when the run next starts, with the live judge prompt.
+
+    No question is asked again, and people's scores and their sample stay as they are.
+    """
+    store = Store(runtime.db)
+    lock = _take(store, run_id)
+    try:
+        judging = {
+            "judge": choose_judge(runtime, judge),
+            "judge_prompt": runtime.prompts.live()["judge"].version,
+        }
+        store.change_judge(
+            run_id, store.run(run_id).setup.replace(**judging), judged_places(store, run_id)
+        )
+    finally:
+        lock.release()
+
+
+def start_new_run(
+    runtime: Runtime, setup: Setup, questions: QuestionSet, caps: tuple[float, int], name: str = ""
+) -> int:
+    """Create a run and start it. One runs at a time, or they would slow each other and the chat."""
+    store = Store(runtime.db)
+    if any(run.is_active for run in store.runs()):
+        raise UsageError(phrase("Another run is under way. Wait for it, or cancel it."))
+    run_id = store.create_run(setup, questions.questions, *caps, name=name.strip())
+    start_run(runtime, run_id)
+    return run_id
+
+
+def judged_places(store: Store, run_id: int) -> list[Place]:
+    """Return the answers whose score depends on the judge."""
+    questions, results = store.questions(run_id), store.results(run_id, automatic=True)
+    return [
+        (r.number, r.variant) for r in results if r.failure or needs_judge(r, questions[r.number])
+    ]
+
+
+def schedule(questions: int, variants: int, seed: int = 0) -> list[Place]:
+    """Return the order of (question, variant).
+
+    Shuffled, so that an unfinished run is a fair sample. Variants take turns to go first, and
+    meet a question a block apart: close in time, but past the pause that a site is granted.
+    """
+    numbers = random.Random(seed).sample(range(questions), questions)
+    return [
+        (number, (place + turn) % variants)
+        for start in range(0, questions, _BLOCK)
+        for turn in range(variants)
+        for place, number in enumerate(numbers[start : start + _BLOCK], start)
+    ]
+
+
+def _finish(store: Store, run_id: int, runner: "_Runner") -> None:
+    try:
+        state, cause = runner.work(), None
+    except OutageError as outage:
+        state, cause = "faulted", json.dumps([outage.text, outage.text_zh])
+    if store.run(run_id).is_finished:  # even if it was cancelled during its last answer
+        state, cause = "complete", None
+        store.keep_feedback(run_id)
+    store.update_run(run_id, state=state, cause=cause)
+
+
+def _take(store: Store, run_id: int) -> BaseFileLock:
+    lock = store.lock(run_id)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise UsageError(phrase("This run is already under way.")) from None
+    return lock
+
+
+class _Task(NamedTuple):
+    number: int
+    variant: int
+    is_judging: bool = False
+    failures_before: int = 0  # in the whole run, when it began
+
+    @property
+    def kind(self) -> str:
+        """Tasks of one kind cost about the same, and rest on the same services."""
+        return _JUDGE if self.is_judging else str(self.variant)
+
+
+class _Runner:
+    def __init__(self, runtime: Runtime, store: Store, run_id: int, clock: Clock) -> None:
+        self._runtime, self._store, self._run = runtime, store, store.run(run_id)
+        self._asker, self._stop = Asker(runtime, self._run, clock), Stop()
+        self._dearest = dict(self._run.dearest)
+        self._in_flight: dict[Future[Scored], _Task] = {}
+        results = store.results(run_id, automatic=True)
+        done = {(result.number, result.variant) for result in results}
+        # A resume has an order of its own, or a few questions that always fail could block it.
+        order = schedule(len(self._asker.questions), len(self._run.setup.variants), self._run.calls)
+        self._todo = deque(_Task(*place, is_judging=True) for place in store.unjudged(run_id))
+        self._todo += (_Task(*place) for place in order if place not in done)
+        working = {str(result.variant) for result in results if not result.failure}
+        working |= {_JUDGE for result in results if result.scored_by == "judge"}
+        self._outages = Outages([(kind, part) for kind in working for part in ("model", "search")])
+
+    def work(self) -> RunState:
+        self._runtime.warm_up()  # or the first variant would pay for the imports
+        try:
+            while self._todo or self._in_flight:
+                run = self._store.run(self._run.id)
+                if run.state == "stopping":
+                    return "stopped"
+                state: RunState = "waiting" if self._asker.is_paused else "running"
+                if state != run.state:
+                    self._store.switch_state(run.id, state)
+                while self._todo and self._has_room(run, self._todo[0]):
+                    task = self._todo.popleft()._replace(failures_before=self._outages.failures)
+                    self._in_flight[ANSWERS.submit(self._do, task)] = task
+                if not self._in_flight:
+                    return "capped"
+                for future in self._stop.wait_for(self._in_flight, _POLL_S):
+                    self._collect(self._in_flight.pop(future), future.result())
+            self._outages.finish()
+            return "complete"
+        except HaltedError as halt:
+            return halt.state
+        finally:
+            self._stop.set()
+            wait(self._in_flight)
+            self._keep_last_answers()
+
+    def _do(self, task: _Task) -> Scored:
+        work = self._asker.judge if task.is_judging else self._asker.ask
+        with Stop(self._stop) as stop:
+            return work(task.number, task.variant, stop)
+
+    def _has_room(self, spent: Spend, task: _Task) -> bool:
+        """Tell whether the caps hold even if every task in flight is the dearest of its kind."""
+        if task.is_judging and not self._run.setup.judge:
+            return len(self._in_flight) < ANSWERS_AT_ONCE  # matching alone is free
+        others = list(self._in_flight.values())
+        if len(others) >= ANSWERS_AT_ONCE or any(t.kind not in self._dearest for t in others):
+            return False
+        spends = [spent, *(self._dearest.get(t.kind) or self._guess(t) for t in (task, *others))]
+        return (
+            sum(spend.spent_usd for spend in spends) <= self._run.cap_usd + 1e-9
+            and sum(spend.calls for spend in spends) <= self._run.max_calls
+        )
+
+    def _guess(self, task: _Task) -> Spend:
+        """What the first task of a kind may take. A new run tries it; a resume takes no risk."""
+        settings, setup = self._runtime.settings, self._run.setup
+        if not self._run.calls:
+            return Spend(
+                spent_usd=max((s.spent_usd for s in self._dearest.values()), default=0), calls=1
+            )
+        if task.is_judging:
+            typical = estimate_judging(settings, setup, 1)
+        else:
+            variant = setup.variants[task.variant]
+            alone = setup.replace(variants=(variant,), judge="", hold_search=False)
+            typical = estimate(settings, alone, 1)
+        return Spend(spent_usd=typical.cost_usd, calls=typical.calls)
+
+    def _collect(self, task: _Task, scored: Scored) -> None:
+        save, fault = partial(self._save, task, scored), scored.fault
+        if fault and fault.code not in _OWN_FAILURES:
+            if task.is_judging:
+                fault = Notice.of(fault.code, phrase("The judge failed: {cause}", cause=fault))
+            service = "search" if fault.code == NO_SEARCH else "model"
+            self._outages.note_failure((task.kind, service), fault, save)
+            return
+        save()
+        if scored.spend.calls:
+            self._note_spend(task.kind, scored.spend)
+            self._outages.note_success((task.kind, "model"), task.failures_before)
+        if scored.answer.searches:
+            self._outages.note_success((task.kind, "search"), task.failures_before)
+
+    def _save(self, task: _Task, scored: Scored) -> None:
+        if task.is_judging:
+            self._store.save_score(self._run.id, scored.result)
+            return
+        question = self._asker.questions[task.number]
+        is_open = bool(self._run.setup.judge) and needs_judge(scored.result, question)
+        self._store.save_result(self._run, scored.result, scored.answer, needs_judge=is_open)
+        if is_open:
+            self._todo.appendleft(task._replace(is_judging=True))
+
+    def _keep_last_answers(self) -> None:
+        """Save what was paid for and arrived whole while the run was ending."""
+        for future, task in self._in_flight.items():
+            if not future.exception() and not future.result().fault:
+                self._save(task, future.result())
+
+    def _note_spend(self, kind: str, spend: Spend) -> None:
+        before = self._dearest.get(kind, Spend())
+        dearest = Spend(
+            spent_usd=max(spend.spent_usd, before.spent_usd), calls=max(spend.calls, before.calls)
+        )
+        if dearest != before:
+            self._dearest[kind] = dearest
+            self._store.save_dearest(self._run.id, self._dearest)
