@@ -25,6 +25,7 @@ class Session(contextlib.AbstractContextManager):
             compression=None,
             max_queue=None,
         )
+        self._fragment = None
         self._rerun(BackMsg())
         for message in self._messages():
             if box := message.delta.new_element.chat_input.id:
@@ -47,15 +48,19 @@ class Session(contextlib.AbstractContextManager):
             if "answer done" in drawn:
                 assert first_word_s, drawn
                 return first_word_s
-            if message.HasField("auto_rerun"):
-                self._fragment = message.auto_rerun
+            if message.HasField("auto_rerun") and message.auto_rerun != self._fragment:
+                self._fragment, self._timer_at = message.auto_rerun, time.monotonic()
             if message.HasField("script_finished") and message.script_finished in _SUCCESSES:
                 self._poll()
         return None
 
     def _poll(self):
-        """Rerun the page's fragment after its interval, as the browser's timer does."""
-        time.sleep(self._fragment.interval)
+        """Rerun the page's fragment at the next tick of its timer, as the browser does.
+
+        A tick that came while the script was running is served at once.
+        """
+        self._timer_at = max(self._timer_at + self._fragment.interval, time.monotonic())
+        time.sleep(max(0, self._timer_at - time.monotonic()))
         request = BackMsg()
         request.rerun_script.fragment_id = self._fragment.fragment_id
         request.rerun_script.is_auto_rerun = True

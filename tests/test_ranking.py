@@ -4,14 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.reading import PAGE_CHARS, Reader
+from services.reading import PAGE_CHARS, Reader, workers
 from services.reading.budget import default_budget_chars
 from services.reading.ranking import GAP
 from services.records import Source
-from services.settings import Settings
+from services.settings import Settings, load_settings
 from services.text import fold
 from services.text.passages import split_passages
 from services.text.words import words
+from services.threads import Stop
+from services.threads.pools import MODES
 
 select = Reader(Settings()).select
 markdown = st.lists(
@@ -203,3 +205,15 @@ def test_cross_encoder_finds_an_answer_in_another_language():
     assert reader.select(question, [], sources, 70) == sources[:1]  # still loading
     reader.warm_up()
     assert reader.select(question, [], sources, 70) == sources[1:]
+
+
+def test_under_a_crowd_a_worker_ranks_and_gives_the_same_passages(cleanup):
+    reader = Reader(load_settings())
+    reader.warm_up()
+    sources = [Source(title="Bridge", url="https://a.example/", content="It is 41 km long. " * 90)]
+    alone = reader.select("How long?", [], sources, 600)
+    crowd = cleanup(Stop())
+    for _ in range(10):
+        MODES.start(crowd.wait)
+    assert workers.compute(os.getpid) != os.getpid()
+    assert reader.select("How long?", [], sources, 600) == alone

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -159,7 +160,10 @@ class Reader:
         name = self._settings.rerank_model
         rerank = load_reranker(name).score if name and load_reranker(name).is_ready else None
         sources = [_without_walls(source, question) for source in sources]
-        return ranking.select(question, queries, sources, budget_chars, rerank, pinned=pinned)
+        select = partial(
+            ranking.select, question, queries, sources, budget_chars, rerank, pinned=pinned
+        )
+        return select() if rerank else workers.compute(select)
 
     def warm_up(self) -> None:
         """Load what the first question would otherwise wait for. Blocks until that is done."""

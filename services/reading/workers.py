@@ -1,4 +1,6 @@
-"""Parses PDFs, Office files and all but tiny pages in processes that can be killed.
+"""Processes that parse PDFs, Office files and all but tiny pages, and can be killed.
+
+Under a crowd they also take tiny pages and ranking, which puts the other cores to use.
 
 These are plain subprocesses. multiprocessing, and the pools built on it such as pebble, would run
 the main module again in each, which under Streamlit is the app itself.
@@ -17,18 +19,22 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from services.reading.parsing import Document, parse
 from services.reading.problems import ReadError
 from services.records import Page
 from services.threads import Stop
-from services.threads.pools import CHORES
+from services.threads.pools import CHORES, MODES
 
-MAX_WORKERS = 4
+T = TypeVar("T")
+MAX_WORKERS = min(4, max(2, os.cpu_count() or 1))
+_CROWD = 6
+_COMPUTE_S = 5
 _START_TIMEOUT_S = 60
 _POLL_S = 0.05
-_SPARE_S = 20
+_SPARE_S = 120
 _LAST_CHANCE_S = 1
 _TINY_BYTES = 20_000
 _BLOATING_BYTES = 2_000_000  # a worker would keep the memory that such a document took
@@ -45,13 +51,34 @@ def parse_within(document: Document, stop: Stop) -> Page:
     is_tiny = len(document.body) < _TINY_BYTES and not re.search(
         rb"(?i)(col|row)span", document.body
     )
-    if not document.is_pdf and (is_tiny or not document.is_html):
+    is_quick = not document.is_pdf and (is_tiny or not document.is_html)
+    if is_quick and not (document.is_html and is_crowded()):
         return parse(document)
     return parse_in_worker(parse, document, stop)
 
 
 def parse_in_worker(parser: Callable[[Document], Page], document: Document, stop: Stop) -> Page:
-    """Run a module's function in a worker, which is killed if the stop comes first."""
+    try:
+        return _run_in_worker(partial(parser, document), stop, len(document.body))
+    except ChildProcessError:
+        raise ReadError.because("damaged", document.name) from None
+
+
+def compute(work: Callable[[], T]) -> T:
+    """Do some quick work here, or under a crowd on another core. It must be picklable."""
+    if is_crowded():
+        with contextlib.suppress(ChildProcessError, TimeoutError), Stop(None, _COMPUTE_S) as stop:
+            return _run_in_worker(work, stop, 0)
+    return work()
+
+
+def is_crowded() -> bool:
+    """Tell whether so many answers are under way that this process's one core holds them up."""
+    return MODES.unfinished >= _CROWD and bool(_workers)
+
+
+def _run_in_worker(work: Callable[[], T], stop: Stop, size_bytes: int) -> T:
+    """The worker is killed if the stop comes first. Raises ChildProcessError if it dies."""
     worker = _take_worker(stop)
     parsed, killers = Stop(), list[Future[None]]()
 
@@ -62,7 +89,7 @@ def parse_in_worker(parser: Callable[[Document], Page], document: Document, stop
 
     try:
         with stop.interrupting(lambda: killers.append(CHORES.submit(kill_if_stuck))):
-            pickle.dump((parser, document, stop.check() + _LAST_CHANCE_S), worker.stdin)
+            pickle.dump((work, stop.check() + _LAST_CHANCE_S), worker.stdin)
             worker.stdin.flush()
             outcome = pickle.load(worker.stdout)
     except TimeoutError:  # given up before the worker was asked
@@ -70,11 +97,11 @@ def parse_in_worker(parser: Callable[[Document], Page], document: Document, stop
     except (OSError, EOFError, pickle.UnpicklingError):
         _kill(worker)
         stop.check()
-        raise ReadError.because("damaged", document.name) from None
+        raise ChildProcessError from None
     finally:
         parsed.set()
         wait(killers)
-        if worker in _workers and len(document.body) < _BLOATING_BYTES:
+        if worker in _workers and size_bytes < _BLOATING_BYTES:
             _idle.put(worker)
         else:
             _end(worker)
@@ -168,11 +195,11 @@ def serve() -> None:
     replies.write(b".")
     while True:
         replies.flush()
-        parser, document, timeout_s = pickle.load(sys.stdin.buffer)
+        work, timeout_s = pickle.load(sys.stdin.buffer)
         # Ends this process at the deadline, even inside C code or with the app killed.
         faulthandler.dump_traceback_later(timeout_s, exit=True)
         try:
-            pickle.dump(parser(document), replies)
+            pickle.dump(work(), replies)
         except ReadError as error:
             pickle.dump(error, replies)
         faulthandler.cancel_dump_traceback_later()
