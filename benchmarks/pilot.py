@@ -44,12 +44,12 @@ def fill(runtime):
                 (number, str(person), date, answer.model_dump_json()),
             )
             db.execute(
-                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, 0)",
                 (number, date, caller, chance.choice(outcomes), number, rating),
             )
             db.execute(
-                "INSERT INTO question_log VALUES (?, ?, ?, 'fast', 0, ?, '', ?, ?)",
-                (number, number, at, number % 3 == 0, fold_question(question), question),
+                "INSERT INTO question_log VALUES (?, ?, ?, 'fast', ?, ?, '', ?, ?)",
+                (number, number, at, number % 3 == 0, rating, fold_question(question), question),
             )
             if number > QUESTIONS - 20_000:
                 db.execute(

@@ -3,6 +3,7 @@
 import io
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,6 +24,7 @@ from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.spending.ledger import caller_label, day
+from services.validation.feedback import current_feedback, daily_use
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.pilot import asked
 from tests.fakes.server import Response
@@ -85,9 +87,40 @@ def test_a_rating_that_is_taken_back_no_longer_counts(runtime):
     assert measure_pilot(runtime).total.ratings[1] == 0
 
 
-def test_a_bad_rating_still_counts_after_its_answer_is_regenerated(runtime):
+def test_only_the_shown_versions_rating_counts_here_as_in_the_report(runtime):
+    def thumbs():
+        ratings, feedback = measure_pilot(runtime).total.ratings, current_feedback(runtime.db)
+        [today] = feedback.days
+        assert (today.thumbs_up, today.thumbs_down) == (ratings[1], ratings[0])
+        assert Counter(rating.is_up for rating in feedback.ratings) == ratings
+        return ratings[1], ratings[0]
+
+    first = asked(runtime, "One?", rating=0)
+    second = asked(runtime, "One?", instead_of=first)
+    assert thumbs() == (0, 0)
+    Conversations(runtime.db).rate("ann", second, 1, "")
+    assert thumbs() == (1, 0)
+    Conversations(runtime.db).show_version("ann", first)
+    assert thumbs() == (0, 1)
+
+
+def test_a_regenerated_question_counts_once_with_the_outcome_of_its_first_try(runtime):
+    first = asked(runtime, "One?", status="cut_off")
+    for _ in range(2):
+        asked(runtime, "One?", instead_of=first)
+    total = measure_pilot(runtime).total
+    assert (total.questions, total.failures, daily_use(runtime.db)[0].questions) == (1, 1, 1)
+
+
+def test_a_question_whose_first_try_was_left_out_counts_when_it_is_regenerated(runtime):
+    drill = Conversations(runtime.db).add_turn("ann", "ann", ANSWER)
+    asked(runtime, "One?", instead_of=drill)
+    assert measure_pilot(runtime).total.questions == 1
+
+
+def test_the_log_keeps_a_bad_rating_after_its_answer_is_regenerated(runtime):
     asked(runtime, "One?", instead_of=asked(runtime, "One?", rating=0))
-    assert measure_pilot(runtime).total.ratings[0] == 1
+    assert logged(runtime, "rated_badly") == ["One?"]
     assert not any(row.is_follow_up for row in QuestionLog(runtime.db).find("all"))
 
 
@@ -112,6 +145,15 @@ def test_the_first_releases_questions_are_counted_and_not_logged(runtime):
     total = measure_pilot(runtime).total
     assert (total.people, total.outcomes, total.ratings[1]) == (1, {"answered": 2}, 1)
     assert logged(runtime) == []
+
+
+def test_the_first_releases_regenerated_question_counts_once(runtime):
+    runtime.db.path.parent.mkdir()
+    shutil.copy(FIRST_RELEASE, runtime.db.path)
+    with closing(sqlite3.connect(runtime.db.path)) as db, db:
+        db.execute("UPDATE turns SET hidden = 1 WHERE rating = 1")
+    total = measure_pilot(runtime).total
+    assert (total.questions, total.ratings[1]) == (1, 0)
 
 
 def test_the_first_releases_failures_keep_their_cause_and_its_drills_are_left_out(runtime):

@@ -1,24 +1,27 @@
--- One row for each question, with no text. It outlasts its conversation. day is a date in UTC, and
--- outcome is an Outcome of services/pilot/counting.py.
+-- One row for each try at a question, with no text. It outlasts its conversation. day is a date in
+-- UTC, and outcome is an Outcome of services/pilot/counting.py. A try that is_repeat came from
+-- Regenerate, and is no further question. Only the version that is shown has a rating here.
 CREATE TABLE asked (
     id INTEGER PRIMARY KEY,
     day TEXT NOT NULL,
     caller TEXT NOT NULL,
     outcome TEXT NOT NULL,
     turn INTEGER UNIQUE REFERENCES turns ON DELETE SET NULL,
-    rating INTEGER
+    rating INTEGER,
+    is_repeat INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX asked_by_day ON asked (day, caller, outcome, rating);
+CREATE INDEX asked_by_day ON asked (day, caller, outcome, rating, is_repeat);
 
 -- The questions of visitors who were told that they are logged. at is in seconds since 1970.
 -- folded is the question without its differences of case, width, spacing and final punctuation.
+-- A version that was regenerated away keeps its rating here, so that its fault can be looked into.
 CREATE TABLE question_log (
     id INTEGER PRIMARY KEY REFERENCES asked,
     turn INTEGER UNIQUE REFERENCES turns ON DELETE CASCADE,
     at REAL NOT NULL,
     mode TEXT NOT NULL,
-    is_regenerated INTEGER NOT NULL,
     is_follow_up INTEGER NOT NULL,
+    rating INTEGER,
     comment TEXT NOT NULL,
     folded TEXT NOT NULL,
     question TEXT NOT NULL
@@ -29,11 +32,12 @@ CREATE TABLE visitor_names (
     name TEXT NOT NULL
 );
 
--- A version that was regenerated away keeps its rating here, or bad answers would drop out.
 -- A semicolon at the end of a line ends a statement of this file, so none inside does.
 CREATE TRIGGER copy_rating AFTER UPDATE OF rating, comment ON turns BEGIN
-    UPDATE asked SET rating = iif(new.hidden, new.shelved_rating, new.rating) WHERE turn = new.id
-    ; UPDATE question_log SET comment = new.comment WHERE turn = new.id
+    UPDATE asked SET rating = new.rating WHERE turn = new.id
+    ; UPDATE question_log
+    SET rating = iif(new.hidden, new.shelved_rating, new.rating), comment = new.comment
+    WHERE turn = new.id
     ; END;
 
 -- A logged question with no turn was asked on Compare, where a visitor deletes all at once.
@@ -44,7 +48,7 @@ WHEN NOT EXISTS (SELECT 1 FROM comparisons WHERE visitor = old.visitor) BEGIN
     ; END;
 
 -- The questions of earlier releases are counted, and not logged.
-INSERT INTO asked (day, caller, outcome, turn, rating)
+INSERT INTO asked (day, caller, outcome, turn, rating, is_repeat)
 SELECT substr(created_at, 1, 10), 'visitor:' || visitor,
     CASE
         WHEN status = 'stopped' THEN 'stopped'
@@ -55,9 +59,9 @@ SELECT substr(created_at, 1, 10), 'visitor:' || visitor,
         WHEN codes GLOB '*"model_*' OR codes GLOB '*"dify_*' OR is_limited THEN 'model'
         ELSE 'other'
     END,
-    id, rating
+    id, rating, row_number() OVER (PARTITION BY coalesce(place, id) ORDER BY id) > 1
 FROM (
-    SELECT turns.id, created_at, visitor, iif(hidden, shelved_rating, rating) AS rating,
+    SELECT turns.id, created_at, visitor, place, rating,
         json_extract(record, '$.status') AS status,
         json_extract(record, '$.retry_after_s') IS NOT NULL AS is_limited,
         (

@@ -24,18 +24,23 @@ OUTCOMES = {"answered": phrase("Answered"), "stopped": phrase("Stopped by the as
 
 # By the time that these are written, the turn may be rated, and it or the comparison deleted.
 _COUNT = """
-    INSERT INTO asked (day, caller, outcome, turn, rating) VALUES (
+    INSERT INTO asked (day, caller, outcome, turn, rating, is_repeat) VALUES (
         :day, :caller, :outcome,
-        (SELECT id FROM turns WHERE id = :turn), (SELECT rating FROM turns WHERE id = :turn)
+        (SELECT id FROM turns WHERE id = :turn), (SELECT rating FROM turns WHERE id = :turn),
+        :instead_of IS NOT NULL AND (NOT EXISTS (SELECT 1 FROM turns WHERE id = :turn) OR EXISTS (
+            SELECT 1 FROM turns AS this JOIN turns AS version USING (conversation, place)
+            JOIN asked ON asked.turn = version.id WHERE this.id = :turn
+        ))
     )
 """
 _LOG = """
     INSERT INTO question_log
-    SELECT last_insert_rowid(), :turn, :at, :mode, :instead_of IS NOT NULL,
+    SELECT last_insert_rowid(), :turn, :at, :mode,
         EXISTS (
             SELECT 1 FROM turns AS earlier JOIN turns AS this USING (conversation)
             WHERE this.id = :turn AND earlier.place < this.place
         ),
+        (SELECT iif(hidden, shelved_rating, rating) FROM turns WHERE id = :turn),
         coalesce((SELECT comment FROM turns WHERE id = :turn), ''), :folded, :question
     WHERE CASE WHEN :turn IS NULL THEN :caller IN (SELECT 'visitor:' || visitor FROM comparisons)
         ELSE :turn IN (SELECT id FROM turns) END
@@ -56,7 +61,8 @@ def count_question(
     """Count a finished answer, in the background. Drills and validation runs are left out.
 
     `was_told` says that the page showed the log's notice when the question was asked. A question
-    that is regenerated `instead_of` another turn is logged only if that one was.
+    that is regenerated `instead_of` another turn is logged only if that one was, and counts
+    once, with the outcome of its first try.
     """
     if not policy.is_live:
         return

@@ -17,8 +17,8 @@ from services.spending.money import format_cost
 from services.storage import Database
 
 _COUNTS = """
-    SELECT day, caller, outcome, rating, count(*) AS questions FROM asked WHERE day >= ?
-    GROUP BY day, caller, outcome, rating
+    SELECT day, caller, outcome, rating, sum(NOT is_repeat) AS questions, count(*) AS tries
+    FROM asked WHERE day >= ? GROUP BY day, caller, outcome, rating
 """
 
 
@@ -28,7 +28,7 @@ class Activity:
 
     askers: set[str] = field(default_factory=set)
     outcomes: Counter[str] = field(default_factory=Counter)
-    ratings: Counter[int | None] = field(default_factory=Counter)
+    ratings: Counter[int] = field(default_factory=Counter)
     entries: list[Entry] = field(default_factory=list)
     last_day: str = ""  # on which a question was asked
 
@@ -59,7 +59,8 @@ class Activity:
     def add_count(self, row: Row) -> None:
         self.askers.add(row["caller"])
         self.outcomes[row["outcome"]] += row["questions"]
-        self.ratings[row["rating"]] += row["questions"]
+        if row["rating"] is not None:
+            self.ratings[row["rating"]] += row["tries"]
         self.last_day = max(self.last_day, row["day"])
 
 

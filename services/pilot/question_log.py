@@ -15,11 +15,12 @@ from services.storage import Database
 Selection = Literal["most_asked", "failed", "rated_badly", "all"]
 _LOGGED = "question_log JOIN asked USING (id)"
 _FIELDS = (
-    "id, question_log.turn, at, caller, mode, question, is_follow_up, outcome, rating, comment"
+    "id, question_log.turn, at, caller, mode, question, is_follow_up, outcome, "
+    "question_log.rating, comment"
 )
 _CONDITIONS = {
     "failed": f"outcome IN ({', '.join(map(repr, FAILURES))})",
-    "rated_badly": "rating = 0",
+    "rated_badly": "question_log.rating = 0",
     "all": "1",
 }
 _MATCHES = "(instr(folded, :words) OR instr(lower(comment), :words))"
@@ -27,7 +28,7 @@ _MATCHES = "(instr(folded, :words) OR instr(lower(comment), :words))"
 _MOST_ASKED = f"""
     SELECT {_FIELDS}, times, people FROM {_LOGGED} JOIN (
         SELECT id, min(is_follow_up), count(*) AS times, count(DISTINCT caller) AS people
-        FROM {_LOGGED} WHERE NOT is_regenerated GROUP BY folded HAVING times > 1
+        FROM {_LOGGED} WHERE NOT is_repeat GROUP BY folded HAVING times > 1
         ORDER BY people DESC, times DESC LIMIT :limit
     ) USING (id) ORDER BY people DESC, times DESC
 """
