@@ -89,7 +89,9 @@ class LiveView:
             told = t("The answer is taking a while. Until it comes, here is what the sources say:")
             prose = f'<div class="interim"><p>{told}</p>{to_html(quotes, sources)}</div>'
         else:
-            prose = to_html(without_unfinished_table(answer.answer), answer.sources)
+            prose = answer.answer and to_html(
+                without_unfinished_table(answer.answer), answer.sources
+            )
         notices = [notice for notice in answer.notices if notice.code != "drill"]
         cards = f'<div class="answer-part">{cards_html(sources, None, language())}</div>'
         text = (
@@ -105,10 +107,10 @@ def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]
     """Keep answers up to date, and rerun the page when one is done. Draw nothing after this."""
     views, until = lay_out(), time.monotonic() + _STAY_S
     while not any(live.done.is_set() for live in lives):
-        # A first word is shown at once. Later ones come in fewer, larger steps under a crowd.
+        # A first word is looked for more often than later ones, and both less under a crowd.
         is_writing = all(view.has_text for view in views)
         crowding = max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-        wait_s = _REDRAW_EVERY_S * crowding if is_writing else _LOOK_EVERY_S
+        wait_s = crowding * (_REDRAW_EVERY_S if is_writing else _LOOK_EVERY_S)
         if time.monotonic() + wait_s > until:
             return
         time.sleep(wait_s)
