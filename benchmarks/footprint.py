@@ -1,4 +1,4 @@
-"""The app's memory when idle and over 6,000 questions, and the cost of redrawing a long chat.
+"""The app's memory when idle and over 3,000 questions, and the cost of redrawing a long chat.
 
 python -m benchmarks.footprint DATA/web-qa-en.jsonl.gz
 """
@@ -40,7 +40,7 @@ def measure_memory():
         page.locator(".answer.done").wait_for()
         time.sleep(5)
         print(f"idle after one answer in a browser  {memory_mb(app):.0f} MB")
-        for start in range(0, 6000, 1000):
+        for start in range(0, 3000, 1000):
             list(pool.map(ask, range(start, start + 1000)))
             print(f"after {start + 1000:5} more questions          {memory_mb(app):.0f} MB")
 
