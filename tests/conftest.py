@@ -1,6 +1,7 @@
 """The fixtures. To test a page, see `fakes/page.py` (its logic) and `fakes/browser.py`."""
 
 import contextlib
+import logging
 import os
 import shutil
 from dataclasses import replace
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from services import runtime, serving
 from services.answering.context import History
 from services.answering.run import get_answer
 from services.runtime import Runtime
@@ -55,6 +57,20 @@ def env(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     set_variables(FOOTNOTE_PROVIDERS="folder", FOOTNOTE_DATA_DIR=tmp_path / "data", PYTHONPATH=ROOT)
     return set_variables
+
+
+@pytest.fixture(autouse=True)
+def _fresh_process(monkeypatch):
+    """Undo what a door sets up for its whole process, so that no test depends on an earlier one."""
+    log = logging.getLogger("services")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+    yield
+    log.setLevel(logging.NOTSET)
+    serving.announce_oddities.cache_clear()
+    if runtime._current:  # it would go on logging alerts, and hand its parts to the next one
+        runtime._current.close()
+        runtime._current = None
 
 
 @pytest.fixture
