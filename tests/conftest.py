@@ -17,6 +17,7 @@ from services.answering.run import get_answer
 from services.runtime import Runtime
 from services.settings import is_setting, load_settings
 from tests.fakes.app import App, SharedApp
+from tests.fakes.clock import run_out_clocks
 from tests.fakes.model import FakeModel
 from tests.fakes.providers import FakeProvider
 from tests.fakes.server import Server
@@ -61,11 +62,12 @@ def env(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _fresh_process(monkeypatch):
-    """Undo what a door sets up for its whole process, so that no test depends on an earlier one."""
+    """Undo what a test leaves behind in the process, so that none depends on an earlier one."""
     log = logging.getLogger("services")
     monkeypatch.setattr(log, "handlers", [])
     monkeypatch.setattr(log, "propagate", True)
     yield
+    run_out_clocks()
     log.setLevel(logging.NOTSET)
     serving.announce_oddities.cache_clear()
     if runtime._current:  # it would go on logging alerts, and hand its parts to the next one

@@ -2,9 +2,12 @@
 
 import threading
 import time
+import weakref
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from services.threads import Clock, pools
+
+_clocks = weakref.WeakSet()
 
 
 class FakeClock(Clock):
@@ -15,6 +18,7 @@ class FakeClock(Clock):
         self._tick = Future()
         self._lock = threading.Lock()
         self.alarms = []  # the moments that threads are waiting for
+        _clocks.add(self)
 
     def monotonic(self):
         self._now += self._step_s
@@ -38,6 +42,12 @@ class FakeClock(Clock):
                 tick = self._tick
             wait([*futures, tick], return_when=FIRST_COMPLETED)
         self.alarms.remove(deadline)
+
+
+def run_out_clocks():
+    """Let every deadline pass, or work that a test left waiting would stay in its pool for good."""
+    while _clocks:
+        _clocks.pop().advance(86400)
 
 
 def wait_for_pools(*names):

@@ -205,7 +205,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
                 with suppress(OSError):  # the other version is still running
                     file.unlink()
     connection = sqlite3.connect(
-        path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+        path or ":memory:", timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
     )
     try:
         if not connection.execute("PRAGMA user_version").fetchone()[0]:
