@@ -11,6 +11,8 @@ UPDATE turns SET place = (
     WHERE later.conversation = turns.conversation AND later.id >= turns.id AND NOT later.hidden
 );
 UPDATE turns SET shelved_rating = rating, rating = NULL WHERE hidden;
+-- Or finding the last turns would read every record, since these columns lie behind it.
+CREATE INDEX turns_by_place ON turns (conversation, place, hidden);
 
 -- The secret in a conversation's read-only link.
 ALTER TABLE conversations ADD COLUMN link TEXT;

@@ -11,7 +11,7 @@ from services.storage import Database
 _TITLE_CHARS = 80
 OWNED = "conversation IN (SELECT id FROM conversations WHERE visitor = ?)"
 _SHOWN_TURNS = f"""
-    SELECT *, coalesce(place, id) AS position, (
+    SELECT *, (
         SELECT json_group_array(id) FROM turns AS version
         WHERE version.conversation = turns.conversation AND version.place = turns.place
             AND (version.id = turns.id OR json_extract(version.record, '$.answer') != '')
@@ -19,8 +19,8 @@ _SHOWN_TURNS = f"""
         SELECT max(id) FROM turns AS version
         WHERE version.conversation = turns.conversation AND version.place = turns.place
     ) AS newest
-    FROM turns WHERE conversation = ? AND {OWNED} AND NOT hidden AND position < ?
-    ORDER BY position DESC LIMIT ?
+    FROM turns WHERE conversation = ? AND {OWNED} AND NOT hidden AND place < ?
+    ORDER BY place DESC LIMIT ?
 """
 
 
@@ -148,7 +148,7 @@ def touch_conversation(db: sqlite3.Connection, visitor: str, conversation: str, 
 def _shown_turn(row: sqlite3.Row) -> ShownTurn:
     return ShownTurn(
         **dict(Turn.from_row(row)),
-        place=row["position"],
+        place=row["place"],
         versions=tuple(sorted(json.loads(row["versions"]))) or (row["id"],),
         newest=row["newest"] or row["id"],
         suggestions=json.loads(row["suggestions"]),
