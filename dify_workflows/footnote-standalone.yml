@@ -2216,7 +2216,7 @@ workflow:
               return asks_to_sign_in(text) or is_another_page(text, source.snippet, question)
 
 
-          def _is_web_page(source: 'Source') -> bool:
+          def is_web_page(source: 'Source') -> bool:
               """Tell a page from a user's document, and from a direct answer, which is all in its snippet."""
               is_direct_answer = source.content and source.content == source.snippet
               return not (is_direct_answer or source.url.startswith(("folder:", "file:")))
@@ -2244,7 +2244,7 @@ workflow:
               return len(text) < _WALL_CHARS and bool(_WALL.search(text))
 
 
-          def _without_walls(source: 'Source', question: str) -> 'Source':
+          def without_walls(source: 'Source', question: str) -> 'Source':
               """Drop a bot wall's text, except for someone who asks about such a message."""
               texts = {"content": source.content, "snippet": source.snippet}
               walls = {name: "" for name, text in texts.items() if is_bot_wall(text) or text.isspace()}
@@ -2255,8 +2255,8 @@ workflow:
 
           def without_stand_ins(source: 'Source', question: str) -> 'Source':
               """Drop the provider's text if it is a wall's, so that the page itself can be tried."""
-              source = _without_walls(source, question)
-              if source.content and _is_web_page(source) and _is_stand_in(source.content, source, question):
+              source = without_walls(source, question)
+              if source.content and is_web_page(source) and _is_stand_in(source.content, source, question):
                   return source.replace(content="")
               return source
 
@@ -2902,7 +2902,7 @@ workflow:
           _VALUES = (
               r"(?<!\bin )(?<!\ball )(?<!\bwide )(?<!\btheir )(?<!\bthey )"  # "differ in size [1, 2]" cites
               r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
-              r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
+              r"|(?-i:CI|IQR)|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
               rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
           )
 

@@ -25,6 +25,8 @@ class UsageError(FootnoteError):
 class RateLimitError(FootnoteError):
     """A limit was reached. The same call may work after `retry_after_s`."""
 
-    def __init__(self, text: Bilingual | str, *, retry_after_s: float = 1) -> None:
-        super().__init__(text, code="rate_limited")
+    def __init__(
+        self, text: Bilingual | str, *, retry_after_s: float = 1, code: str = "rate_limited"
+    ) -> None:
+        super().__init__(text, code=code)
         self.retry_after_s = retry_after_s

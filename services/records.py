@@ -140,9 +140,7 @@ class ModelCall(Record):
     cost_usd: float | None = None
     retry_after_s: float | None = None  # set when a rate limit refused it
     has_replied: bool = False
-    notices: tuple[
-        Notice, ...
-    ] = ()  # that it was made by the fallback, or with less than was meant
+    notices: tuple[Notice, ...] = ()  # that the fallback made it, or that it was shortened
 
 
 class Usage(Record):

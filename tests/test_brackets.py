@@ -17,6 +17,7 @@ FACTS = [
     "It picks [2, 7, 9] each time",
     "A [3,3] shift suits ages [2-9] best",
     "It takes [1-3] days",
+    "The odds double (95% CI [1, 3]) and stays last 2 days, IQR: [1-3] in all",
     "The matrix [[1, 2], [2, 3]] is square",
     "Call f([1, 2]) first",
     "Use items[5] next",

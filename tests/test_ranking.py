@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.reading import PAGE_CHARS, Reader, workers
+from services.reading import PAGE_CHARS, Reader
 from services.reading.budget import default_budget_chars
+from services.reading.formats import workers
 from services.reading.ranking import GAP
 from services.records import Source
 from services.settings import Settings, load_settings

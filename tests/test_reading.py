@@ -17,8 +17,9 @@ import pytest
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from services.errors import FootnoteError, UsageError
-from services.reading import Reader, ReadError, check_address, read_file, workers
-from services.reading.parsing import Document, parse
+from services.reading import Reader, ReadError, check_address, read_file
+from services.reading.formats import workers
+from services.reading.formats.parsing import Document, parse
 from services.reading.ranking import GAP
 from services.records import Source
 from services.settings import load_settings
@@ -413,7 +414,7 @@ def test_command_exits_with_a_page_hanging_and_its_main_module_runs_once(site, t
 import sys
 from services.reading import Reader
 from services.reading.ranking import GAP
-from services.reading.parsing import Document, parse
+from services.reading.formats.parsing import Document, parse
 from services.records import Source
 from services.settings import load_settings
 print([name for name in ("trafilatura", "pypdf", "playwright", "numpy") if name in sys.modules])

@@ -128,7 +128,7 @@ class _SharedCalls:
     """Whoever asks second gets the first one's outcome, for as long as their stop is not set."""
 
     def __init__(self, ctx: RunContext) -> None:
-        self._ctx = ctx
+        self._ctx, self.select = ctx, ctx.reader.select
         self._flights: Flights[Any] = Flights(TRIALS)
 
     def __call__(self, request: SearchRequest, stop: Stop) -> SearchRecord:
@@ -144,17 +144,6 @@ class _SharedCalls:
             return self._ctx.reader.fill(sources, question, stop=shared, **options)
 
         return self._once(tuple(sources), fill, stop)
-
-    def select(
-        self,
-        question: str,
-        queries: Sequence[str],
-        sources: Sequence[Source],
-        budget_chars: int,
-        *,
-        pinned: int = 0,
-    ) -> list[Source]:
-        return self._ctx.reader.select(question, queries, sources, budget_chars, pinned=pinned)
 
     def stream(
         self, call: ModelCall, calls: list[ModelCall], stop: Stop, **options: Any

@@ -12,7 +12,7 @@ from services.checks.citations import cited_indexes
 from services.checks.output import OutputFilter
 from services.errors import FootnoteError, UsageError
 from services.locales import phrase
-from services.records import Answer, Notice, SearchRequest, Step, Timings, Usage, total
+from services.records import Answer, Filters, Notice, SearchRequest, Step, Timings, Usage, total
 from services.retrieval.queries import clean_request
 from services.text import well_formed
 from services.threads import relay
@@ -40,6 +40,12 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
 
     A bad question, mode or filter raises UsageError at once, before anything is spent.
     """
+    question = check_question(question, ctx.filters)
+    return _run(question, find_mode(mode, ctx.settings), replace(ctx, tally=Tally()))
+
+
+def check_question(question: str, filters: Filters) -> str:
+    """Return the question as it is asked, or raise UsageError for it or for a bad filter."""
     question = well_formed(question).strip()
     if not 0 < len(question) <= MAX_QUESTION_CHARS:
         raise UsageError(
@@ -48,8 +54,8 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
                 max_question_chars=MAX_QUESTION_CHARS,
             )
         )
-    clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
-    return _run(question, find_mode(mode, ctx.settings), replace(ctx, tally=Tally()))
+    clean_request(SearchRequest(query="filters", **filters.model_dump()))
+    return question
 
 
 def get_answer(question: str, mode: str, ctx: RunContext) -> Answer:
@@ -124,9 +130,6 @@ def _explain(error: Exception) -> Notice:
 def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Answer:
     calls, searches, cited = ctx.tally.calls, answer.searches, cited_indexes(answer.answer)
     waits = [getattr(item, "retry_after_s", None) for item in (*failures, *calls, *searches)]
-    fees = [search.cost_usd for search in searches]
-    if len(ctx.tally.queries) > len(searches):
-        fees.append(None)  # a search that was under way at the end may still be charged
     writers = [call for call in calls if call.has_replied] or calls
     if STOPPED in answer.notices:
         status = "stopped"
@@ -140,12 +143,17 @@ def _complete(answer: Answer, failures: list[Exception], ctx: RunContext) -> Ans
         model=writers[-1].model if writers else None,
         sources=tuple(source.replace(cited=source.index in cited) for source in answer.sources),
         retry_after_s=max(filter(None, waits), default=None),
-        usage=Usage(
-            searches=sum(search.origin in ("primary", "fallback") for search in searches),
-            cost_usd=total(fees),
-        ),
     )
-    return add_usage(answer, ctx.tally)
+    return with_usage(answer, ctx.tally)
+
+
+def with_usage(answer: Answer, tally: Tally) -> Answer:
+    """Return a finished answer with all that its searches and model calls took."""
+    fees = [search.cost_usd for search in answer.searches]
+    if len(tally.queries) > len(answer.searches):
+        fees.append(None)  # a search that was under way at the end may still be charged
+    searches = sum(search.origin in ("primary", "fallback") for search in answer.searches)
+    return add_usage(answer.replace(usage=Usage(searches=searches, cost_usd=total(fees))), tally)
 
 
 def add_usage(answer: Answer, tally: Tally) -> Answer:

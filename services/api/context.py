@@ -8,7 +8,7 @@ from typing import Self
 from services.answering.context import RunContext
 from services.answering.events import Events, Sources, apply_event
 from services.answering.modes.fast import find_sources
-from services.answering.run import MAX_QUESTION_CHARS, add_usage
+from services.answering.run import check_question, with_usage
 from services.answering.steps.given import read_given
 from services.answering.steps.planning import (
     MAX_QUERIES,
@@ -20,11 +20,8 @@ from services.answering.steps.planning import (
 from services.answering.steps.writing import explain_no_sources, format_sources
 from services.api.bodies import ContextBody
 from services.api.footer import provider_labels
-from services.errors import UsageError
 from services.locales import phrase
-from services.records import Answer, Notice, Record, Search, SearchRequest, Source, Usage, total
-from services.retrieval.queries import clean_request
-from services.text import well_formed
+from services.records import Answer, Notice, Record, Search, Source, Usage
 from services.text.addresses import find_links
 
 TOO_MANY_QUERIES = Notice.of(
@@ -59,21 +56,13 @@ class ContextRecord(Record):
 
 def gather_context(body: ContextBody, ctx: RunContext) -> Answer:
     """Return the record of `fast` as it stands before the writing."""
-    question = well_formed(body.question).strip()
-    if not 0 < len(question) <= MAX_QUESTION_CHARS:
-        words = phrase("A question must have between 1 and {max_question_chars:,} characters.")
-        raise UsageError(words.fill(max_question_chars=MAX_QUESTION_CHARS))
-    clean_request(SearchRequest(query="filters", **ctx.filters.model_dump()))
+    question = check_question(body.question, ctx.filters)
     found = Answer(question=question, mode="context")
     for event in _gather(question, body, ctx):
         if event not in found.notices:
             found = apply_event(found, event)
-    usage = Usage(
-        searches=sum(search.origin in ("primary", "fallback") for search in found.searches),
-        cost_usd=total([search.cost_usd for search in found.searches]),
-    )
     status = "stopped" if ctx.stop.is_set() else "complete"
-    return add_usage(found.replace(status=status, usage=usage), ctx.tally)
+    return with_usage(found.replace(status=status), ctx.tally)
 
 
 def _gather(question: str, body: ContextBody, ctx: RunContext) -> Events:

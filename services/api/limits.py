@@ -16,8 +16,8 @@ def raise_search_limit(runtime: Runtime, searches: Sequence[Search]) -> None:
         if search.origin != "unavailable":
             continue
         _raise_cap(search)
-        fault = runtime.db.find_fault()
-        if fault and fault.text in search.notices[0].text:  # the causes of its failure
+        was_unpaid = any(notice.code == "unpaid" for notice in search.notices)
+        if was_unpaid and (fault := runtime.db.find_fault()):
             raise fault
 
 
@@ -45,6 +45,4 @@ def may_refuse_to_pay(runtime: Runtime) -> bool:
 def _raise_cap(record: Answer | Search) -> None:
     for notice in record.notices:
         if notice.code == "cap":
-            error = RateLimitError(notice, retry_after_s=record.retry_after_s or 1)
-            error.code = notice.code
-            raise error
+            raise RateLimitError(notice, retry_after_s=record.retry_after_s or 1, code="cap")

@@ -64,7 +64,7 @@ _VALUE = (
 _VALUES = (
     r"(?<!\bin )(?<!\ball )(?<!\bwide )(?<!\btheir )(?<!\bthey )"  # "differ in size [1, 2]" cites
     r"(?i:is|are|was|were|be|equals|becomes?|returns?|gives?|yields?|prints?|outputs?|get|the|(?-i:an?)"
-    r"|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
+    r"|(?-i:CI|IQR)|interval|range|shape|size|list|array|vector|dimensions?|indices|lies? in"
     rf"|between|within|age[sd]?|(?:range|shape|size) of):? \**{_SEVERAL}(?!:)"
 )
 _VALUES_IN_SIGNS = (

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from services.reading.fetching import download, is_allowed
-from services.reading.parsing import Document
+from services.reading.formats.parsing import Document
 from services.reading.problems import ReadError
 from services.settings import Settings
 from services.threads import Stop

@@ -37,6 +37,4 @@ _CODES |= {"other_format": "unsupported", "quote": "damaged"}
 
 def refusal(reason: str, name: str, detail: object = "") -> ReadError:
     """Return the error for a document of this name."""
-    why = _REASONS[reason].fill(detail=detail)
-    words = phrase("Could not read {name}: {why}.", name=name, why=why)
-    return ReadError(words, code=_CODES.get(reason, reason))
+    return ReadError.of(name, _REASONS[reason].fill(detail=detail), _CODES.get(reason, reason))

@@ -5,11 +5,11 @@ import zipfile
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-from services.reading import office, sheets
 from services.reading.file_problems import refusal
-from services.reading.parsing import Document, check_size
+from services.reading.formats import office, sheets
+from services.reading.formats.parsing import Document, check_size
+from services.reading.formats.workers import parse_in_worker, parse_within
 from services.reading.problems import ReadError
-from services.reading.workers import parse_in_worker, parse_within
 from services.records import Page
 from services.threads import Stop
 

@@ -3,7 +3,7 @@
 from typing import Self
 
 from services.errors import FootnoteError
-from services.locales import phrase
+from services.locales import Phrase, phrase
 
 _REASONS = {
     "bad_url": phrase("it is not an http(s) address"),
@@ -49,8 +49,11 @@ class ReadError(FootnoteError):
     @classmethod
     def because(cls, reason: str, name: str, detail: object = "") -> Self:
         """Return the error for a site or file of this name."""
-        why = _REASONS[reason].fill(detail=detail)
         code = "private_address" if reason == "fake_ip" else reason
+        return cls.of(name, _REASONS[reason].fill(detail=detail), code)
+
+    @classmethod
+    def of(cls, name: str, why: Phrase, code: str) -> Self:
         return cls(phrase("Could not read {name}: {why}.", name=name, why=why), code=code)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
@@ -15,27 +15,27 @@ from cachetools import TLRUCache
 
 from services.errors import UsageError
 from services.locales import phrase, sentences
-from services.reading import ranking, workers
-from services.reading.fetching import is_allowed, request_host
+from services.reading import ranking
+from services.reading.choosing import MAX_PAGES, choose_pages, is_worth_a_browser
+from services.reading.fetching import request_host
+from services.reading.formats import workers
 from services.reading.problems import ReadError
 from services.reading.reranking import load_reranker
-from services.reading.visits import VISIT_S, PageOrError, Visited, Visits, site_of
-from services.reading.walls import asks_to_sign_in, is_another_page, is_bot_wall
+from services.reading.stand_ins import unless_stand_in, without_stand_ins, without_walls
+from services.reading.visits import VISIT_S, PageOrError, Visited, Visits
+from services.reading.walls import is_bot_wall
 from services.records import Notice, Page, Source
 from services.settings import Settings
-from services.text.words import words
 from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import LANES
 
-TOP_PAGES = 3  # waited for; the others are read if they come in time
-MAX_PAGES = 8
 FAST_S, GRACE_S, EXTRAS_S = 4.0, 0.8, 0.25
 _LEAST_EXTRACT_S = 0.2
 CACHE_CHARS = 12_000_000
 # A site that refuses us is left alone, and Extract would do no better with a missing or huge page.
 _WORTH_EXTRACTING = ("unreachable", "proxy", "site_error", "empty", "browser")
 _NOT_IN_TIME = ("slow", "too_soon")  # no fault in a further page, which nobody waits for
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 Extract = Callable[[list[str], Stop], dict[str, str]]  # Tavily Extract: text by URL
 
 
@@ -107,16 +107,12 @@ class Reader:
         sources = [without_stand_ins(source, question) for source in sources]
         top, further = choose_pages(sources, question, self._settings)
         wanted = {source.url: source for source in (*top, *further) if not source.content}
-        with self._lock:
-            hits = {url: self._cache.get(url) for url in wanted}
-        outcomes = {
-            url: hit.outcome
-            for url, hit in hits.items()
-            if hit and hit.serves(question, patient, self._clock.monotonic() - ttl_s)
-        }
+        outcomes = self._cached(wanted, question, patient, ttl_s)
         has_text = any(s.content or isinstance(outcomes.get(s.url), Page) for s in top)
         missing = {
-            s.url: _matches_well(s, question) for s in top if not (s.content or s.url in outcomes)
+            s.url: is_worth_a_browser(s, question)
+            for s in top
+            if not (s.content or s.url in outcomes)
         }
         extras = [source.url for source in further if source.url not in outcomes]
         if (missing or extras) and not stop.is_set():
@@ -126,15 +122,11 @@ class Reader:
             if stop.is_set():
                 fetched = {url: page for url, page in fetched.items() if isinstance(page, Page)}
             outcomes |= fetched
-            with self._lock:
-                for url, outcome in fetched.items() if ttl_s else ():
-                    with contextlib.suppress(ValueError):  # larger than the whole cache
-                        self._cache[url] = _Cached(
-                            outcome, self._clock.monotonic(), ttl_s, patient, question
-                        )
+            if ttl_s:
+                self._keep(fetched, question, patient, ttl_s)
         pages, notices = {}, []
         for url in filter(outcomes.__contains__, wanted):
-            outcome = _checked(outcomes[url], wanted[url], question)
+            outcome = unless_stand_in(outcomes[url], wanted[url], question)
             if isinstance(outcome, Page):
                 pages[url] = outcome
             elif wanted[url] in top or outcome.code not in _NOT_IN_TIME:
@@ -159,7 +151,7 @@ class Reader:
         """
         name = self._settings.rerank_model
         rerank = load_reranker(name).score if name and load_reranker(name).is_ready else None
-        sources = [_without_walls(source, question) for source in sources]
+        sources = [without_walls(source, question) for source in sources]
         select = partial(
             ranking.select, question, queries, sources, budget_chars, rerank, pinned=pinned
         )
@@ -170,6 +162,26 @@ class Reader:
         workers.warm_up()
         if self._settings.rerank_model:
             wait([load_reranker(self._settings.rerank_model).loading])
+
+    def _cached(
+        self, urls: Iterable[str], question: str, patient: bool, ttl_s: float
+    ) -> dict[str, PageOrError]:
+        with self._lock:
+            hits = {url: self._cache.get(url) for url in urls}
+        since = self._clock.monotonic() - ttl_s
+        return {
+            url: hit.outcome
+            for url, hit in hits.items()
+            if hit and hit.serves(question, patient, since)
+        }
+
+    def _keep(
+        self, outcomes: dict[str, PageOrError], question: str, patient: bool, ttl_s: float
+    ) -> None:
+        now = self._clock.monotonic()
+        for url, outcome in outcomes.items():
+            with self._lock, contextlib.suppress(ValueError):  # larger than the whole cache
+                self._cache[url] = _Cached(outcome, now, ttl_s, patient, question)
 
     def _fetch(
         self,
@@ -221,34 +233,6 @@ class Reader:
         }
 
 
-def choose_pages(
-    sources: Sequence[Source], question: str, settings: Settings
-) -> tuple[list[Source], list[Source]]:
-    """Return the most promising pages, and the further ones that are worth fetching beside them."""
-    pages = [source for source in sources if _is_web_page(source)]
-    order = ranking.order_by_promise(question, [dict(page) for page in pages])
-    ordered = [pages[place] for place in order]
-    top, rest = ordered[:TOP_PAGES], ordered[TOP_PAGES:]
-    if all(page.content for page in top):  # the provider's text is not kept waiting for extras
-        return top, []
-    further = []
-    sites = {site_of(request_host(page.url)) for page in top if not page.content}
-    for page in rest:
-        site = site_of(request_host(page.url))
-        # A site's second page would have to wait its turn, so another site gets the place.
-        if not page.content and (site not in sites or is_allowed(page.url, settings)):
-            further.append(page)
-            sites.add(site)
-    room = MAX_PAGES - TOP_PAGES - sum(bool(page.content) for page in rest)
-    return top, further[: max(room, 0)]
-
-
-def _is_web_page(source: Source) -> bool:
-    """Tell a page from a user's document, and from a direct answer, which is all in its snippet."""
-    is_direct_answer = source.content and source.content == source.snippet
-    return not (is_direct_answer or source.url.startswith(("folder:", "file:")))
-
-
 def _finished(visits: dict[str, Future[Visited]]) -> dict[str, Visited]:
     return {url: visit.result() for url, visit in visits.items() if visit.done()}
 
@@ -264,42 +248,10 @@ def _extract_pages(extract: Extract, urls: list[str], stop: Stop) -> dict[str, P
     try:
         texts = extract(urls, stop)
     except Exception as error:  # each page keeps the notice of its own failure
-        logger.warning("Extract failed: %s", type(error).__name__)
+        log.warning("Extract failed: %s", type(error).__name__)
         return {}
     usable = [url for url in urls if texts.get(url, "").strip() and not is_bot_wall(texts[url])]
     return {url: Page(url=url, text=texts[url]) for url in usable}
-
-
-def _matches_well(source: Source, question: str) -> bool:
-    asked = set(words(question))
-    return 3 * len(asked.intersection(words(f"{source.title} {source.snippet}"))) >= len(asked)
-
-
-def _without_walls(source: Source, question: str) -> Source:
-    """Drop a bot wall's text, except for someone who asks about such a message."""
-    texts = {"content": source.content, "snippet": source.snippet}
-    walls = {name: "" for name, text in texts.items() if is_bot_wall(text) or text.isspace()}
-    if not walls or source.url.startswith(("folder:", "file:")) or is_bot_wall(question):
-        return source
-    return source.replace(**walls)
-
-
-def without_stand_ins(source: Source, question: str) -> Source:
-    """Drop the provider's text if it is a wall's, so that the page itself can be tried."""
-    source = _without_walls(source, question)
-    if source.content and _is_web_page(source) and _is_stand_in(source.content, source, question):
-        return source.replace(content="")
-    return source
-
-
-def _checked(outcome: PageOrError, source: Source, question: str) -> PageOrError:
-    if isinstance(outcome, Page) and _is_stand_in(outcome.text, source, question):
-        return ReadError.because("unrelated", request_host(source.url))
-    return outcome
-
-
-def _is_stand_in(text: str, source: Source, question: str) -> bool:
-    return asks_to_sign_in(text) or is_another_page(text, source.snippet, question)
 
 
 def _with_page(source: Source, page: Page | None) -> Source:

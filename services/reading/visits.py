@@ -12,9 +12,9 @@ from cachetools import TLRUCache
 
 from services.reading.browser import render
 from services.reading.fetching import download, is_allowed, request_host
-from services.reading.parsing import Document
+from services.reading.formats.parsing import Document
+from services.reading.formats.workers import parse_within, prepare
 from services.reading.problems import ReadError, Stub
-from services.reading.workers import parse_within, prepare
 from services.records import Page
 from services.settings import Settings
 from services.threads import Clock, Flights, Stop
@@ -23,7 +23,7 @@ from services.threads.pools import VISITS
 VISIT_S = 15
 SITE_PAUSE_S = 3
 MAX_STUBS = 3  # pages in a row that only redirect
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 PageOrError = Page | ReadError
 
 
@@ -79,7 +79,7 @@ class Visits:
         except TimeoutError:
             outcome = ReadError.because("slow", host)
         except Exception as error:
-            logger.warning("Reading a page failed: %s", type(error).__name__)
+            log.warning("Reading a page failed: %s", type(error).__name__)
             outcome = ReadError.because("damaged", host)
         return Visited(outcome, site_of(host) in visit.public_sites)
 

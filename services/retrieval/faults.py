@@ -34,14 +34,8 @@ PASSING = {"rate", "outage", "network", "timeout"}  # worth another attempt
 LASTING = {"key", "quota", "json_off"}  # opens the breaker at once
 LIMITED = {"rate", "queue", "unread", "cap"}  # the same call may work later
 MAYBE_EMPTY = {"silent", "unsure"}
-BLAMELESS = {
-    "query",
-    "queue",
-    "cap",
-    "storage",
-    "unread",
-    *MAYBE_EMPTY,
-}  # no proof that the provider is down
+# These are no proof that the provider is down.
+BLAMELESS = {"query", "queue", "cap", "storage", "unread", *MAYBE_EMPTY}
 
 
 class ProviderError(FootnoteError):

@@ -93,13 +93,13 @@ def last_resort(query: str, old: SearchRecord | None, faults: list[FootnoteError
     waits = [
         getattr(fault, "retry_after_s", None) or 1 for fault in faults if fault.code in LIMITED
     ]
-    only_caps = {fault.code for fault in faults} == {"cap"}
-    only_limits = all(fault.code in LIMITED for fault in faults)
+    causes = {fault.code for fault in faults}
+    code = "cap" if causes == {"cap"} else "unpaid" if "storage" in causes else "unavailable"
     return SearchRecord(
         query=query,
         origin="unavailable",
-        notices=(_explain("cap" if only_caps else "unavailable", _UNAVAILABLE, faults),),
-        retry_after_s=min(waits) if waits and only_limits else None,
+        notices=(_explain(code, _UNAVAILABLE, faults),),
+        retry_after_s=min(waits) if waits and causes <= LIMITED else None,
     )
 
 

@@ -70,8 +70,7 @@ class CapError(RateLimitError):
         ]
         if names_setting:
             words.append(phrase("{name} sets it.", name=_SETTINGS[allowance.measure]))
-        super().__init__(sentences(*words), retry_after_s=wait_s)
-        self.code = "cap"
+        super().__init__(sentences(*words), retry_after_s=wait_s, code="cap")
 
 
 def allowances(entries: Sequence[Entry], settings: Settings, owner: str = "") -> list[Allowance]:

@@ -19,8 +19,8 @@ from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import message_tokens
 from services.locales import phrase
 from services.reading import PAGE_CHARS
+from services.reading.choosing import TOP_PAGES
 from services.reading.ranking import GAP, join_passages
-from services.reading.reader import TOP_PAGES
 from services.records import Source, Step
 from services.text.passages import PASSAGE_CHARS, Passage, split_passages
 from services.text.rarity import rarity

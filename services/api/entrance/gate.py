@@ -9,15 +9,13 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from services.api.entrance.locality import find_outside_sign, is_loopback
+from services.api.entrance.locality import find_outside_sign
 from services.api.entrance.receiving import with_limit_and_stop
 from services.api.errors import refusal
 from services.errors import UsageError
 from services.locales import phrase, sentences
 from services.settings import Settings, load_settings
 from services.visitors.visitor import COOKIE, new_token
-
-__all__ = ["Gate", "is_loopback"]
 
 _OPEN_PATHS = ("/healthz", "/openapi.json")
 _KEYED_PATHS = ("/v1", "/mcp", "/metrics", "/_stcore/metrics")

@@ -191,7 +191,7 @@ def _code_version() -> str:
     """A number kept by hand would be forgotten when a reader or words() changes."""
     root, digest = Path(services.__file__).parent, hashlib.sha256()
     for package in "text", "reading", "retrieval/documents":
-        for source in sorted((root / package).glob("*.py")):
+        for source in sorted((root / package).rglob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
 

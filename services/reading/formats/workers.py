@@ -22,7 +22,7 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any, TypeVar
 
-from services.reading.parsing import Document, parse
+from services.reading.formats.parsing import Document, parse
 from services.reading.problems import ReadError
 from services.records import Page
 from services.threads import Stop

@@ -9,7 +9,8 @@ from typing import Any
 
 import webencodings
 
-from services.reading import markup, walls
+from services.reading import walls
+from services.reading.formats import markup
 from services.reading.problems import ReadError, Stub
 from services.records import Page
 from services.text import decode

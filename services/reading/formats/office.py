@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from services.reading.parsing import Document
-from services.reading.sheets import markdown_table
+from services.reading.formats.parsing import Document
+from services.reading.formats.sheets import markdown_table
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 
 from services.reading.file_problems import refusal
-from services.reading.parsing import Document
+from services.reading.formats.parsing import Document
 from services.reading.rows import (
     OpenQuoteError,
     decode_table,
@@ -44,7 +44,7 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n\n".join([*titles, "\n".join(lines)])
 
 
-class _Allowance:
+class _Room:
     """Counts what one file has yielded, and refuses the file at a limit."""
 
     def __init__(self, name: str) -> None:
@@ -76,14 +76,14 @@ def workbook_text(document: Document) -> str:
 
     archive = zipfile.ZipFile(io.BytesIO(document.body))
     # Counting tags refuses a huge workbook at once; openpyxl would take seconds to get that far.
-    estimate = _Allowance(document.name)
+    estimate = _Room(document.name)
     for part in archive.namelist():
         if part.startswith("xl/worksheets/"):
             xml = archive.read(part)
             estimate.spend("rows", xml.count(b"</c></row>"))
             estimate.spend("cells", xml.count(b"</c>"))
 
-    allowance, sections = _Allowance(document.name), []
+    room, sections = _Room(document.name), []
     book = load_workbook(io.BytesIO(document.body), read_only=True, data_only=True)
     formulas = None
     for sheet in book.worksheets:
@@ -94,7 +94,7 @@ def workbook_text(document: Document) -> str:
         if _UNCALCULATED.search(xml):  # written by a program, and never opened in a spreadsheet
             formulas = formulas or load_workbook(io.BytesIO(document.body), read_only=True)
             rows = _fill_gaps(rows, shown_rows(formulas[sheet.title]))
-        if table := markdown_table(allowance.take(repeat_merged(rows, xml))):
+        if table := markdown_table(room.take(repeat_merged(rows, xml))):
             sections += [f"## {sheet.title}", table]
     return "\n\n".join(sections)
 
@@ -114,7 +114,7 @@ def csv_text(document: Document) -> str:
         separator = max("\t;,|，", key=lambda candidate: _fit(text[:100_000], candidate))
     rows = (cells for _, cells in split_rows(text, separator))
     try:
-        return markdown_table(_Allowance(document.name).take(rows))
+        return markdown_table(_Room(document.name).take(rows))
     except OpenQuoteError as error:
         raise refusal("quote", document.name, error.line) from None
 
