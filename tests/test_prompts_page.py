@@ -41,6 +41,34 @@ def test_an_unchanged_draft_is_not_published():
     assert live_prompt().version == "default"
 
 
+def test_a_second_click_on_publish_still_says_published():
+    page = publish(BRIEF)
+    page.click("Publish")
+    assert page.notices == ["Published. The next question uses it."]
+    assert live_prompt().version == "1"
+
+
+def test_a_comparison_is_marked_once_the_draft_changes_and_goes_once_it_is_published(model, tavily):
+    page = Page("prompts")
+    page.fill("Draft", PIRATE)
+    page.fill("Question", QUESTION)
+    page.click("Compare with live")
+    page.finish()
+    assert len(page.html("answer done")) == 2 and not page.notices
+    page.choose("Draft", BRIEF)
+    assert page.notices == ["The draft has changed since this comparison."]
+    page.click("Publish")
+    assert not page.html("answer done")
+
+
+def test_the_address_names_the_chosen_prompt_for_a_refresh(shared_app, visit):
+    page = visit(f"{shared_app().url}/prompts?prompt=plan")
+    expect(page.get_by_label("Draft", exact=True)).to_have_value(DEFAULTS["plan"].text)
+    click(page, page.get_by_role("combobox"))
+    page.get_by_role("option", name="judge ·").click()
+    expect(page).to_have_url(re.compile("prompt=judge"))
+
+
 def test_a_draft_with_an_unknown_variable_is_not_published():
     assert "has no variable {{pirate}}" in publish("Talk like a {{pirate}}.").notices[0]
     assert live_prompt().version == "default"
@@ -84,6 +112,7 @@ def test_a_draft_is_tried_on_a_question_set_without_being_published(
     expect(page.get_by_text("Complete: 4 of 4 answers")).to_be_visible()
     [_, drafted] = store.runs()[0].setup.variants
     assert (drafted.draft, drafted.name) == (PIRATE, "fast · answer:draft (Arr)")
+    assert store.runs()[0].title == "#1 Arr"
     assert live_prompt().version == "default" and len(tavily.queries) == 2
 
 

@@ -54,15 +54,20 @@ def show() -> None:
         _show_exchange(live)
     with editing:
         _show_editor(name, live)
-        show_trial(name)
+        show_trial(live[name], st.session_state[f"draft_{name}"])
 
 
 def _choose_prompt(live: Prompts) -> str:
     if opened := st.session_state.get("just_opened"):
         st.session_state["prompt_name"] = prompt_for_mode(opened.mode)
     labels = {name: f"{name} · {say(p.purpose)}" for name, p in live.items()}
-    st.session_state.setdefault("prompt_name", "answer")
-    return select(t("Prompt"), labels, "prompt_name", persist_state="session")
+    # The address names the prompt, so that a refresh comes back to its draft.
+    named = st.query_params.get("prompt", "answer")
+    st.session_state.setdefault("prompt_name", named if named in live else "answer")
+    name = select(t("Prompt"), labels, "prompt_name", persist_state="session")
+    if name != named:
+        st.query_params["prompt"] = name
+    return name
 
 
 def _show_editor(name: str, live: Prompts) -> None:
@@ -95,11 +100,13 @@ def _show_editor(name: str, live: Prompts) -> None:
     ask_for_set_trial(name, edited, note)
     # Never disabled for an unchanged text: what is being typed arrives only with the click.
     if buttons.button(t("Publish"), type="primary") and edited:
-        if text == prompt.text:
+        if text != prompt.text:
+            _publish({name: text}, note, bases)
+        elif st.session_state.get("last_published") == {name: text}:  # a second click
+            _report_published({name: text})
+        else:
             message = t("The draft is the same as the live prompt.")
             st.session_state["published"] = (message, "quiet")
-        else:
-            _publish({name: text}, note, bases)
         st.rerun()
     discarded = {key: prompt.text, f"note_{name}": ""}
     buttons.button(t("Discard draft"), on_click=st.session_state.update, args=(discarded,))
@@ -150,7 +157,12 @@ def _publish(texts: Mapping[str, str], note: str, seen: Prompts) -> None:
     except FootnoteError as error:
         st.session_state["published"] = (say(error), "failure")
     else:
-        st.session_state["published"] = (t("Published. The next question uses it."), "success")
+        _report_published(texts)
+
+
+def _report_published(texts: Mapping[str, str]) -> None:
+    outcome = t("Published. The next question uses it."), "success"
+    st.session_state.update(published=outcome, last_published=texts)
 
 
 def _show_history(prompt: Prompt) -> None:

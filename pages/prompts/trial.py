@@ -53,11 +53,14 @@ def ask_for_set_trial(name: str, draft: Prompt | None, note: str) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = select(t("Question set"), {each: each for each in names}, "tried_set", width=300)
-        is_asked = st.button(t("Try on a question set"), icon=":material/fact_check:")
+        questions = store.question_set(chosen)
+        # If the set changes, so does the button: a click never starts what was not estimated.
+        is_asked = st.button(
+            t("Try on a question set"), icon=":material/fact_check:", key=f"try_{hash(questions)}"
+        )
     if not draft:
         return
     with reporting_errors():
-        questions = store.question_set(chosen)
         setup = set_up_draft(runtime, questions, mode, draft, note)
         cost = estimate(runtime.settings, setup, len(questions.questions))
         head = t(
@@ -68,7 +71,8 @@ def ask_for_set_trial(name: str, draft: Prompt | None, note: str) -> None:
         if is_asked and draft.text == runtime.prompts.live()[name].text:
             show_message(t("The draft is the same as the live prompt."), "warning")
         elif is_asked:
-            run_id = start_new_run(runtime, setup, questions, (cost.cap_usd, cost.max_calls))
+            caps, title = (cost.cap_usd, cost.max_calls), setup.variants[-1].note
+            run_id = start_new_run(runtime, setup, questions, caps, title)
             st.session_state.update(step="run", shown_run=run_id)
             go_to("validation")
 
@@ -82,10 +86,14 @@ def _start(draft: Prompt, question: str) -> None:
     st.session_state.update(trial=trial, is_trial_new=True)
 
 
-def show_trial(name: str) -> None:
+def show_trial(live: Prompt, text: str) -> None:
+    """Show the last comparison, for as long as its side "Live" is the live prompt."""
     trial = st.session_state.get("trial")
-    if trial and trial.name == name:
+    if trial and trial.live == live:
         with st.container(key="exchange_trial"):
+            with st.container():  # always there, or the answers would be drawn anew
+                if text.strip() != trial.draft.text.strip():
+                    show_message(t("The draft has changed since this comparison."), "warning")
             _show_sides(trial)
             if st.session_state.pop("is_trial_new", False):
                 scroll_to("exchange_trial", id(trial))

@@ -22,7 +22,8 @@ class OpenedQuestion:
 class DraftTrial:
     """Each list holds the live prompt's side, then the draft's."""
 
-    name: str
+    live: Prompt
+    draft: Prompt
     messages: list[list[Message]]
     answers: list[LiveAnswer] = field(default_factory=list)
 
@@ -32,7 +33,7 @@ class DraftTrial:
 
     @property
     def has_used_draft(self) -> bool:
-        return self.name in self.answers[1].answer.prompt_versions
+        return self.draft.name in self.answers[1].answer.prompt_versions
 
     def stop(self) -> None:
         for live in self.answers:
@@ -47,7 +48,8 @@ def try_draft(
     if opened and opened.question == question:
         ctx, preferred = replace(ctx, history=opened.history), opened.mode
     mode = trial_mode(draft.name, preferred)
+    live = ctx.prompts[draft.name]
     if not (ctx.model and mode):
-        return DraftTrial(draft.name, fill_in(draft, question, ctx))
+        return DraftTrial(live, draft, fill_in(draft, question, ctx))
     answers = start_trial(draft, question, mode, ctx)
-    return DraftTrial(draft.name, fill_in(draft, "", ctx), answers)
+    return DraftTrial(live, draft, fill_in(draft, "", ctx), answers)
