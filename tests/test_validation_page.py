@@ -25,7 +25,7 @@ from services.validation.report.rendering import (
 from services.validation.reviewing.samples import sample_items
 from services.validation.running.runner import ANSWERS_AT_ONCE
 from services.validation.store import Store
-from tests.fakes.browser import choose, click, download, settle
+from tests.fakes.browser import choose, click, download, expand, settle
 from tests.fakes.model import Say, question_in
 from tests.fakes.page import Page
 from tests.fakes.server import Response, wait_until
@@ -375,6 +375,55 @@ def test_a_click_starts_no_run_of_a_set_that_changed_after_its_estimate(model):
     store().add_question("Bridges", Question(question="Theirs?"))
     page.click("Start the run")
     assert store().runs() == []
+
+
+def test_a_link_a_refresh_and_back_keep_the_step_the_run_and_the_view(trial, shared_app, visit):
+    Trial([Question(question="Who?", expected="Ada")], "off").finish()
+    page = visit(f"{shared_app().url}/validation?step=review&run={trial.id}")
+    choose(page, "Check the scores")
+    expect(page).to_have_url(re.compile("view=scores"))
+    page.reload()
+    expect(page.locator(".question")).to_have_text("How long is bridge 0?")
+    choose(page, "1 Criteria")
+    expect(page).to_have_url(re.compile("step=criteria"))
+    page.go_back()
+    expect(page.locator(".question")).to_have_text("How long is bridge 0?")
+
+
+def test_a_typed_cap_outlasts_a_new_estimate_which_the_other_cap_follows(model):
+    save_sets("Bridges")
+    page = Page("validation", step="run")
+    page.choose("new_modes", ["off"])
+    calls = page.widget("Stop at this many calls").value
+    page.choose("Stop at a cost of ($)", 0.5)
+    store().add_question("Bridges", Question(question="Theirs?"))
+    page.run()
+    assert page.widget("Stop at a cost of ($)").value == 0.5
+    assert page.widget("Stop at this many calls").value > calls
+
+
+def test_no_judge_is_still_no_judge_in_the_other_language(model, shared_app, visit):
+    save_sets("Bridges")
+    page = visit(f"{shared_app().url}/validation")
+    expand(page, "Providers, models")
+    click(page, page.get_by_role("combobox", name="Judge model"))
+    page.get_by_role("option", name="No judge").click()
+    expect(page.get_by_text("includes the judge")).to_have_count(0)
+    choose(page, "中文")
+    click(page, "开始验证")
+    expect(page.get_by_text("已完成")).to_be_visible()
+    assert store().runs()[0].setup.judge == ""
+
+
+@pytest.mark.parametrize(
+    ("host", "links"), [("127.0.0.1", []), ("192.0.2.7", ["http://192.0.2.7:8501/review"])]
+)
+def test_colleagues_are_never_sent_to_localhost(trial, monkeypatch, host, links):
+    trial.store.update_run(trial.id, is_shared=True)
+    monkeypatch.setattr("streamlit.get_option", {"server.address": host, "server.port": 8501}.get)
+    page = Page("validation", step="review")
+    assert [code.value for code in page.app.code] == links
+    assert any("Only this computer" in notice for notice in page.notices) == (not links)
 
 
 def test_a_run_that_a_fault_stopped_names_it_and_resumes(model):

@@ -1,7 +1,7 @@
 """Reviewing a run: the blind sample, the grid of questions, overruling scores, and blind votes."""
 
 from functools import partial
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import pandas as pd
 import streamlit as st
@@ -10,7 +10,10 @@ from pages.validation.runs import ask_earlier, choose_run
 from pages.widgets import language, say, select, show_message, show_outcome, t
 from pages.widgets.answer_view import show_answer
 from pages.widgets.blind import show_ballot, show_heading, show_sample
+from services.api.entrance.locality import is_loopback
 from services.errors import FootnoteError
+from services.locales import phrase
+from services.onboarding.sharing import network_urls
 from services.runtime import Runtime
 from services.validation.findings.conclusions import explain_review
 from services.validation.findings.grid import CHANGES, build_grid, find_earlier
@@ -20,6 +23,12 @@ from services.validation.reviewing.samples import numbers_with_outcome
 from services.validation.reviewing.sheet import review_sheet, take_sheet
 from services.validation.store import Store
 
+VIEWS = {
+    "sample": phrase("Score blind"),
+    "grid": phrase("Question by question"),
+    "scores": phrase("Check the scores"),
+    "votes": phrase("Vote blind"),
+}
 _TINTS = {
     "✓": "background-color: #30a46c26",
     "✗": "background-color: #e5484d26",
@@ -32,12 +41,7 @@ def show_review(runtime: Runtime, store: Store) -> None:
     with row:
         if not (run := choose_run(store)):
             return
-    ways = {
-        "sample": t("Score blind"),
-        "grid": t("Question by question"),
-        "scores": t("Check the scores"),
-        "votes": t("Vote blind"),
-    }
+    ways = {name: say(title) for name, title in VIEWS.items()}
     st.session_state.setdefault("review_by", "sample")
     way = row.segmented_control(
         t("Review by"), ways, format_func=ways.__getitem__, key="review_by", required=True
@@ -53,8 +57,11 @@ def show_review(runtime: Runtime, store: Store) -> None:
     else:
         if run.is_finished:
             show_message(say(explain_review(findings)), "quiet")
-            _show_sharing(store, run)
-            _show_sheet(store, findings)
+            left, right = st.columns(2)
+            with left:
+                _show_sharing(store, run)
+            with right:
+                _show_sheet(store, findings)
         show_sample(store, findings)
 
 
@@ -66,9 +73,23 @@ def _show_sharing(store: Store, run: Run) -> None:
         help=t("They see its questions and answers, but no variant, score or report."),
         on_change=partial(store.update_run, run.id, is_shared=not run.is_shared),
     )
-    if run.is_shared:
-        st.caption(t("Send them this link, with the address at which they open the chat:"))
-        st.code(urljoin(st.context.url or "", "review"), language=None, width="content")
+    if not run.is_shared:
+        return
+    if not (links := _review_links()):
+        show_message(t("Only this computer can open Footnote. See Setup, Share."), "warning")
+    for link in links:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(t("Send them:"), width="content")
+            st.code(link, language=None)
+
+
+def _review_links() -> list[str]:
+    """The editor's own address is often localhost, which would lead a colleague nowhere."""
+    opened_at = st.context.url or "//localhost"
+    if not is_loopback(urlsplit(opened_at).hostname):
+        return [urljoin(opened_at, "review")]
+    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
+    return [] if is_loopback(host) else [f"{url}/review" for url in network_urls(host, port)]
 
 
 def _show_sheet(store: Store, findings: Findings) -> None:

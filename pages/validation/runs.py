@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets import reporting_errors, say, select, show_message, t
+from pages.widgets.clicks import follow_saved
 from pages.widgets.controls import mode_label
 from services.llm.endpoints import known_models
 from services.locales import listed
@@ -30,9 +31,8 @@ from services.validation.store import Store
 
 
 def run_title(run: Run) -> str:
-    variants = ", ".join(say(variant.label) for variant in run.setup.variants)
-    when = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return f"{run.title} · {variants} · {when}"
+    variants = t(" vs ").join(say(variant.label) for variant in run.setup.variants)
+    return f"{run.title} · {run.created_at.astimezone():%Y-%m-%d %H:%M} · {variants}"
 
 
 def choose_run(store: Store) -> Run | None:
@@ -141,26 +141,26 @@ def _show_rejudging(runtime: Runtime, store: Store, run: Run) -> None:
 
 def _ask_judge(runtime: Runtime, key: str) -> str:
     titles = {model: model for model in known_models(runtime.settings)} | {NO_JUDGE: t("No judge")}
-    return st.selectbox(
+    if typed := st.session_state.get(key):
+        titles.setdefault(typed, typed)
+    return select(
         t("Judge model"),
         titles,
-        format_func=lambda model: titles.get(model, model),
-        key=key,
+        key,
         accept_new_options=True,
         help=t("It scores the answers that word matching cannot confirm."),
     )
 
 
 def _ask_caps(settings: Settings, cap_usd: float, calls: int, key: str) -> tuple[float, int]:
+    """A cap follows the suggestion only until the editor types one."""
     sign, rate = chosen_currency(settings)
-    label, key = t("Stop at a cost of"), f"{key}_{cap_usd}_{calls}_{rate}"
-    cap = st.number_input(
-        f"{label} ({sign})", 0.0, value=cap_usd * rate, step=1.0, format="%g", key=key, width=180
-    )
+    follow_saved(cost_key := f"cap_{key}_{sign}", float(cap_usd * rate))
+    follow_saved(calls_key := f"calls_{key}", calls)
+    label = f"{t('Stop at a cost of')} ({sign})"
+    cap = st.number_input(label, 0.0, step=1.0, format="%g", key=cost_key, width=180)
     label = t("Stop at this many calls")
-    return in_dollars(cap, settings), st.number_input(
-        label, 1, value=calls, step=100, key=f"calls_{key}", width=180
-    )
+    return in_dollars(cap, settings), st.number_input(label, 1, step=100, key=calls_key, width=180)
 
 
 def _show_new_run(runtime: Runtime, store: Store) -> None:
@@ -179,7 +179,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         default=suggested_modes(settings),
         key="new_modes",
     )
-    with st.expander(t("Providers, models, prompts and a judge")):
+    with st.expander(t("Providers, models, prompts and a judge"), key="more_choices"):
         left, right = st.columns(2)
         usual, models = t("As in the chat"), known_models(runtime.settings)
         providers = left.multiselect(
