@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.validation.runs import run_title
 from pages.widgets import (
     go_to,
     language,
@@ -24,6 +25,7 @@ from services.dify.export import (
     export_workflows,
     exported_providers,
 )
+from services.dify.handover import exportable_variants
 from services.dify.models import default_model_provider
 from services.errors import FootnoteError
 from services.llm.endpoints import find_endpoint
@@ -106,7 +108,8 @@ def _show_download(runtime: Runtime, name: str) -> None:
 
 
 def _show_measured(runtime: Runtime) -> None:
-    runs = {run.id: run.title for run in Store(runtime.db).runs() if run.is_finished}
+    finished = (run for run in Store(runtime.db).runs() if run.is_finished)
+    runs = {run.id: run_title(run) for run in finished if exportable_variants(run)}
     if not runs:
         return
     box = st.expander(t("Or export what a run measured"), key="measured", on_change="rerun")

@@ -145,7 +145,7 @@ def test_a_measured_draft_is_exported_with_its_text():
     assert (
         node(files, BACKED, "plan")["prompt_template"][0]["text"][:20] == DEFAULTS["plan"].text[:20]
     )
-    assert "version draft in the run" in told(run_id, "2")[MODEL]
+    assert "an unpublished draft in the run, and is the default" in told(run_id, "2")[MODEL]
 
 
 def test_the_agent_is_handed_over_only_with_footnote_as_the_model():

@@ -310,6 +310,25 @@ def test_an_unconfirmed_miss_is_not_called_a_change(right, change):
     assert grid.rows[0].change == change
 
 
+@pytest.mark.parametrize(("mode", "label"), [("agent", "Agent"), ("dify", "Dify")])
+def test_two_searching_modes_alone_are_compared_and_both_reviewed(mode, label):
+    scenario = Scenario(100, {"fast": 90, mode: 60})
+    assert headline(scenario.findings).text == "“Fast” is better"
+    assert {result.variant for result in scenario.findings.left_to_review} == {0, 1}
+    assert f"and “{label}” 60%" in scenario.report().partition('id="details"')[0]
+
+
+def test_the_first_page_names_the_model_and_the_search_that_were_measured():
+    scenario = Scenario(30, {"off": 9, "fast": 25})
+    setup = scenario.findings.run.setup
+    searching = setup.variants[1].replace(providers=("tavily", "brave"))
+    setup = setup.replace(variants=(setup.variants[0], searching))
+    scenario.store.update_run(scenario.id, setup=setup.model_dump_json())
+    first_page = " ".join(scenario.report().partition('id="details"')[0].split())
+    assert "reads the pages · Model: writer · Search: Tavily → Brave" in first_page
+    assert "$0.01 – $0.01" not in first_page
+
+
 def test_without_scores_the_report_is_about_fast_and_not_the_search_box():
     assert Scenario(3, dict.fromkeys(["off", "box", "fast"])).findings.leader == 2
 

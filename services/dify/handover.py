@@ -15,7 +15,7 @@ from services.dify.export import (
 from services.errors import UsageError
 from services.llm.endpoints import find_endpoint, main_model
 from services.locales import Phrase, joined, listed, phrase, sentences
-from services.prompts import DEFAULTS, Prompts, draft
+from services.prompts import DEFAULTS, Prompt, Prompts, draft
 from services.retrieval import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
@@ -27,9 +27,6 @@ from services.validation.store import Store
 EXPORTED_MODES = ("fast", "agent", "research")
 _AT_EXPORT = phrase("At the export: {verdict}")
 _NONE = phrase("none")
-_PROMPT_DIFFERS = phrase(
-    "The prompt “{name}” was version {measured} in the run, and is version {live} in Footnote now."
-)
 
 
 @dataclass(frozen=True)
@@ -182,7 +179,7 @@ def _answer_differences(runtime: Runtime, variant: Variant, prompts: Prompts) ->
     live, model = runtime.prompts.live(), main_model(runtime.settings)
     small_model = model and (runtime.settings.small_model or model)
     differences = [
-        _PROMPT_DIFFERS.fill(name=name, measured=prompt.version, live=live[name].version)
+        _differs(phrase("The prompt “{name}”", name=name), _version(prompt), _version(live[name]))
         for name, prompt in prompts.items()
         if prompt.text != live[name].text  # a restored version has a new number
     ]
@@ -204,7 +201,12 @@ def _search_differences(measured: Settings, live: Settings) -> list[Phrase]:
     return differences
 
 
-def _differs(setting: str, measured: object, live: object) -> Phrase:
+def _version(prompt: Prompt) -> Phrase:
+    unnumbered = {"default": phrase("the default"), DRAFT: phrase("an unpublished draft")}
+    return unnumbered.get(prompt.version, phrase("version {version}", version=prompt.version))
+
+
+def _differs(setting: Phrase | str, measured: object, live: object) -> Phrase:
     return phrase(
         "{setting} was {measured} in the run, and is {live} in Footnote now.",
         setting=setting,

@@ -146,9 +146,15 @@ class Setup(Record):
         return min(unsearched, key=lambda i: self.variants[i].model != model, default=None)
 
     def rivals(self, index: int) -> list[int]:
-        """Return the variants that differ from this one in prompt, model or provider alone."""
-        mode = self.variants[index].mode
-        return [i for i, each in enumerate(self.variants) if each.mode == mode and i != index]
+        """Return the variants that differ from this one in prompt, model or provider alone.
+
+        Failing those, a run with no baseline sets modes against each other, as Fast and Dify.
+        """
+        modes = [variant.mode for variant in self.variants]
+        others = [i for i in range(len(modes)) if i != index]
+        if alike := [i for i in others if modes[i] == modes[index]]:
+            return alike
+        return [] if {"off", "box"} & set(modes) else others
 
 
 class Spend(Record):

@@ -31,7 +31,7 @@ def show_figure(name: str, value: float | None, settings: Settings) -> Phrase:
 
 
 def headline(findings: Findings) -> Phrase:
-    """A run that compares prompts, models or providers says which is better. Others decide."""
+    """A run that compares rivals, such as two prompts, says which is better. Others decide."""
     contest = findings.contest
     if not contest or not findings.run.is_finished:
         return RECOMMENDATIONS[findings.recommendation]

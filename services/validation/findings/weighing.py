@@ -138,7 +138,7 @@ class Findings:
 
     @property
     def contest(self) -> Matchup | None:
-        """In a run that compares prompts, models or providers: the leader against the next best."""
+        """In a run that compares rivals, such as two prompts: the leader against the next best."""
         rivals = self.run.setup.rivals(self.leader)
         return self._against(max(rivals, key=lambda i: _rank(self.standings[i]), default=None))
 

@@ -9,7 +9,7 @@ import jinja2
 from services.answering.modes import MODES
 from services.locales import Bilingual, in_language, phrase
 from services.records import now
-from services.retrieval import provider_label
+from services.retrieval import provider_name
 from services.runtime import Runtime
 from services.text import fold
 from services.validation import records
@@ -67,7 +67,7 @@ def render_report(runtime: Runtime, findings: Findings, language: str) -> str:
         scorers=Counter(result.scored_by for result in results),
         repeats=len(findings.questions) - len({fold(q.question) for q in findings.questions}),
         settings=settings,
-        provider_label=provider_label,
+        provider_name=provider_name,
         modes=MODES,
         min_evidence=MIN_EVIDENCE,
         sample_size=calibration.SAMPLE_SIZE,
