@@ -22,9 +22,9 @@ from services.runtime import current_runtime
 from tests.fakes.app import App
 
 
-def memory_mb(app):
-    processes = [app.process, *app.process.children(recursive=True)]
-    return sum(process.memory_info().rss for process in processes) / 2**20
+def memory(app):
+    workers = [each.memory_info().rss >> 20 for each in app.process.children(recursive=True)]
+    return f"{app.process.memory_info().rss >> 20} MB, and workers of {workers} MB"
 
 
 def measure_memory():
@@ -39,10 +39,10 @@ def measure_memory():
         page.locator(".st-key-examples button").first.click()
         page.locator(".answer.done").wait_for()
         time.sleep(5)
-        print(f"idle after one answer in a browser  {memory_mb(app):.0f} MB")
+        print(f"idle after one answer in a browser  {memory(app)}")
         for start in range(0, 3000, 1000):
             list(pool.map(ask, range(start, start + 1000)))
-            print(f"after {start + 1000:5} more questions          {memory_mb(app):.0f} MB")
+            print(f"after {start + 1000:5} more questions          {memory(app)}")
 
 
 def measure_reruns():
