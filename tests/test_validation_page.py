@@ -357,6 +357,14 @@ def test_the_editors_decision_reaches_the_report(trial):
     assert "Pilot it &lt;in May&gt;." in trial.report()
 
 
+def test_a_decision_that_replaces_another_editors_shows_theirs(trial):
+    page = Page("validation", step="report")
+    trial.store.update_run(trial.id, decision="Wait.")
+    page.choose("Our decision", "Build.")
+    assert page.notices == ["That replaced what another editor had just entered: Wait."]
+    assert trial.run.decision == "Build."
+
+
 def test_the_grid_lists_every_question(trial):
     page = Page("validation", step="review", review_by="grid")
     assert page.app.dataframe[0].value.shape == (8, 4)

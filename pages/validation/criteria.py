@@ -41,7 +41,8 @@ def show_criteria(runtime: Runtime, store: Store) -> None:
             )
         if st.form_submit_button(t("Save the criteria"), type="primary"):
             prices.save_criteria(store, values, settings)
-            st.session_state["saved_criteria"] = (t("Saved. Next, add questions."), "success")
+            text = t("The criteria are saved. Next, check the prices below.")
+            st.session_state["saved_criteria"] = (text, "success")
             st.rerun()
     show_outcome("saved_criteria")
     st.subheader(t("Prices"), anchor=False)

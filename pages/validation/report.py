@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from pages.validation.runs import ask_earlier, choose_run
-from pages.widgets import language, t
+from pages.widgets import language, show_outcome, t
 from pages.widgets.clicks import show_download
 from pages.widgets.handover import show_handover
 from services.dify.handover import exportable_variants
@@ -41,6 +41,7 @@ def show_report(runtime: Runtime, store: Store) -> None:
             if box.open:
                 with box:
                     show_handover(runtime, findings)
+    show_outcome("replaced")
     with st.expander(t("Your decision, the run's name and an earlier run"), key="own_part"):
         _show_own_part(store, run)
     st.iframe(report, height=900)  # the report escapes all text, and its policy forbids scripts
@@ -77,6 +78,10 @@ def _saving(store: Store, run: Run, column: str) -> dict[str, Any]:
     key = f"{column}_{run.id}_{hash(value)}"
 
     def save() -> None:
+        stored = (getattr(each, column) for each in store.runs() if each.id == run.id)
+        if (theirs := next(stored, value)) not in (value, st.session_state[key], ""):
+            text = t("That replaced what another editor had just entered: {theirs}", theirs=theirs)
+            st.session_state["replaced"] = (text, "warning")
         store.update_run(run.id, **{column: st.session_state[key]})
 
     return {"value": value, "key": key, "on_change": save}

@@ -124,7 +124,7 @@ def explain_setup(chatflow: str, settings: Settings, mode: str = "fast") -> Phra
     if chatflow == MODEL:
         return phrase(
             "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
-            "address followed by /v1, and a key from FOOTNOTE_API_KEYS.",
+            "address followed by /v1, a key from FOOTNOTE_API_KEYS, and a context size of 32000.",
             name=footnote_in_dify(mode)["name"],
         )
     if chatflow == BACKED:

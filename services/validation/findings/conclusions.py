@@ -99,8 +99,8 @@ def explain_review(findings: Findings) -> Phrase:
         return phrase("Provisional: people can check the scores once the run is finished.")
     if left := len(findings.left_to_review):
         return phrase(
-            "Provisional until people have checked the scores. That takes about {minutes} "
-            "minutes. Answers left to score: {left:,}.",
+            "Provisional until people check the scores: about {minutes} minutes. Answers left: "
+            "{left:,}.",
             minutes=findings.review_minutes,
             left=left,
         )
@@ -180,17 +180,20 @@ def explain_doubt(check: Check, standing: Standing) -> Phrase | None:
             "citations": phrase("The Dify app does not report its sources."),
             "cost_usd": phrase("A price or token count is missing."),
         }.get(check.name, phrase("No answer has been scored."))
+    unit = phrase("ratings") if check.name == "thumbs_up" else phrase("answers")
+    too_few = phrase("Needs {count} {unit} or more.")
     if check.name == "p95_s" and math.isinf(figure.high):
-        return phrase("Needs {count} or more.", count=72)
+        return too_few.fill(count=72, unit=unit)
     if check.doubt == "too_few":
-        return phrase("Needs {count} or more.", count=MIN_EVIDENCE)
+        return too_few.fill(count=MIN_EVIDENCE, unit=unit)
     if check.name not in ("p95_s", "cost_usd"):
         from_review = standing.views[0].review_variance if check.name == "accuracy" else 0
         needed = count_to_settle(figure.value, check.target, from_review)
         if figure.count < needed < _WORTH_COLLECTING:
             return phrase(
-                "At this rate it takes at least {count:,} in all.",
+                "At this rate it takes at least {count:,} {unit} in all.",
                 count=math.ceil(needed / 10) * 10,
+                unit=unit,
             )
     return phrase("Too close to the target to tell.")
 
