@@ -241,6 +241,7 @@ def test_without_a_model_the_answer_is_quoted_and_says_so(ask, tavily):
     ("question", "mode", "cause"),
     [
         (" ", "fast", "8,000"),
+        ("\u200b\ufeff", "fast", "8,000"),
         ("x" * 8001, "fast", "8,000"),
         ("q", "fsat", "fast"),
         ("q", "off", "model"),

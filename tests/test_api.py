@@ -123,7 +123,7 @@ def test_search_ask_and_read(model, tavily, site, start_app, env):
     ],
 )
 def test_ask_takes_history_and_filters(api, model, tavily, history):
-    filters = {"time_range": "week", "exclude_domains": "tolls.example"}
+    filters = {"time_range": "week", "exclude_domains": "a.example，tolls.example"}
     answer = api.post("/v1/ask", question="How long is the bridge?", history=history, **filters)
     assert [source["url"] for source in answer.json()["sources"]] == [BRIDGE[0]["url"]]
     assert tavily.sent["time_range"] == "week"

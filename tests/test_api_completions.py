@@ -197,6 +197,13 @@ def test_a_failure_with_nothing_to_show_is_an_error_that_is_not_retried(api, mod
     assert raised.value.response.request.headers["x-stainless-retry-count"] == "0"
 
 
+@pytest.mark.parametrize("ending", ["", "/v1/v1", "/v1/chat/completions"])
+def test_a_wrong_base_url_is_told_how_it_must_end(api, ending):
+    client = openai.OpenAI(base_url=api.url + ending, api_key="unused")
+    with pytest.raises(openai.NotFoundError, match="must end in /v1"):
+        client.chat.completions.create(model="footnote-fast", messages=[user("ping")])
+
+
 def test_every_refusal_has_openais_shape(api, tavily, env):
     def refused(headers=None, **changes):
         body = {"model": "footnote-fast", "messages": [user("ping")]} | changes

@@ -13,7 +13,7 @@ from services.checks.output import OutputFilter
 from services.errors import FootnoteError, UsageError
 from services.locales import phrase
 from services.records import Answer, Filters, Notice, SearchRequest, Step, Timings, Usage, total
-from services.retrieval.queries import clean_request
+from services.retrieval.queries import clean_query, clean_request
 from services.text import well_formed
 from services.threads import relay
 from services.threads.pools import MODES
@@ -47,7 +47,7 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
 def check_question(question: str, filters: Filters) -> str:
     """Return the question as it is asked, or raise UsageError for it or for a bad filter."""
     question = well_formed(question).strip()
-    if not 0 < len(question) <= MAX_QUESTION_CHARS:
+    if len(question) > MAX_QUESTION_CHARS or not clean_query(question):  # or all of it is invisible
         raise UsageError(
             phrase(
                 "A question must have between 1 and {max_question_chars:,} characters.",

@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
 from services.records import Filters, TimeRange
+from services.retrieval.queries import split_sites
 
 
 class Body(BaseModel):
@@ -34,7 +35,7 @@ class FilteredBody(Body):
     @classmethod
     def _split_sites(cls, sites: Any) -> Any:
         sites = _list_in_text(sites)
-        return sites.replace(",", " ").split() if isinstance(sites, str) else sites
+        return split_sites(sites) if isinstance(sites, str) else sites
 
     @property
     def filters(self) -> Filters:

@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse, Response
 from services.errors import FootnoteError, RateLimitError, UsageError
 from services.text import well_formed
 
+CHAT_PATH = "/chat/completions"
 _OPENAI_PATHS = ("/v1/chat/", "/v1/models")
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _STATUSES = {"private_address": 400, "model_not_found": 404, "storage": 503}
@@ -23,6 +24,12 @@ def refusal(
         headers = headers | {"X-Should-Retry": "false"}
     error = {"message": text, "type": kind, "param": None, "code": code}
     return JSONResponse({"error": error}, status, headers)
+
+
+def not_found(path: str) -> Response:
+    if path.endswith(CHAT_PATH):  # a chat client whose base URL lacks /v1, or has more
+        return refusal(f"/v1{CHAT_PATH}", 404, "not_found", "The base URL must end in /v1, once.")
+    return refusal(path, 404, "not_found", "Nothing is here. See /openapi.json.")
 
 
 def explain(path: str, error: FootnoteError) -> Response:

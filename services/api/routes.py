@@ -16,7 +16,7 @@ from services.api import completions
 from services.api.asking import POLICY, Asking, EventFeed, admit, context_for
 from services.api.bodies import AskBody, ContextBody, ReadBody, SearchBody
 from services.api.context import ContextRecord, gather_context
-from services.api.errors import explain, refusal, retry_after
+from services.api.errors import explain, not_found, refusal, retry_after
 from services.api.history import history_of_items
 from services.api.limits import may_refuse_to_pay, raise_answer_limit, raise_search_limit
 from services.api.tools import PageRecord, read_url, search_web
@@ -137,6 +137,8 @@ def explain_bad_body(request: Request, error: RequestValidationError) -> Respons
 
 @api.exception_handler(HTTPException)
 def explain_bad_call(request: Request, error: HTTPException) -> Response:
+    if error.status_code == 404:
+        return not_found(request.scope["path"])
     text = f"{error.detail}. See /openapi.json, and send JSON as UTF-8."
     headers = dict(error.headers or {})
     return refusal(request.scope["path"], error.status_code, "bad_request", text, headers)

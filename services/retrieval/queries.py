@@ -75,6 +75,11 @@ def clean_request(request: SearchRequest) -> SearchRequest:
     return request
 
 
+def split_sites(text: str) -> list[str]:
+    """Spaces, or English or Chinese marks, separate the sites of a typed list."""
+    return re.findall(r"[^\s,，;；、]+", text)
+
+
 def is_wanted(host: str, request: SearchRequest) -> bool:
     """Tell whether the request's site filters let this host through."""
     included, excluded = (

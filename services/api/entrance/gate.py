@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from services.api.entrance.locality import find_outside_sign
 from services.api.entrance.receiving import with_limit_and_stop
-from services.api.errors import refusal
+from services.api.errors import CHAT_PATH, not_found, refusal
 from services.errors import UsageError
 from services.locales import phrase, sentences
 from services.settings import Settings, load_settings
@@ -62,8 +62,8 @@ class Gate:
             return _route_to_api(request, settings)
         if path in _OPEN_PATHS:
             return _api(path)
-        if not self._ui:
-            return refusal(path, 404, "not_found", "Nothing is here. See /openapi.json.")
+        if not self._ui or path.endswith(CHAT_PATH):
+            return not_found(path)
         return _with_page_headers(self._ui, request)
 
 
