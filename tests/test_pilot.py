@@ -12,14 +12,16 @@ import pytest
 from openpyxl import load_workbook
 
 from services.answering.run import get_answer
+from services.chat.presenting.demo import Demo, Opening, Script
 from services.chat.stored.conversations import Conversations
 from services.errors import UsageError
 from services.pilot.counting import count_question, outcome_of
 from services.pilot.figures import measure_pilot, share_used
 from services.pilot.health import model_condition, search_condition
-from services.pilot.names import name_of, save_name
+from services.pilot.names import describe_caller, name_of, save_name
 from services.pilot.question_log import QuestionLog
 from services.records import Answer, Notice, Search, now
+from services.rehearsal import start_rehearsal
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
@@ -200,6 +202,25 @@ def test_a_failure_is_put_down_to_its_cause(trouble, outcome, env, model, tavily
     elif trouble:
         env(**{trouble: 0})
     assert outcome_of(ask()) == outcome
+
+
+def test_a_failed_model_is_blamed_even_if_no_sentence_can_be_quoted_in_its_place(
+    model, tavily, ask
+):
+    model.reply = Response({}, 401)
+    answer = ask("Who painted Guernica?")
+    assert "nothing_to_quote" in [notice.code for notice in answer.notices]
+    assert outcome_of(answer) == "model"
+
+
+def test_every_payer_of_a_rehearsal_has_a_name_in_both_languages(model, tavily):
+    runtime = Runtime(load_settings())
+    Demo(runtime.db).save(
+        Script(openings=[Opening(question="Bridge?")]), Script(), runtime.settings
+    )
+    assert start_rehearsal(runtime, now().date()).done.wait(60)
+    names = [describe_caller(label, {}) for label in measure_pilot(runtime).callers]
+    assert len(names) == 3 and all(name.text != name.text_zh for name in names)
 
 
 def test_a_question_over_the_rate_limit_is_not_blamed_on_the_model(env, model):

@@ -102,9 +102,10 @@ def outcome_of(answer: Answer) -> Outcome:
         failed = [search for search in answer.searches if search.origin == "unavailable"]
         if failed:
             return "limit" if all(search.retry_after_s for search in failed) else "search"
+    # A model that fails is followed by a try at quoting, which may then find nothing.
+    causes = codes - {"model_fallback"} if answer.status == "failed" else set()
+    if any(code.startswith(("model_", "dify_", "rate_", "too_long")) for code in causes):
+        return "model"
     if codes & {"nothing_found", "nothing_to_quote"}:
         return "nothing_found"
-    if answer.status == "complete":
-        return "answered"
-    blames_model = any(code.startswith(("model_", "dify_", "rate_", "too_long")) for code in codes)
-    return "model" if blames_model else "other"
+    return "answered" if answer.status == "complete" else "other"

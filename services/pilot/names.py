@@ -10,8 +10,10 @@ from services.text import well_formed
 
 MAX_NAME_CHARS = 40
 _OTHER_CALLERS = {
-    "cli": phrase("Commands and connection tests"),
+    "check": phrase("Search tests"),
+    "cli": phrase("Commands and model tests"),
     "key:local": phrase("Programs on this computer"),
+    "rehearsal": phrase("Rehearsals"),
     "validation": phrase("Validation runs"),
     "visitor:earlier": phrase("Visitors, before the upgrade"),
 }
