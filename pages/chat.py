@@ -228,6 +228,7 @@ def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:
     if not turn.is_recording and chat.has_recording(turn, drill):
         st.button(
             t("Play the recording"),
+            key=f"turn_{turn.id}_again_recorded",
             icon=":material/play_arrow:",
             type="tertiary",
             on_click=partial(again, prefers_recording=True),

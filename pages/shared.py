@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets import go_to, say, show_message, t
+from pages.widgets import go_to, reporting_errors, say, show_message, t
 from pages.widgets.answer_actions import show_copy, show_evidence
 from pages.widgets.answer_view import show_answer, show_question
 from services.chat.display.downloads import UNCHECKED
@@ -13,6 +13,13 @@ _SHOWN_TURNS = 50
 
 
 def show() -> None:
+    with reporting_errors():
+        _show_conversation()
+    if st.button(t("Ask your own question"), type="primary"):
+        go_to("chat")
+
+
+def _show_conversation() -> None:
     limit = st.session_state.setdefault("shown_shared_turns", _SHOWN_TURNS)
     answers = shared_answers(current_runtime().db, st.query_params.get("link", ""), limit + 1)
     show_message(
@@ -42,5 +49,3 @@ def show() -> None:
             show_evidence(answer)
         elif panel == "copy":
             show_copy(answer, f"shared_{number}")
-    if st.button(t("Ask your own question"), type="primary"):
-        go_to("chat")

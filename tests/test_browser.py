@@ -86,6 +86,19 @@ def test_the_latest_turn_is_scrolled_into_view(model, chat):
     expect(chat.locator(".question").first).not_to_be_in_viewport()
 
 
+def test_a_long_follow_up_keeps_its_question_and_sources_in_view(model, chat):
+    chat.set_viewport_size({"width": 1280, "height": 700})
+    ask(chat, QUESTION)
+    go_on = threading.Event()
+    model.reply = Say(["Well, ", go_on, "it is long [1].\n\n" * 30])
+    click(chat, chat.locator(".st-key-suggestions button").first)
+    expect(live_text(chat)).to_have_text("Well,")
+    expect(chat.locator(".st-key-suggestions")).to_have_count(0)
+    go_on.set()
+    finished(chat, 2)
+    expect(chat.locator(".question").last).to_be_in_viewport(ratio=1)
+
+
 def test_the_outage_drill_is_switched_in_its_expander(
     model, tavily, add_provider, shared_app, visit
 ):

@@ -195,6 +195,16 @@ def test_a_question_that_is_refused_goes_back_into_the_box(model, tavily, env):
     assert page.texts('class="question"') == [QUESTION]
 
 
+def test_a_spent_budget_is_told_once_and_not_as_a_fault_of_search(as_visitor, model, tavily, env):
+    env(FOOTNOTE_DAILY_BUDGET=0, FOOTNOTE_MODEL_PRICES="writer:1/1")
+    page = Page("chat")
+    page.ask(QUESTION)
+    assert page.html("answer done")[0].count('class="notice') == 1
+    shown = last_answer(page)
+    assert "lifts at midnight UTC" in shown and "limit reached" in shown
+    assert "Searched for" not in shown and "unavailable" not in shown
+
+
 def test_an_unreadable_file_is_named_and_nothing_else_is_lost(model, tavily):
     page = Page("chat")
     page.widget("typed").upload("old.doc", b"x").upload("notes.txt", b"The bridge is 42 km long.")
@@ -215,6 +225,7 @@ def test_a_shared_link_shows_the_conversation_until_it_is_revoked(chat):
     chat.click("Revoke the link")
     reader.run()
     assert reader.html("Strait") == [] and "revoked" in reader.notices[0]
+    assert reader.widgets("Ask your own question")
 
 
 def test_without_a_model_the_agent_is_greyed_out():

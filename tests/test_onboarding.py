@@ -5,6 +5,7 @@ import pytest
 from services.errors import UsageError
 from services.llm.endpoints import PRESETS
 from services.onboarding.first_screen import describe_setup, example_questions, policy_for
+from services.onboarding.list_prices import list_price
 from services.onboarding.models import (
     MAIN,
     disconnection,
@@ -13,7 +14,7 @@ from services.onboarding.models import (
     roles_change,
 )
 from services.onboarding.search import order_change, provider_change, provider_removal
-from services.onboarding.sharing import network_urls, password_change
+from services.onboarding.sharing import network_urls, password_change, urls_for_colleagues
 from services.settings import Settings
 
 OPENAI = Settings(openai_api_key="k", model="big", small_model="tiny")
@@ -94,6 +95,26 @@ def test_setup_cannot_lock_its_editor_out():
 def test_the_address_to_send_has_the_real_host_and_port():
     assert network_urls("2001:db8::1", 9000) == ["http://[2001:db8::1]:9000"]
     assert not any("127.0.0.1" in url or "0.0.0.0" in url for url in network_urls("0.0.0.0", 9000))
+
+
+@pytest.mark.parametrize(
+    ("opened_at", "host", "starts"),
+    [
+        ("http://localhost:9000", "192.0.2.7", ["http://192.0.2.7:9000"]),
+        ("http://localhost:9000", "127.0.0.1", []),
+        ("https://team.example", "127.0.0.1", ["https://team.example"]),
+    ],
+)
+def test_a_link_made_on_the_servers_computer_has_the_colleagues_address(opened_at, host, starts):
+    urls = urls_for_colleagues(f"{opened_at}/shared?link=a", host, 9000)
+    assert urls == [f"{start}/shared?link=a" for start in starts]
+
+
+def test_a_list_price_is_in_the_currency_and_is_not_the_editors_own():
+    prices = {"model_prices": "gpt-4o:1/1", "search_prices": "tavily:1"}
+    settings = Settings(openai_api_key="k", currency="CNY", yuan_per_dollar=7, **prices)
+    asked = [("input", "gpt-4o"), ("output", "gpt-4o"), ("search", "tavily"), ("input", "ours")]
+    assert [list_price(*each, settings) for each in asked] == [17.5, 70, 0.056, None]
 
 
 def test_the_first_screen_tells_everyone_who_receives_a_keyless_search():

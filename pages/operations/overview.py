@@ -95,7 +95,7 @@ def _show_headline(figures: PilotFigures, settings: Settings) -> None:
             as_percent(failed_share),
             t("{failed:,} of {count:,}", failed=total.failures, count=total.questions),
         ),
-        (t("Spent"), say(describe_spend(total.spend, settings)), t("with validation")),
+        (t("Spent"), say(describe_spend(total.spend, settings)), t("validation included")),
     ]
     with st.container(horizontal=True, gap="medium"):
         for label, value, remark in tiles:
@@ -138,8 +138,8 @@ def _show_spend(figures: PilotFigures, settings: Settings) -> None:
     st.subheader(t("Spend by day"))
     st.text(
         t(
-            "Everyday use: {spent}, of the {allowed} that a budget of {budget} a day allows since "
-            "{first_day}. Validation runs, which have their own caps: {validation}.",
+            "Everyday use since {first_day}: {spent}. The budget for that time: {allowed}, at "
+            "{budget} a day. Validation runs, which have their own caps: {validation}.",
             spent=describe_spend(total.budgeted_spend, settings),
             allowed=format_cost(settings.daily_budget * days, settings),
             budget=format_cost(settings.daily_budget, settings),

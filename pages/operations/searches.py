@@ -48,7 +48,7 @@ def _show_figures(figures: Health, count_label: str, count: int) -> None:
         t("Cache hits"): as_percent(figures.cache_hits),
         t("As fallback"): f"{figures.origins['fallback']:,}",
     }
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, gap="xsmall"):
         for label, value in values.items():
             st.metric(label, value, width=96)
 

@@ -36,6 +36,13 @@ def show_sign_in() -> None:
     if not visitor.can_gain_access:
         show_message(t("This page is for editors, and no editor's password is set yet."), "quiet")
         return
+    if visitor.role == "stranger":
+        st.caption(
+            t(
+                "Footnote answers questions from the live web, with sources. Whoever sent you "
+                "this address has the password."
+            )
+        )
     label = t("Password") if visitor.role == "stranger" else t("Editor's password")
     with st.form("sign_in"):
         password = st.text_input(label, type="password", autocomplete="current-password")

@@ -19,7 +19,7 @@ from services.chat.session import Chat
 from services.chat.stored.conversations import ShownTurn
 from services.chat.trials.drafts import OpenedQuestion
 from services.checks.evidence import Evidence, find_evidence
-from services.llm.endpoints import is_local
+from services.onboarding.sharing import urls_for_colleagues
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 
@@ -186,21 +186,22 @@ def _show_share(chat: Chat, turn: Turn) -> None:
             "ratings or what was sent to the model."
         )
     )
-    link = chat.share.link
-    if link:
-        st.code(
-            urljoin(st.context.url or "", f"shared?link={link}"), language=None, wrap_lines=True
-        )
-        if is_local(st.context.url or ""):
-            st.caption(
-                t(
-                    "This address works only on this computer. For colleagues, replace its "
-                    "start with the address at which they open Footnote."
-                )
-            )
+    if link := chat.share.link:
+        _show_link(urljoin(st.context.url or "http://localhost", f"shared?link={link}"))
     label, icon = (t("Revoke the link"), "link_off") if link else (t("Create a link"), "link")
     if st.button(label, icon=f":material/{icon}:"):
         with reporting_errors():
             (chat.share.revoke if link else chat.share.create)()
             st.session_state["touched_turn"] = turn.id
             st.rerun()
+
+
+def _show_link(own_url: str) -> None:
+    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
+    urls = urls_for_colleagues(own_url, host, port)
+    for url in urls or [own_url]:
+        st.code(url, language=None, wrap_lines=True)
+    if len(urls) > 1:
+        st.caption(t("This computer is on several networks. Send the address on theirs."))
+    elif not urls:
+        st.caption(t("For now, this address works only on this computer. See Setup, Share."))

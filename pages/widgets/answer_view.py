@@ -11,7 +11,13 @@ from pages.widgets import is_editor, language, say, t
 from pages.widgets.cards import cards_html
 from services.chat.display.audience import names_setting, plainly, without_settings
 from services.chat.display.excerpts import without_unfinished_table
-from services.chat.display.labels import Label, answer_labels, notice_tone, search_labels
+from services.chat.display.labels import (
+    Label,
+    answer_labels,
+    notice_tone,
+    notices_to_show,
+    search_labels,
+)
 from services.chat.display.rendering import to_html
 from services.chat.live import LiveAnswer
 from services.records import Answer, Notice, Source, Step
@@ -41,7 +47,7 @@ def show_answer(answer: Answer, *, in_chat: bool = False, is_shared: bool = Fals
     for_editor = is_editor() and not is_shared
     labels = answer_labels(answer, current_runtime().settings, is_editor=for_editor)
     above = [notice for notice in answer.notices if notice.code == "recording"]
-    below = [notice for notice in answer.notices if notice.code not in ("recording", "drill")]
+    below = [each for each in notices_to_show(answer) if each.code not in ("recording", "drill")]
     cards = cards_html(answer.sources, f"{answer.question} {answer.answer}", language())
     labelled = labels_html(labels, is_folded=in_chat)
     leading, trailing = (cards, "") if in_chat else ("", cards)
@@ -185,7 +191,7 @@ def _told_html(notice: Notice, for_editor: bool) -> str:
 def _steps_html(answer: Answer, for_editor: bool, *, is_running: bool = False) -> str:
     """One line, so that the cards under it stay where they are. It opens to show every step."""
     rows = "".join(f"<li>{_step_html(step, for_editor)}</li>" for step in answer.steps)
-    queries = dict.fromkeys(search.query for search in answer.searches)
+    queries = dict.fromkeys(each.query for each in answer.searches if each.origin != "unavailable")
     if is_running and not answer.answer and answer.mode in _LONG_MODES:
         latest = (f"<li>{_step_html(step, for_editor)}</li>" for step in answer.steps[-_LATEST:])
         return f'<div class="steps running"><ol>{"".join(latest)}</ol></div>'

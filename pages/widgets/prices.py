@@ -5,6 +5,7 @@ import streamlit as st
 from pages.widgets import reporting_errors, show_outcome, t
 from pages.widgets.clicks import follow_saved
 from services.llm.endpoints import known_models
+from services.onboarding.list_prices import list_price
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings, save_settings
@@ -26,8 +27,10 @@ def _show_amounts(store: Store, settings: Settings) -> None:
 
     def ask(label: str, kind: str, owner: str) -> None:
         follow_saved(key := f"{kind}_{owner}_{sign}", saved.get((kind, owner)))
+        price = list_price(kind, owner, settings)
+        hint = t("unknown") if price is None else t("list price: {price:g}", price=price)
         entered[kind, owner] = st.number_input(
-            label, 0.0, value=None, format="%g", key=key, width=215
+            label, 0.0, value=None, format="%g", key=key, placeholder=hint, width=215
         )
 
     def add_model() -> None:
@@ -40,11 +43,11 @@ def _show_amounts(store: Store, settings: Settings) -> None:
             st.text(model, width=215)
             ask(t("{sign} a million input tokens", sign=sign), "input", model)
             ask(t("{sign} a million output tokens", sign=sign), "output", model)
+    st.text_input(t("Another model's name"), key="priced_model", on_change=add_model, width=215)
     with st.container(horizontal=True):
-        st.text_input(t("Another model's name"), key="priced_model", on_change=add_model, width=215)
         for name in prices.priced_providers(settings):
             ask(f"{provider_label(name)}, {sign} {t('a search')}", "search", name)
-    if st.button(t("Save the prices")):
+    if st.button(t("Save the prices"), type="primary"):
         with reporting_errors():
             prices.save_prices(store, entered, settings)
             st.session_state["saved_prices"] = (t("Saved to .env."), "success")

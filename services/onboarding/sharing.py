@@ -3,10 +3,12 @@
 import ipaddress
 import os
 import socket
+from urllib.parse import urlsplit
 
 import psutil
 
 from services.errors import UsageError
+from services.llm.endpoints import is_local
 from services.locales import phrase
 from services.onboarding.changes import Change
 from services.settings import Settings
@@ -32,6 +34,14 @@ def network_urls(host: str, port: int) -> list[str]:
     """Return where others reach an app that listens on this host. Nothing is sent to find out."""
     hosts = _network_addresses() if host in EVERY_ADDRESS else [host]
     return [f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}" for name in hosts]
+
+
+def urls_for_colleagues(url: str, host: str, port: int) -> list[str]:
+    """Return where others reach what this browser has at `url`. Empty: nobody else can."""
+    if not is_local(url):  # a proxy or a container hides its outside address
+        return [url]
+    rest = urlsplit(url)._replace(scheme="", netloc="").geturl()
+    return [start + rest for start in network_urls(host, port) if not is_local(start)]
 
 
 def _network_addresses() -> list[str]:

@@ -93,6 +93,16 @@ def evidence_labels(evidence: Evidence, verdict: Verdict | None) -> list[Label]:
     return labels
 
 
+def notices_to_show(answer: Answer) -> list[Notice]:
+    """Where a failure left nothing to read, what only follows from it is left out."""
+    notices = list(answer.notices)
+    if answer.answer or answer.status != "failed" or not notices:
+        return notices
+    *earlier, cause = notices
+    consequences = {"nothing_to_quote", "search_unavailable", cause.code}
+    return [*(notice for notice in earlier if notice.code not in consequences), cause]
+
+
 def notice_tone(notice: Notice, answer: Answer) -> Literal["quiet", "warning", "failure"]:
     """Red is for the cause of a failure that left nothing to read. A limit is no failure."""
     if notice.code in _QUIET_NOTICES:
@@ -126,6 +136,8 @@ def _figures(answer: Answer, settings: Settings) -> list[Phrase]:
 
 
 def _label_search(search: Search, answer: Answer) -> Label:
+    if search.origin == "unavailable" and any(notice.code == "cap" for notice in search.notices):
+        return Label(phrase("limit reached"), "limited")
     if not search.provider or search.origin == "unavailable":
         return Label(phrase("search unavailable"), "unavailable")
     name, origin = provider_name(search.provider), ORIGINS[search.origin]
