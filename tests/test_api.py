@@ -20,6 +20,7 @@ from websockets.sync.client import connect
 
 from services.api.bodies import ReadBody
 from services.api.routes import read
+from services.prompts import DEFAULTS
 from services.runtime import current_runtime
 from services.settings import save_settings
 from services.threads import Stop
@@ -38,77 +39,107 @@ ARTICLE = (
 )
 
 
-def test_search_ask_and_read(model, tavily, site, start_app, env):
-    env(FOOTNOTE_KEY_REQUESTS_PER_SECOND=1000)
+@pytest.fixture
+def article(site):
     site.routes["/tolls"] = Response(ARTICLE)
-    app = start_app()
+    return f"{site.url}/tolls"
 
-    def post(path, **body):
-        return requests.post(app.url + path, json=body)
 
-    record = post("/v1/search", **QUERY, num_results=1, region=None, time_range="").json()
-    assert (record["provider"], record["origin"], len(record["results"])) == (
-        "tavily",
-        "primary",
-        1,
-    )
-    assert post("/v1/search", **QUERY, num_results=1).json()["origin"] == "cached"
+def test_a_search_is_labelled_and_takes_blank_fields_as_left_out(api, tavily):
+    record = api.post("/v1/search", **QUERY, num_results=1, region=None, time_range="").json()
+    assert (record["provider"], record["origin"]) == ("tavily", "primary")
+    assert [result["url"] for result in record["results"]] == [BRIDGE[0]["url"]]
 
-    answer = post("/v1/ask", question="How long is the Strait Bridge?").json()
+
+def test_a_repeated_search_is_cached(api, tavily):
+    origins = [api.post("/v1/search", **QUERY).json()["origin"] for _ in range(2)]
+    assert origins == ["primary", "cached"]
+
+
+def test_a_search_that_every_provider_failed_is_a_record(api, tavily):
+    tavily.fault = Response({}, 401)
+    reply = api.post("/v1/search", **QUERY)
+    assert (reply.status_code, reply.json()["origin"]) == (200, "unavailable")
+
+
+def test_a_search_reads_its_pages_when_asked_to(api, tavily, article):
+    tavily.hits = [{"title": "Tolls", "url": article, "snippet": "s"}]
+    [result] = api.post("/v1/search", query="tolls", get_full_content=True).json()["results"]
+    assert "Tolls end in 2031" in result["content"]
+
+
+def test_read_returns_a_pages_text(api, article):
+    assert "Tolls end in 2031" in api.post("/v1/read", url=article).json()["text"]
+
+
+def test_ask_returns_a_cited_answer(api, model, tavily):
+    answer = api.post("/v1/ask", question="How long is the Strait Bridge?").json()
     assert (answer["answer"], answer["sources"][0]["cited"]) == (model.reply, True)
 
-    go_on = threading.Event()
+
+def test_a_stream_sends_its_first_words_before_the_last_are_written(api, model, tavily):
+    go_on, lines = threading.Event(), []
     model.reply = Say(["It is 41 km long, ", go_on, "they say [1]."])
-    reply = requests.post(
-        f"{app.url}/v1/ask", json={"question": "bridge", "stream": True}, stream=True
-    )
-    lines = []
+    reply = api.post("/v1/ask", question="bridge", stream=True)
     for line in reply.iter_lines(chunk_size=None, decode_unicode=True):
         lines.append(line)
         if line == "event: text":
-            go_on.set()  # so the first words cannot have waited for the last
+            go_on.set()
     names = [line[7:] for line in lines if line.startswith("event: ")]
     assert list(dict.fromkeys(names)) == ["step", "search", "sources", "text", "done"]
     assert json.loads(lines[-2][6:])["answer"] == "It is 41 km long, they say [1]."
 
-    assert "Tolls end in 2031" in post("/v1/read", url=f"{site.url}/tolls").json()["text"]
-    tavily.hits = [{"title": "Tolls", "url": f"{site.url}/tolls", "snippet": "s"}]
-    full = post("/v1/search", query="tolls", get_full_content=True).json()
-    assert "Tolls end in 2031" in full["results"][0]["content"]
 
-    for reply, status, cause in [
-        (post("/v1/search"), 422, "query"),
-        (post("/v1/nothing"), 404, "/openapi.json"),
-        (requests.post(f"{app.url}/v1/search", data=QUERY), 422, "Content-Type"),
-        (post("/v1/search", **QUERY, time_range="soon"), 422, "time_range"),
-        (post("/v1/search", **QUERY, max_results=3), 422, "max_results"),
-        (post("/v1/ask", question="q", mode="nope"), 400, "fast"),
-        (post("/v1/ask", question="q" * 300_000), 413, "bytes"),
-        (post("/v1/read", url="file:///notes.txt"), 400, "http"),
-        (
-            post("/v1/read", url=site.url.replace("127.0.0.1", "localhost")),
-            400,
-            "FOOTNOTE_ALLOW_HOSTS",
-        ),
-        (post("/v1/read", url=f"{site.url}/missing"), 502, "127.0.0.1"),
-    ]:
-        assert (reply.status_code, cause in reply.json()["error"]["text"]) == (status, True), (
-            reply.text
-        )
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("/v1/search", {}, 422, "query"),
+        ("/v1/nothing", {}, 404, "/openapi.json"),
+        ("/v1/search", {**QUERY, "time_range": "soon"}, 422, "time_range"),
+        ("/v1/search", {**QUERY, "max_results": 3}, 422, "max_results"),
+        ("/v1/ask", {"question": "q", "mode": "nope"}, 400, "fast"),
+        ("/v1/read", {"url": "file:///notes.txt"}, 400, "http"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(api, path, body, status, cause):
+    assert_refused(api.post(path, **body), status, cause)
 
-    tavily.fault = Response({}, 401)
-    assert post("/v1/search", query="something new").json()["origin"] == "unavailable"
+
+def test_a_form_is_told_to_be_json(api):
+    assert_refused(requests.post(f"{api.url}/v1/search", data=QUERY), 422, "Content-Type")
+
+
+def test_a_body_over_the_limit_is_refused(api):
+    assert_refused(api.post("/v1/ask", question="q" * 300_000), 413, "bytes")
+
+
+def test_an_unlisted_private_page_is_the_callers_fault(api, article):
+    unlisted = article.replace("127.0.0.1", "localhost")
+    assert_refused(api.post("/v1/read", url=unlisted), 400, "FOOTNOTE_ALLOW_HOSTS")
+
+
+def test_a_missing_page_is_the_sites_fault(api, site):
+    assert_refused(api.post("/v1/read", url=f"{site.url}/missing"), 502, "127.0.0.1")
+
+
+def assert_refused(reply, status, cause):
+    assert reply.status_code == status
+    assert cause in reply.json()["error"]["text"]
+
+
+def test_the_app_ends_in_mid_stream_with_no_query_or_key_in_its_log(model, tavily, start_app):
+    app, tavily.fault = start_app(), Response({}, 401)
+    requests.post(f"{app.url}/v1/search", json=QUERY)
     metrics = requests.get(f"{app.url}/metrics").text
     assert "tavily" in metrics
-    assert not re.search("strait|secret-key|Traceback", metrics + app.log, re.IGNORECASE)
 
     model.reply = Say(["Wait ", model.closed])
     body = {"question": "bridge", "mode": "off", "stream": True}
     lines = requests.post(f"{app.url}/v1/ask", json=body, stream=True).iter_lines(chunk_size=None)
     assert b"event: text" in lines
-    app.process.terminate()  # an open stream does not hold the server up
+    app.process.terminate()
     app.process.wait(30)
-    assert "Traceback" not in app.log
+    assert not re.search("strait|secret-key|Traceback", metrics + app.log, re.IGNORECASE)
 
 
 @pytest.mark.parametrize(
@@ -234,9 +265,7 @@ def test_the_documented_examples_work_against_the_api_alone(model, tavily, env, 
     assert [b"41 km long" in run.communicate()[0] for run in runs] == [True] * 7
 
 
-def test_mcp_over_stdio(tavily, site):
-    site.routes["/tolls"] = Response(ARTICLE)
-
+def test_mcp_over_stdio(tavily, article):
     async def use_tools():
         server = StdioServerParameters(
             command=FOOTNOTE[0], args=[*FOOTNOTE[1:], "mcp"], env=dict(os.environ)
@@ -245,13 +274,13 @@ def test_mcp_over_stdio(tavily, site):
             return (
                 await client.list_tools(),
                 await client.call_tool("web_search", QUERY),
-                await client.call_tool("read_page", {"url": f"{site.url}/tolls"}),
+                await client.call_tool("read_page", {"url": article}),
                 await client.call_tool("read_page", {"url": "file:///notes.txt"}),
             )
 
     listed, found, page, refused = asyncio.run(use_tools())
     assert [tool.name for tool in listed.tools] == ["web_search", "read_page"]
-    assert "not" in listed.tools[0].description
+    assert listed.tools[0].description == DEFAULTS["tool_web_search"].text
     assert found.structured_content["origin"] == "primary"
     assert "Tolls end in 2031" in page.structured_content["text"]
     assert refused.is_error

@@ -36,6 +36,7 @@ from services.spending.budget import Wallet
 from services.threads import Stop
 
 HISTORY_TURNS = 10
+READ_DATABASE = "read_database"  # in a turn's state: the web is closed to this conversation
 _LAST_ANSWER_CHARS = 4000  # whole enough to shorten or translate
 _OLDER_TURN_CHARS = 400
 _FRAME_TOKENS = 1000  # for a prompt, and the title and address of each source
@@ -58,7 +59,7 @@ class History:
     @property
     def for_planner(self) -> "History":
         """Nothing, once the database has been read: a planner could put its rows into a query."""
-        return History() if self.state.get("read_database") else self
+        return History() if self.state.get(READ_DATABASE) else self
 
     @property
     def queries(self) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote
 
+from services.answering.context import READ_DATABASE
 from services.chat.display.labels import search_labels
 from services.chat.display.rendering import site_of
 from services.checks.citations import CODE
@@ -14,7 +15,7 @@ from services.text import is_chinese
 _RULE = "\n\n---\n\n"
 _SIGNATURE = "*Footnote · "
 _REPLACED = phrase("Disregard the text above. It was withdrawn, and this replaces it.")
-_READ_DATABASE = phrase("has read the database")
+_HAS_READ = phrase("has read the database")
 _UNSHOWN_NOTICES = {"page_unread", "system_ignored"}  # these change nothing for a reader
 _TITLE_CHARS = 150
 _LONGEST_TAG_CHARS = 10
@@ -64,8 +65,8 @@ def read_message(message: str) -> tuple[str, dict[str, str]]:
     last_line = text.rpartition("\n")[2]
     if not last_line.startswith(_SIGNATURE):
         return text, {}
-    has_read_database = any(words in last_line for words in _READ_DATABASE)
-    return text.rpartition(_RULE)[0], {"read_database": "yes"} if has_read_database else {}
+    has_read_database = any(words in last_line for words in _HAS_READ)
+    return text.rpartition(_RULE)[0], {READ_DATABASE: "yes"} if has_read_database else {}
 
 
 def provider_labels(answer: Answer) -> list[str]:
@@ -84,8 +85,8 @@ def _footer(answer: Answer, language: str) -> str:
         parts.append(f"**{in_language(phrase('Sources'), language)}**")
         parts.append("\n".join(map(_source_row, sources)))
     labels = provider_labels(answer)
-    if answer.state.get("read_database"):  # so that later turns keep its rows from the web
-        labels.append(in_language(_READ_DATABASE, language))
+    if answer.state.get(READ_DATABASE):  # so that later turns keep its rows from the web
+        labels.append(in_language(_HAS_READ, language))
     return "\n\n".join([*parts, f"{_SIGNATURE}{' | '.join(labels)}*"])
 
 

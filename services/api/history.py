@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from services.answering.context import HISTORY_TURNS, History
+from services.answering.context import HISTORY_TURNS, READ_DATABASE, History
 from services.answering.run import MAX_QUESTION_CHARS
 from services.api.footer import read_message
 from services.checks.citations import check_citations
@@ -77,8 +77,8 @@ def _history(exchanges: Sequence[Exchange]) -> History:
     for exchange in exchanges[-HISTORY_TURNS:]:
         text, state = read_message(well_formed(exchange.answer))
         # Of a caller's state, only what restricts is taken: the rest could be someone else's.
-        if exchange.state.get("read_database"):
-            state = {"read_database": "yes"}
+        if exchange.state.get(READ_DATABASE):
+            state = {READ_DATABASE: "yes"}
         question = well_formed(exchange.question[:MAX_QUESTION_CHARS])
         answer = check_citations(text[:MAX_QUESTION_CHARS], ()) or _UNANSWERED
         turns.append(Answer(question=question or "…", answer=answer, mode="fast", state=state))

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from services.answering.context import RunContext
+from services.answering.context import READ_DATABASE, RunContext
 from services.answering.events import Event, Events, Remember, SearchDone, Sources, Text
 from services.answering.skills.skill import Refusal, Skill, Work
 from services.answering.steps.gathering import defuse_tags, rank
@@ -65,7 +65,7 @@ class Harness:
         self._ctx, self._work = ctx, Work(question, ctx)
         self._skills = {skill.name: skill for skill in skills if skill.is_on(ctx.settings)}
         self._made: dict[str, set[object]] = {name: set() for name in self._skills}
-        self._is_web_closed = bool(ctx.history.state.get("read_database"))
+        self._is_web_closed = bool(ctx.history.state.get(READ_DATABASE))
         self._searches: list[Search] = []
         self._work.results |= {page_key(source.url): source for source in given}
         self._given = [self._work.shelf.add(s) for s in rank(question, (), (), ctx, given)]
@@ -158,7 +158,7 @@ class Harness:
             batch = [job for job in admitted if job.skill and job.skill.reach == reach]
             if batch and reach == "private":
                 self._is_web_closed = True
-                yield Remember(key="read_database", value="yes")
+                yield Remember(key=READ_DATABASE, value="yes")
             runs = [partial(self._run, job, chars) for job in batch]
             for event in relay(PARTS, runs, self._ctx.stop):
                 self._searches += [event.search] if isinstance(event, SearchDone) else []
