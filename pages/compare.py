@@ -20,11 +20,13 @@ from pages.widgets.controls import as_label, choose_recordings
 from pages.widgets.pilot import show_log_notice, was_told
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
+from services.chat.display.labels import made_on
 from services.chat.live import LiveAnswer
 from services.chat.presenting.comparing import Comparison, Comparisons
 from services.chat.presenting.demo import Demo, Opening
 from services.chat.presenting.sides import Side, offered_sides
 from services.onboarding.first_screen import policy_for
+from services.records import Answer
 from services.runtime import current_runtime
 
 
@@ -155,8 +157,9 @@ def _show_comparison(comparison: Comparison, better: Comparison | None) -> None:
     with st.container():
         if better:
             words = t(
-                "The newest try fell short, so this is the earlier result. Both are under Your "
-                "comparisons."
+                "The newest try fell short, so this is the earlier result, from {date}. Both are "
+                "under Your comparisons.",
+                date=min(made_on(each) for each in better.answers if isinstance(each, Answer)),
             )
             show_message(words, "quiet")
     if running:

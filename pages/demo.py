@@ -7,6 +7,7 @@ import streamlit as st
 from pages.widgets import (
     reporting_errors,
     say,
+    scroll_to,
     select,
     show_message,
     show_outcome,
@@ -66,8 +67,10 @@ def show() -> None:
         _save(script, runtime, is_rehearsed)
     show_outcome("demo_outcome")
     if rehearsal := running_rehearsal():
-        _show_progress(rehearsal)
-        st.button(t("Stop"), icon=":material/stop:", on_click=rehearsal.stop.set)
+        with st.container(key="rehearsing"):
+            _show_progress(rehearsal)
+            st.button(t("Stop"), icon=":material/stop:", on_click=rehearsal.stop.set)
+            scroll_to("rehearsing", id(rehearsal))
     else:
         with reporting_errors():
             _show_readiness(demo, last_outcome(runtime), runtime)
@@ -155,6 +158,12 @@ def _show_readiness(demo: Demo, outcome: RehearsalOutcome | None, runtime: Runti
             "Not ready: {missing} of {count} answers have no recording.",
             missing=missing,
             count=len(recordings),
+        )
+        show_message(words, "warning")
+    elif outcome and not outcome.is_flawless:
+        words = t(
+            "Every answer has a recording, but the last rehearsal was stopped or met a fault. "
+            "Check the dates and connections below."
         )
         show_message(words, "warning")
     else:

@@ -10,7 +10,7 @@ from services.errors import FootnoteError, UsageError
 from services.llm.client import ModelClient
 from services.llm.endpoints import find_endpoint, known_models
 from services.llm.messages import build_messages
-from services.locales import Bilingual, phrase
+from services.locales import Bilingual, Phrase, phrase
 from services.reading import check_address
 from services.retrieval import provider_label
 from services.retrieval.documents.library import take_inventory
@@ -32,18 +32,20 @@ class Checkup:
     part: str
     problem: FootnoteError | None = None
     notes: tuple[Bilingual, ...] = ()  # worth knowing, though the part works
+    is_tried: bool = True
 
 
 def examine_settings() -> list[Checkup]:
     return [Checkup("Settings", UsageError(oddity)) for oddity in find_oddities()]
 
 
-def examine(runtime: Runtime) -> list[Checkup]:
-    settings = runtime.settings
+def examine(runtime: Runtime, stop: Stop | None = None) -> list[Checkup]:
+    """Once `stop` is set, this returns what has been found so far."""
+    settings, stop = runtime.settings, stop or Stop()
     database = _attempt("Database", partial(_check_database, runtime.db))  # before any spending
     checks: dict[str, Callable[[], object]] = {}
     for model in models_to_check(settings):
-        checks[f"Model {model}"] = partial(check_model, runtime, model)
+        checks[f"Model {model}"] = partial(check_model, runtime, model, stop)
     for name in settings.provider_chain:
         checks[f"Search: {provider_label(name)}"] = partial(runtime.retrieval.check, name)
     if settings.provider_chain != ("folder",):
@@ -64,7 +66,7 @@ def examine(runtime: Runtime) -> list[Checkup]:
         yield _attempt(part, checks[part])
 
     documents = [examine_documents(settings)] if settings.folder else []  # before it is searched
-    findings = relay(STEPS, [partial(attempt, part) for part in checks], Stop())
+    findings = relay(STEPS, [partial(attempt, part) for part in checks], stop)
     in_order = sorted(findings, key=lambda finding: list(checks).index(finding.part))
     return [database, *in_order, *_unused_endpoints(settings), *documents]
 
@@ -89,27 +91,32 @@ def models_to_check(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*known_models(settings), *named]))
 
 
-def check_model(runtime: Runtime, model: str) -> None:
+def check_model(runtime: Runtime, model: str, stop: Stop | None = None) -> None:
     """Make one tiny call through the chat's client. No fallback may answer for this model."""
     ctx = runtime.context("cli")
     assert isinstance(ctx.client, ModelClient)
-    ctx = replace(ctx, model=model, client=replace(ctx.client, is_live=False))
+    client = replace(ctx.client, is_live=False)
+    ctx = replace(ctx, model=model, client=client, stop=stop or ctx.stop)
     ctx.complete("check", build_messages("Reply with OK.", "Are you there?"), max_tokens=16)
 
 
 def _attempt(part: str, check: Callable[[], object]) -> Checkup:
     try:
-        check()
+        obstacle = check()
     except FootnoteError as error:
         return Checkup(part, error)
-    return Checkup(part)
+    return _untried(part, obstacle) if isinstance(obstacle, Phrase) else Checkup(part)
+
+
+def _untried(part: str, why: Phrase) -> Checkup:
+    return Checkup(part, notes=(why,), is_tried=False)
 
 
 def _unused_endpoints(settings: Settings) -> Iterator[Checkup]:
     tried = {settings.endpoint_of(model) for model in models_to_check(settings)}
     for name in sorted(settings.endpoints.keys() - tried):
         note = phrase("It was not tried, since no setting names a MODEL@{name}.", name=name)
-        yield Checkup(f"Address of the endpoint {name}", notes=(note,))
+        yield _untried(f"Address of the endpoint {name}", note)
 
 
 def _check_database(db: Database) -> None:
@@ -119,13 +126,15 @@ def _check_database(db: Database) -> None:
         pass
 
 
-def _check_page_addresses(settings: Settings) -> None:
+def _check_page_addresses(settings: Settings) -> Phrase | None:
     """Look up a public name, without requesting it. A VPN may answer with a private address."""
     try:
         check_address("https://example.com/", settings)
     except FootnoteError as error:
         if error.code in ("private_address", "unchecked"):
             raise
+        return phrase("It was not tried, since no web site's address could be looked up.")
+    return None
 
 
 def _check_extra(module: str, extra: str) -> None:

@@ -46,6 +46,12 @@ class RehearsalOutcome(Record):
     connections: tuple[Connection, ...]
     failures: dict[str, tuple[Notice, ...]]  # by the key of a cue
     cost_usd: float | None  # of the answers
+    was_stopped: bool = False
+
+    @property
+    def is_flawless(self) -> bool:
+        has_fault = any(connection.problem for connection in self.connections)
+        return not (has_fault or self.failures or self.was_stopped)
 
 
 @dataclass
@@ -101,10 +107,14 @@ class _Rehearser:
                     Demo(self.runtime.db).record(cue, answer)
                 else:
                     failures[cue.key] = answer.notices
-            if self.rehearsal.stop.is_set():
+            if was_stopped := self.rehearsal.stop.is_set():
                 costs.append(None)  # of the answers that were under way
             outcome = RehearsalOutcome(
-                at=now(), connections=connections, failures=failures, cost_usd=total(costs)
+                at=now(),
+                connections=connections,
+                failures=failures,
+                cost_usd=total(costs),
+                was_stopped=was_stopped,
             )
             sql = "REPLACE INTO demo VALUES ('outcome', ?)"
             self.runtime.db.query(sql, (outcome.model_dump_json(),))
@@ -112,9 +122,10 @@ class _Rehearser:
             self.rehearsal.done.set()
 
     def _check_connections(self) -> Iterator[Connection]:
-        for checkup in examine(self.runtime):
-            problem = Notice.from_error(checkup.problem) if checkup.problem else None
-            yield Connection(part=_part_name(checkup.part), problem=problem)
+        for checkup in examine(self.runtime, self.rehearsal.stop):
+            if checkup.is_tried:
+                problem = Notice.from_error(checkup.problem) if checkup.problem else None
+                yield Connection(part=_part_name(checkup.part), problem=problem)
 
     def _rehearse(self, opening: Opening) -> Iterator[tuple[Cue, Answer]]:
         """Ask an opening's questions in turn. The drill gets the conversation as it was without."""

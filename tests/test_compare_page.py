@@ -1,10 +1,13 @@
 """Comparing modes, models and providers."""
 
+import threading
+
 import pytest
 
 from services.chat.presenting.comparing import Comparisons
 from services.chat.presenting.sides import Side
 from services.errors import UsageError
+from services.records import now
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.settings import load_settings
@@ -47,7 +50,18 @@ def test_a_good_comparison_stays_on_screen_when_the_next_try_fails(model, tavily
     good = compare(page)
     model.reply = Response({}, 401)
     assert compare(page) == good
-    assert "earlier result" in page.notices[0]
+    assert f"earlier result, from {now().astimezone():%Y-%m-%d}" in page.notices[0]
+
+
+def test_a_comparison_counts_as_failed_whichever_side_ends_last(model, tavily):
+    go_on = threading.Event()
+    model.reply = lambda body: Say([go_on, "41 [1]."]) if "<source>" in str(body) else Say([])
+    started = comparisons().start(QUESTION, MODES, Policy())
+    wait_until(lambda: len(started.running) == 1)
+    go_on.set()
+    db = Runtime(load_settings()).db
+    [counted] = wait_until(lambda: db.query("SELECT outcome FROM asked"))
+    assert counted["outcome"] == "model"
 
 
 def test_a_comparison_outlasts_a_restart_and_is_its_visitors_alone(model, tavily):

@@ -193,6 +193,18 @@ def test_a_rehearsal_that_fails_says_why_and_keeps_the_recordings(runtime, model
     assert Demo(runtime.db).recording(CUE) == recording
     assert outcome.failures[CUE.key][-1].code == "model_key"
     assert [c.part.text for c in outcome.connections if c.problem] == ["Model writer"]
+    assert "met a fault" in Page("demo").notices[0]
+
+
+def test_a_rehearsal_stops_while_its_connections_hang(runtime, model):
+    model.reply, asked = HANG, len(model.writes)
+    rehearsal = start_rehearsal(runtime, date(2031, 3, 1))
+    wait_until(lambda: len(model.writes) > asked)
+    rehearsal.stop.set()
+    wait_until(rehearsal.done.is_set)
+    outcome = last_outcome(runtime)
+    assert "Model writer" not in [each.part.text for each in outcome.connections]
+    assert not outcome.is_flawless and len(model.writes) == asked + 1
 
 
 def test_a_question_taken_out_of_the_script_no_longer_plays(runtime):

@@ -59,3 +59,16 @@ def test_behind_a_vpn_the_providers_text_answers_and_doctor_explains(
     assert "41 km" in ask().sources[0].content
     [problem] = problems().values()
     assert "VPN" in problem
+
+
+def test_with_no_network_page_reading_is_not_called_tried(tavily, monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def resolve_offline(host, *rest, **options):
+        if host != "127.0.0.1":
+            raise socket.gaierror
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_offline)
+    untried = [each.part for each in examine(Runtime(load_settings())) if not each.is_tried]
+    assert untried == ["Page reading"]

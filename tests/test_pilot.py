@@ -213,7 +213,8 @@ def test_a_failed_model_is_blamed_even_if_no_sentence_can_be_quoted_in_its_place
     assert outcome_of(answer) == "model"
 
 
-def test_every_payer_of_a_rehearsal_has_a_name_in_both_languages(model, tavily):
+def test_every_payer_of_a_rehearsal_has_a_name_in_both_languages(model, tavily, env):
+    env(FOOTNOTE_ALLOW_HOSTS="example.com")  # or the check of the connections would resolve it
     runtime = Runtime(load_settings())
     Demo(runtime.db).save(
         Script(openings=[Opening(question="Bridge?")]), Script(), runtime.settings

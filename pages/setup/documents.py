@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, say, show_message, t
+from pages.widgets import reporting_errors, say, scroll_to, show_message, t
 from services.locales import phrase
 from services.reading.files import OFFICE_MB
 from services.retrieval.documents.library import take_inventory
@@ -32,11 +32,18 @@ def show_documents(runtime: Runtime) -> None:
             show = st.fragment(_show_inventory, run_every=_REFRESH_S if is_reading else None)
             show(settings, is_reading)
     _show_uploader(settings)
-    with st.container():
-        for receipt in st.session_state.get("document_receipts", ()):
-            show_message(say(receipt.words), "success" if receipt.is_done else "failure")
+    _show_receipts(st.session_state.get("document_receipts", []))
     with reporting_errors():
         _show_deletion(settings)
+
+
+def _show_receipts(receipts: list[Receipt]) -> None:
+    """Refusals lead, and come into view, since they would be missed under a long list."""
+    with st.container(gap=None, key="receipts"):
+        for receipt in sorted(receipts, key=lambda receipt: receipt.is_done):
+            show_message(say(receipt.words), "success" if receipt.is_done else "failure")
+        if receipts:
+            scroll_to("receipts", id(receipts), "nearest")
 
 
 def _show_inventory(settings: Settings, was_reading: bool) -> None:

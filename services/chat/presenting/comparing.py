@@ -14,7 +14,7 @@ from services.chat.live import LiveAnswer, is_sound
 from services.chat.presenting.demo import Cue, Demo
 from services.chat.presenting.playback import RehearsedAnswer, has_stood_in, play
 from services.chat.presenting.sides import Side, require_comparable
-from services.pilot.counting import count_question
+from services.pilot.counting import FAILURES, count_question, outcome_of
 from services.records import Answer, Notice
 from services.retrieval import Policy
 from services.runtime import Runtime
@@ -102,9 +102,11 @@ class Comparisons:
                 answer = play(recording, self._runtime.settings, is_chosen=False)
             with _lock:
                 answers[place] = answer
-                is_last = not any(isinstance(each, LiveAnswer) for each in answers)
-            if is_last and not is_recording(answer):
-                count_question(self._runtime, caller, answer, policy, was_told=was_told)
+                ended = [each for each in answers if isinstance(each, Answer)]
+            counted = [each for each in ended if not is_recording(each)]
+            if counted and len(ended) == len(answers):
+                worst = max(counted, key=lambda each: outcome_of(each) in FAILURES)
+                count_question(self._runtime, caller, worst, policy, was_told=was_told)
             self._store(comparison, place)
             return answer
 
