@@ -14,8 +14,10 @@ from hypothesis import settings as hypothesis_settings
 from services import runtime, serving
 from services.answering.context import History
 from services.answering.run import get_answer
+from services.chat.presenting import comparing
 from services.runtime import Runtime
 from services.settings import is_setting, load_settings
+from services.visitors import guessing, visitor
 from tests.fakes.app import App, SharedApp
 from tests.fakes.clock import run_out_clocks
 from tests.fakes.model import FakeModel
@@ -70,6 +72,10 @@ def _fresh_process(monkeypatch):
     run_out_clocks()
     log.setLevel(logging.NOTSET)
     serving.announce_oddities.cache_clear()
+    # These are kept by a visitor's name or address, which the next test may use too.
+    comparing._unsaved.clear()
+    visitor._unstored.clear()
+    guessing._wrong.storage.reset()
     if runtime._current:  # it would go on logging alerts, and hand its parts to the next one
         runtime._current.close()
         runtime._current = None
