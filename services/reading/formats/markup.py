@@ -24,6 +24,7 @@ _CONSENT_NAME = re.compile(
     re.IGNORECASE,
 )
 _BOX_CHARS = 3000
+_NOTE_NAMES = {"note", "tip", "warning", "caution", "important", "callout", "admonition"}
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _HOLDS_WORDS = (*_HEADINGS, "dt", "summary", "td", "th")
 _INLINE = ("span", "a", "b", "strong", "i", "em", "u", "small", "time", "label", "button")
@@ -98,8 +99,14 @@ def keep_words(tree: Any) -> None:
     """Make plain text of the elements that the extractor drops, where they are part of the text."""
     for formula in list(tree.iter("math")):
         _write_out(formula)
+    # A quotation with a class is mostly an embedded post.
+    for figure in tree.xpath("//figure[.//pre or blockquote[not(@class)]]"):
+        figure.tag = "div"
+    for note in tree.xpath("//article//aside[p] | //main//aside[p]"):
+        if _NOTE_NAMES.intersection(f"{note.get('class')} {note.get('role')}".lower().split()):
+            note.tag = "div"
     verdicts: dict[Any, bool] = {}  # by block, so that a long one is looked at once
-    for element in list(tree.iter("time", "label", "button")):
+    for element in list(tree.iter("time", "label", "button", "output")):
         block = next((e for e in element.iterancestors() if e.tag not in _INLINE), tree)
         if block not in verdicts:
             verdicts[block] = block.tag in _HOLDS_WORDS or _has_own_words(block)
