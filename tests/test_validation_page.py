@@ -252,6 +252,18 @@ def test_a_cell_that_is_still_being_typed_is_saved_with_the_click(shared_app, vi
     assert store().question_set("Bridges").questions[0].question == "Mine?"
 
 
+def test_a_cell_and_a_name_typed_without_enter_outlast_a_language_switch(shared_app, visit):
+    save_sets("Bridges")
+    page = visit(f"{shared_app().url}/validation")
+    type_in_first_cell(page, "Mine?")
+    page.get_by_text("中文").click()
+    page.get_by_label("名称").fill("Renamed")
+    page.get_by_text("English").click()
+    click(page, "Save the set")
+    expect(page.locator(".notice.success")).to_be_visible()
+    assert store().question_set("Renamed").questions[0].question == "Mine?"
+
+
 def test_an_untouched_set_follows_a_change_made_elsewhere():
     save_sets("Bridges")
     page = Page("validation", step="questions")

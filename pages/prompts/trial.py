@@ -52,7 +52,8 @@ def ask_for_set_trial(name: str, draft: Prompt | None, note: str) -> None:
         st.caption(t("To try a draft on many questions, save a question set under Validation."))
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = select(t("Question set"), {each: each for each in names}, "tried_set", width=300)
+        titles = {each: each for each in names}
+        chosen = select(t("Question set"), titles, "tried_set", width=300, persist_state="session")
         questions = store.question_set(chosen)
         # If the set changes, so does the button: a click never starts what was not estimated.
         is_asked = st.button(

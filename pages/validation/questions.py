@@ -47,6 +47,19 @@ class _Edit:
         is_untouched = (self.name, self.rows) == (self.original.name, rows_of(self.original))
         return is_untouched and self.key not in st.session_state
 
+    # These two are callbacks, since what was typed may arrive with the click that replaces its box.
+    def take_name(self, key: str) -> None:
+        self.name = st.session_state[key].strip()
+
+    def take_rows(self, key: str) -> None:
+        changes, columns = st.session_state[key], list(Question.model_fields)
+        rows = [
+            dict(zip(columns, row, strict=True)) | changes["edited_rows"].get(position, {})
+            for position, row in enumerate(self.drawn_rows)
+            if position not in changes["deleted_rows"]
+        ]
+        self.rows = [[row.get(c) or "" for c in columns] for row in rows + changes["added_rows"]]
+
 
 def show_sets(_: Runtime, store: Store) -> None:
     names, saves = store.set_names(), st.session_state.get("set_saves", 0)
@@ -192,7 +205,7 @@ def _show_editor(store: Store, subject: Hashable, edit: _Edit) -> None:
     )
     if edit.key not in st.session_state:
         edit.drawn_rows = edit.rows
-    table = st.data_editor(
+    st.data_editor(
         pd.DataFrame(edit.drawn_rows, columns=list(_labels()), dtype="str"),
         num_rows="dynamic",
         column_config={
@@ -200,10 +213,13 @@ def _show_editor(store: Store, subject: Hashable, edit: _Edit) -> None:
             for name, label in _labels().items()
         },
         key=edit.key,
+        on_change=edit.take_rows,
+        args=(edit.key,),
     )
-    edit.rows = table.fillna("").to_numpy().tolist()
     st.session_state.setdefault(name_key := f"name_{edit.id}", edit.name)
-    edit.name = st.text_input(t("Name"), max_chars=80, width=300, key=name_key).strip()
+    st.text_input(
+        t("Name"), max_chars=80, width=300, key=name_key, on_change=edit.take_name, args=(name_key,)
+    )
     if st.button(t("Save the set"), type="primary", key=f"save_{edit.id}"):
         with reporting_errors():
             save_edited_set(store, edit.original, edit.name, edit.rows, is_new=edit.is_new)

@@ -78,6 +78,8 @@ def _show_state(settings: Settings, run: Run) -> None:
     if run.cause:
         advice = t("The failures were not scored. Mend the cause, and Resume asks again.")
         show_message(f"{state} {advice}", "failure")
+    elif run.state == "capped":
+        show_message(f"{state} {t('Raise the cap, and press Resume.')}", "warning")
     else:
         st.text(state)
 
@@ -170,7 +172,8 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         return
     st.subheader(t("New run"), anchor=False)
     left, right = st.columns(2)
-    questions = store.question_set(left.selectbox(t("Question set"), names, key="new_set"))
+    chosen = left.selectbox(t("Question set"), names, key="new_set", persist_state="session")
+    questions = store.question_set(chosen)
     modes = right.pills(
         t("Modes to compare"),
         usable_modes(settings),
