@@ -278,3 +278,13 @@ def test_a_document_and_a_question_set_read_the_same_cells():
     [read] = read_questions(data, "q.csv").questions
     assert (read.question, read.expected) == ('"Hamlet" is played at what heat?', "20°C")
     assert f"| {read.question} | {read.expected} |" in read_document("q.csv", data).text
+
+
+@pytest.mark.parametrize(
+    ("question", "is_named"),
+    [("When did it open?", True), ("它什么时候开通？", True), ("How many seats?", False)],
+)
+def test_a_date_that_became_a_serial_number_is_named(question, is_named):
+    read = read_questions(f"question,expected\n{question},45355".encode(), "q.csv")
+    assert read.questions[0].expected == "45355"
+    assert bool(read.note and "looks like a date" in read.note.text) == is_named

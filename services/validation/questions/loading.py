@@ -8,7 +8,7 @@ from pathlib import Path
 
 from services.answering.run import MAX_QUESTION_CHARS
 from services.errors import UsageError
-from services.locales import Phrase, listed, phrase
+from services.locales import Phrase, listed, phrase, sentences
 from services.reading.rows import split_rows
 from services.text import fold
 from services.validation.records import Question, QuestionSet
@@ -38,6 +38,8 @@ _FIELDS = {
 }
 _SHORT_DATE = re.compile(r"([0-3]?\d)([/.-])([0-3]?\d)\2(\d{4}|(?<=/)\d\d)(?: 0?0:00(?::00)?)?")
 _SHORT_YEAR = re.compile(r"(?:\d\d?-)?(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)-\d\d")
+_SERIAL_DATE = re.compile(r"[1-5]\d{4}")  # a spreadsheet counts days from 1900
+_ASKS_DATE = re.compile(r"(?i)^when\b|\b(?:what|which) da(?:te|y)\b|什么时候|何时|哪一?天|日期")
 _EUROPEAN_NUMBER = re.compile(  # 3,5 or 1.234,5 or 12 500
     r"-?(?:(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d\d?|\d,\d{4,}|\d{1,3}(?: \d{3})+) ?%?"
 )
@@ -53,12 +55,22 @@ class QuestionFile:
 
     @property
     def note(self) -> Phrase | None:
-        names = listed(*self.unused)
-        return phrase("Columns that are not used: {names}.", names=names) if self.unused else None
+        notes = []
+        if self.unused:
+            notes.append(phrase("Columns that are not used: {names}.", names=listed(*self.unused)))
+        for each in self.questions:
+            if _SERIAL_DATE.fullmatch(each.expected) and _ASKS_DATE.search(each.question):
+                words = phrase(
+                    "“{question}” expects {expected}, which looks like a date that a spreadsheet "
+                    "turned into a number. If so, write such dates like 2024-12-31."
+                )
+                notes.append(words.fill(question=each.question[:80], expected=each.expected))
+                break
+        return sentences(*notes) if notes else None
 
 
 def load_set(file: Path, encoding: str | None = None) -> tuple[QuestionSet, Phrase | None]:
-    """Read a file, or the starter set of that name. Also name any column that is not used."""
+    """Read a file, or the starter set of that name. Also say what may have been misread."""
     is_starter = not file.exists() and str(file) in {path.stem for path in STARTERS.iterdir()}
     path = STARTERS / f"{file}.csv" if is_starter else file
     read = read_questions(columns.read_file(path), path.name, encoding)
