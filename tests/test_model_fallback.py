@@ -1,5 +1,6 @@
 """Several endpoints, and the fallback beside a model that fails or stays silent."""
 
+import builtins
 import threading
 
 import pytest
@@ -106,6 +107,19 @@ def test_only_the_first_answer_waits_for_a_model_that_hangs(runtime, model, cloc
     assert first.result(20).model == "spare@second"
     assert start(runtime, "fast").result(20).model == "spare@second"
     assert len(model.requests) == 1
+
+
+def test_loading_the_client_library_is_not_the_models_silence(runtime, model, clock, monkeypatch):
+    load, delays_s = builtins.__import__, [10]
+
+    def load_slowly(name, *arguments, **options):
+        if name == "openai" and delays_s:
+            clock.advance(delays_s.pop())
+        return load(name, *arguments, **options)
+
+    monkeypatch.setattr(builtins, "__import__", load_slowly)
+    answer = start(runtime).result(20)
+    assert (delays_s, [call.model for call in answer.calls]) == ([], [runtime.settings.model])
 
 
 def test_nobody_waits_for_the_probe_of_a_model_that_still_hangs(runtime, model, clock):

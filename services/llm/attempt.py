@@ -37,6 +37,8 @@ class Attempt:
     def __init__(
         self, call: ModelCall, max_tokens: int, wallet: Wallet, state: State, *, may_retry: bool
     ) -> None:
+        import openai  # noqa: F401  (seconds on a slow computer, which are not the model's silence)
+
         self.call, self._settings, self._may_retry = call, wallet.settings, may_retry
         self.endpoint = find_endpoint(self._settings, call.model)
         self._parameters = Parameters(self.endpoint, max_tokens, state)
