@@ -338,7 +338,7 @@ def test_agent_and_research_run_like_any_mode(model, tavily, hold_search):
     assert trial.run.calls == len(model.bodies) + len(tavily.queries)
 
 
-def test_a_held_query_that_cannot_be_sent_fails_only_its_question(tavily):
+def test_a_question_that_cannot_be_asked_fails_alone(tavily):
     questions = [Question(question="\x7f", expected="41 km"), *bridge_questions(1)]
     trial = Trial(questions, hold_search=True).finish()
     assert [result.outcome for result in trial.results] == ["failed", "right"]

@@ -9,10 +9,10 @@ from typing import TypeVar
 from services.answering.context import RunContext
 from services.answering.holding import Held, gather
 from services.answering.modes import find_mode
-from services.answering.run import get_answer
-from services.errors import FootnoteError, RateLimitError
+from services.answering.run import check_question, get_answer
+from services.errors import FootnoteError, RateLimitError, UsageError
 from services.prompts import Prompt, draft
-from services.records import Answer, Notice
+from services.records import Answer, Filters, Notice
 from services.retrieval import Policy
 from services.runtime import Runtime
 from services.threads import Clock, Stop
@@ -20,6 +20,7 @@ from services.validation.records import DRAFT, Result, Run, RunState, Spend, Var
 from services.validation.scoring import find_failure, judge, needs_judge, score
 from services.validation.store import Store
 
+UNASKABLE = "unaskable"
 _TRIES, _LONGEST_WAIT_S = 8, 300
 T = TypeVar("T")
 
@@ -78,6 +79,12 @@ class Asker:
     def ask(self, number: int, index: int, stop: Stop) -> Scored:
         question, variant = self.questions[number], self._variants[index]
         bill = _Bill(self._store, self._run.id)
+        try:
+            check_question(question.question, Filters())
+        except UsageError as error:  # it fails alone, or the run could never finish
+            notices = (Notice.of(UNASKABLE, error),)
+            answer = Answer(question="", mode=variant.mode, status="failed", notices=notices)
+            return self._scored(number, index, answer, bill)
         is_held = self._run.setup.hold_search and variant.providers
         held = self._held_search(number, bill, stop) if is_held else None
 
@@ -89,8 +96,11 @@ class Asker:
             bill.pay(costs or [answer.usage.cost_usd], answer.usage.cost_usd)
             return held.charge(answer) if held else answer, answer.retry_after_s
 
-        answer = self._persist(attempt, stop)
-        result = score(number, index, question, answer, has_judge=bool(self._run.setup.judge))
+        return self._scored(number, index, self._persist(attempt, stop), bill)
+
+    def _scored(self, number: int, index: int, answer: Answer, bill: _Bill) -> Scored:
+        has_judge = bool(self._run.setup.judge)
+        result = score(number, index, self.questions[number], answer, has_judge=has_judge)
         return Scored(result, answer, find_failure(answer), bill.total)
 
     def judge(self, number: int, index: int, stop: Stop) -> Scored:

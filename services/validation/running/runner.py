@@ -17,7 +17,7 @@ from services.runtime import Runtime
 from services.threads import CLOCK, Clock, Stop
 from services.threads.pools import ANSWERS, BACKGROUND
 from services.validation.records import QuestionSet, RunState, Setup, Spend
-from services.validation.running.asking import Asker, HaltedError, Scored
+from services.validation.running.asking import UNASKABLE, Asker, HaltedError, Scored
 from services.validation.running.estimates import estimate, estimate_judging
 from services.validation.running.outages import OutageError, Outages
 from services.validation.scoring import NO_SEARCH, needs_judge
@@ -29,7 +29,7 @@ _BLOCK = 20
 _POLL_S = 0.2
 _JUDGE = "judge"
 # These failures are the answer's own, and say nothing about a service.
-_OWN_FAILURES = ("cut_off", "nothing_to_quote", "model_filtered")
+_OWN_FAILURES = ("cut_off", "nothing_to_quote", "model_filtered", UNASKABLE)
 log = logging.getLogger(__name__)
 
 
