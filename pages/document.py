@@ -12,9 +12,17 @@ def show() -> None:
     if name := st.query_params.get("path"):
         html = document_html(name, settings)
     else:
-        titles = manual_titles(settings, language())
-        name = st.sidebar.radio(t("Manual"), list(titles), format_func=titles.__getitem__)
+        titles, key = manual_titles(settings, language()), f"manual_{language()}"
+        if (linked := st.query_params.get("manual")) in titles:
+            st.session_state.setdefault(key, linked)
+        name = st.sidebar.radio(
+            t("Manual"),
+            list(titles),
+            format_func=titles.__getitem__,
+            key=key,
+            on_change=lambda: st.query_params.from_dict({"manual": st.session_state[key]}),
+        )
         html = manual_html(name, settings)
     with st.container(key="document"):
         st.html(f'<div class="prose document">{html}</div>')
-        scroll_to("document", name)
+        scroll_to("document", name, section=st.query_params.get("section", ""))

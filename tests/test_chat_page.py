@@ -1,10 +1,14 @@
 """The logic of the chat and the manual."""
 
 import json
+import re
+from urllib.parse import unquote
 
 import pytest
 
+from services.chat.display.manual import manual_html, manual_titles
 from services.prompts import DEFAULTS
+from services.settings import Settings
 from tests.fakes.model import FOLLOW_UPS, call_tools, plan
 from tests.fakes.page import Page
 from tests.fakes.server import Response, wait_until
@@ -234,5 +238,19 @@ def test_without_a_model_the_agent_is_greyed_out():
 
 def test_the_manual_links_its_pages_to_each_other():
     page = Page("document")
+    page.app.session_state["language"] = "zh"
+    page.run()
+    assert "中文指南" in page.html("prose document")[0]
+    page = Page("document")
     page.choose("Manual", "two-week-plan.md")
-    assert 'href="document?path=validation.md"' in page.html("prose document")[0]
+    assert 'href="document?manual=validation.md&amp;section="' in page.html("prose document")[0]
+
+
+def test_every_link_of_the_manual_reaches_its_section_even_beside_a_folder(tmp_path):
+    settings = Settings(folder=tmp_path)
+    pages = {name: manual_html(name, settings) for name in manual_titles(settings, "en")}
+    for name, html in pages.items():
+        assert "](" not in re.sub(r"(?s)<code.*?</code>", "", html), name
+        links = re.findall(r'href="(?:#|document\?manual=(.+?)&amp;section=)([^"]+)"', html)
+        for other, section in links:
+            assert f'id="{unquote(section)}"' in pages[other or name], (name, section)

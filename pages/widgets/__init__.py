@@ -1,5 +1,6 @@
 """What every page shares: the visitor, their language, and safe ways to show text."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -76,9 +77,13 @@ def select(label: str, titles: Mapping[Option, str], key: str, **options: Any) -
     return st.selectbox(label, list(titles), format_func=titles.__getitem__, key=key, **options)
 
 
-def scroll_to(key: str, occasion: object, block: Literal["start", "nearest"] = "start") -> None:
-    """Bring the container with this key into view, once for each occasion."""
-    script = f"document.querySelector('.st-key-{key}')?.scrollIntoView({{block: '{block}'}})"
+def scroll_to(
+    key: str, occasion: object, block: Literal["start", "nearest"] = "start", *, section: str = ""
+) -> None:
+    """Bring the container with this key into view, or a heading in it, once for each occasion."""
+    heading = f' [id="{section}"]' if re.fullmatch(r"[\w-]+", section) else ""
+    target = f"document.querySelector('.st-key-{key}{heading}')"
+    script = f"{target}?.scrollIntoView({{block: '{block}'}})"
     st.html(
         f'<i class="scroller"></i><script>{script} // {hash(occasion)}</script>',
         unsafe_allow_javascript=True,
