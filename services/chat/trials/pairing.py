@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from services.answering.context import RunContext
-from services.answering.holding import share_calls
 from services.answering.interfaces import Searcher
 from services.answering.run import get_answer
 from services.answering.steps.planning import planner_messages
 from services.answering.steps.writing import answer_messages
 from services.chat.live import LiveAnswer
 from services.chat.stored.memory import SUMMARY_CHARS
+from services.chat.trials.shared_calls import share_calls
 from services.llm.messages import Message
 from services.prompts import Prompt
 from services.records import Origin, SearchRecord, SearchRequest
