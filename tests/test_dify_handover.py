@@ -132,6 +132,12 @@ def test_a_changed_setting_is_told_for_the_chatflows_that_it_reaches(env, name, 
     assert [chatflow for chatflow, text in told(run_id).items() if name in text] == affected
 
 
+def test_a_run_from_before_an_update_of_the_default_prompts_is_not_what_was_measured():
+    setup = set_up(runtime(), QUESTIONS, ["fast"], judge="none").replace(defaults_checksum=None)
+    reworded = "An update has reworded the default prompts since this run. Run it again."
+    assert told(finish(setup)) == {MODEL: reworded, BACKED: reworded, STANDALONE: reworded}
+
+
 def test_the_standalone_chatflow_tells_of_a_provider_that_it_lacks():
     differences = told(measure("fast", providers=["folder"]))[STANDALONE]
     assert differences == "It searches with Tavily, SerpApi, and the run with Folder."

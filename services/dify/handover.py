@@ -15,7 +15,7 @@ from services.dify.export import (
 from services.errors import UsageError
 from services.llm.endpoints import find_endpoint, main_model
 from services.locales import Phrase, joined, listed, phrase, sentences
-from services.prompts import DEFAULTS, Prompt, Prompts, draft
+from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt, Prompts, draft
 from services.retrieval import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
@@ -143,11 +143,12 @@ def find_handover(
     )
     prompts = _measured_prompts(runtime, chosen)
     searching = _search_differences(settings, runtime.settings)
-    differences = {MODEL: [*_answer_differences(runtime, chosen, prompts), *searching]}
+    reworded = _rewording(findings.run, prompts) if chosen.model else []
+    differences = {MODEL: [*reworded, *_answer_differences(runtime, chosen, prompts), *searching]}
     if chosen.mode == "fast" and chosen.model:  # only Footnote itself can answer in another way
         renamed = _renaming(settings, model.strip())
-        differences[BACKED] = [*renamed, *searching]
-        differences[STANDALONE] = [*renamed, *_standalone_differences(settings)]
+        differences[BACKED] = [*reworded, *renamed, *searching]
+        differences[STANDALONE] = [*reworded, *renamed, *_standalone_differences(settings)]
     return Handover(findings, index, settings, prompts, differences, model_provider, model)
 
 
@@ -173,6 +174,13 @@ def _measured_prompts(runtime: Runtime, variant: Variant) -> Prompts:
         name: draft(name, variant.draft) if version == DRAFT else runtime.prompts.get(name, version)
         for name, version in versions.items()
     }
+
+
+def _rewording(run: Run, prompts: Prompts) -> list[Phrase]:
+    has_default = any(prompt.version == "default" for prompt in prompts.values())
+    if not has_default or run.setup.defaults_checksum == DEFAULTS_CHECKSUM:
+        return []
+    return [phrase("An update has reworded the default prompts since this run. Run it again.")]
 
 
 def _answer_differences(runtime: Runtime, variant: Variant, prompts: Prompts) -> list[Phrase]:

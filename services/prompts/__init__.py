@@ -1,6 +1,7 @@
 """Prompts: the defaults in Markdown files, and filling in their `{{variables}}`."""
 
 import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +45,8 @@ def _read_default(path: Path) -> Prompt:
 DEFAULTS: Prompts = {
     path.stem: _read_default(path) for path in sorted(Path(__file__).parent.glob("defaults/*.md"))
 }
+# The version "default" is another text once a release rewords it.
+DEFAULTS_CHECKSUM = zlib.crc32("".join(prompt.text for prompt in DEFAULTS.values()).encode())
 
 
 def draft(name: str, text: str) -> Prompt:

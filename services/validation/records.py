@@ -133,6 +133,7 @@ class Setup(Record):
     judge_prompt: str = ""  # its version, where that is not the first variant's
     hold_search: bool = False
     yuan_per_dollar: float | None = None
+    defaults_checksum: int | None = None  # of the default prompts, as they were then
 
     def at_its_rate(self, settings: Settings) -> Settings:
         """Return the settings to show this run's amounts with, which a later rate leaves alone."""

@@ -7,7 +7,7 @@ from services.answering.modes import find_mode
 from services.errors import UsageError
 from services.llm.endpoints import main_model
 from services.locales import phrase
-from services.prompts import DEFAULTS, Prompt
+from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt
 from services.runtime import Runtime
 from services.settings import Settings
 from services.validation.records import DRAFT, NO_JUDGE, QuestionSet, Setup, Variant
@@ -138,6 +138,7 @@ def set_up(
         judge=choose_judge(runtime, judge),
         yuan_per_dollar=settings.yuan_per_dollar,
         judge_prompt=live["judge"],
+        defaults_checksum=DEFAULTS_CHECKSUM,
         hold_search=hold_search and any(variant.providers for variant in variants.values()),
     )
 
