@@ -20,6 +20,12 @@ _ADD = """
         cost_usd = cost_usd + excluded.cost_usd, held_usd = held_usd + excluded.held_usd
 """
 _SINCE = "SELECT * FROM ledger WHERE day >= ?"
+# Everyone but the caller is added up here, so that a crowd does not slow each payment.
+_AS_SEEN_BY = """
+    SELECT day, iif(caller = ?, caller, ''), kind, '', is_capped,
+        sum(calls), sum(unpriced_calls), total(cost_usd), total(held_usd)
+    FROM ledger WHERE day >= ? GROUP BY 2, kind, is_capped
+"""
 log = logging.getLogger(__name__)
 
 
@@ -88,10 +94,10 @@ class Ledger:
         Raises StorageError if the entry could never be stored.
         """
         with self._lock:
-            is_checked = False
+            is_checked, asking = False, (entry.caller, entry.day)
             try:
                 with self._db.transaction(self._patience_s) as db:
-                    check(self._since(entry.day, db.execute(_SINCE, (entry.day,))))
+                    check(self._since(entry.day, db.execute(_AS_SEEN_BY, asking)))
                     is_checked = True
                     db.executemany(_ADD, [*self._waiting, entry])
                 self._waiting.clear()
@@ -99,7 +105,7 @@ class Ledger:
                 if not error.is_passing:
                     raise
                 if not is_checked:
-                    check(self._since(entry.day, self._db.query(_SINCE, (entry.day,))))
+                    check(self._since(entry.day, self._db.query(_AS_SEEN_BY, asking)))
                 self._wait(error, entry)
 
     def add(self, *entries: Entry) -> None:
