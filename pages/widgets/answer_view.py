@@ -1,7 +1,8 @@
 """Draws an answer, live or stored. Every value from outside is escaped here."""
 
+import itertools
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from html import escape
 
@@ -25,8 +26,9 @@ from services.runtime import current_runtime
 from services.threads.pools import ANSWERS
 
 # A fragment that is run anew for each redraw costs the server and the browser several times more
-# than one that stays and sends changes. It still ends twice a second, so the page comes to rest.
-_RUN_EVERY_S, _STAY_S = 0.5, 0.45
+# than one that stays and sends changes. It still ends twice a second, so the page comes to rest,
+# unless a crowd needs the processor.
+_RUN_EVERY_S, _STAY_S, _LONGEST_STAY_S = 0.5, 0.45, 3
 _LOOK_EVERY_S, _REDRAW_EVERY_S = 0.02, 0.08
 _ANSWERS_AT_FULL_RATE = 5
 _DETAIL_CHARS = 200
@@ -108,21 +110,32 @@ class LiveView:
         return [steps, cards, text] if self._in_chat else [steps, text, cards]
 
 
-@st.fragment(run_every=_RUN_EVERY_S)
 def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]]) -> None:
     """Keep answers up to date, and rerun the page when one is done. Draw nothing after this."""
-    views, until = lay_out(), time.monotonic() + _STAY_S
+    _follow(lives, lay_out, itertools.count())
+
+
+@st.fragment(run_every=_RUN_EVERY_S)
+def _follow(
+    lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]], runs: Iterator[int]
+) -> None:
+    # The first run is the whole page's, and what that replaces is on screen until it ends.
+    stay_s = _LONGEST_STAY_S if next(runs) and _crowding() > 1 else _STAY_S
+    views, until = lay_out(), time.monotonic() + stay_s
     while not any(live.done.is_set() for live in lives):
         # A first word is looked for more often than later ones, and both less under a crowd.
         is_writing = all(view.has_text for view in views)
-        crowding = max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-        wait_s = crowding * (_REDRAW_EVERY_S if is_writing else _LOOK_EVERY_S)
+        wait_s = _crowding() * (_REDRAW_EVERY_S if is_writing else _LOOK_EVERY_S)
         if time.monotonic() + wait_s > until:
             return
         time.sleep(wait_s)
         for view in views:
             view.redraw()
     st.rerun()
+
+
+def _crowding() -> float:
+    return max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
 
 
 def show_live(live: LiveAnswer, *, in_chat: bool = False) -> None:
