@@ -156,6 +156,38 @@ def test_the_address_to_share_comes_only_after_the_passwords():
     assert any("**3.** Send colleagues" in step.value for step in page.app.markdown)
 
 
+@pytest.fixture
+def sharing():
+    save_settings({"FOOTNOTE_API_KEYS": "bot:bots-own-key"})
+    page = Page("setup")
+    page.fill("For visitors: chat", "guest")
+    page.fill("For editors: every page", "editor")
+    page.click("Save the passwords")
+    return page
+
+
+def make_key(page, name):
+    page.fill("The program's name", name)
+    page.click("Make a key")
+
+
+def test_a_new_key_is_saved_beside_the_others_and_shown_alone(sharing):
+    make_key(sharing, "dify")
+    keys, shown = load_settings().api_keys, {code.value for code in sharing.app.code}
+    assert (list(keys), shown & set(keys.values())) == (["bot", "dify"], {keys["dify"]})
+
+
+@pytest.mark.parametrize("name", ["bot", "", "a:b,c"])
+def test_a_key_with_a_taken_or_unusable_name_changes_nothing(sharing, name):
+    make_key(sharing, name)
+    assert load_settings().api_keys == {"bot": "bots-own-key"}
+
+
+def test_a_key_can_be_taken_away(sharing):
+    sharing.click("disconnect_key_bot")
+    assert load_settings().api_keys == {}
+
+
 def test_a_typed_price_outlasts_another_editors_save(connected):
     page = Page("setup")
     page.fill("$ a million input tokens", 3.0)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from pages.setup.forms import ask_secret, box_key, save
+from pages.setup.keys import show_keys
 from pages.widgets import current_visitor, t
 from services.api.entrance.locality import is_loopback
 from services.onboarding.sharing import network_urls, password_change, sharing_command
@@ -45,6 +46,7 @@ def show_sharing(runtime: Runtime) -> None:
                 "HTTPS proxy in front."
             )
         )
+    show_keys(settings)
 
 
 def _show_passwords(settings: Settings) -> None:

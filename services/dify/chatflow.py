@@ -103,7 +103,7 @@ def build_model_flow(footnote: Json) -> Graph:
         phrase("Footnote as the model"),
         phrase(
             "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
-            "address followed by /v1, a key from FOOTNOTE_API_KEYS, and a context size of 32000.",
+            "address followed by /v1, a key from its Setup page, and a context size of 32000.",
             name=footnote["name"],
         ),
         phrase(

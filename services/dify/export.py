@@ -124,13 +124,13 @@ def explain_setup(chatflow: str, settings: Settings, mode: str = "fast") -> Phra
     if chatflow == MODEL:
         return phrase(
             "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
-            "address followed by /v1, a key from FOOTNOTE_API_KEYS, and a context size of 32000.",
+            "address followed by /v1, a key from its Setup page, and a context size of 32000.",
             name=footnote_in_dify(mode)["name"],
         )
     if chatflow == BACKED:
         secrets = phrase(
             "Under ENV, set FOOTNOTE_BASE_URL to Footnote's address as Dify sees it, and "
-            "FOOTNOTE_API_KEY to a key from FOOTNOTE_API_KEYS."
+            "FOOTNOTE_API_KEY to a key from Footnote's Setup page, under Share."
         )
     else:
         keys = (f"{name.upper()}_API_KEY" for name in exported_providers(settings))
