@@ -19,7 +19,7 @@ _REASONS = {
     "scanned": phrase(
         "it has no text layer, like a scan (run text recognition (OCR) on it, or use the original)"
     ),
-    "empty": phrase("it has no text (text in pictures needs text recognition (OCR) first)"),
+    "empty": phrase("it has no text (it is empty, or its pictures need text recognition (OCR))"),
     "binary": phrase("it is not text, whatever its name says (save it again as UTF-8 text)"),
     "unpacked": phrase("it unpacks to more than {detail} MB (split it into smaller files)"),
     "rows": phrase("it has more than {detail:,} rows (split it into smaller files)"),
