@@ -251,6 +251,6 @@ def test_every_link_of_the_manual_reaches_its_section_even_beside_a_folder(tmp_p
     pages = {name: manual_html(name, settings) for name in manual_titles(settings, "en")}
     for name, html in pages.items():
         assert "](" not in re.sub(r"(?s)<code.*?</code>", "", html), name
-        links = re.findall(r'href="(?:#|document\?manual=(.+?)&amp;section=)([^"]+)"', html)
+        links = re.findall(r'href="(?:#|document\?manual=([^&]+)&amp;section=)([^"]+)"', html)
         for other, section in links:
             assert f'id="{unquote(section)}"' in pages[other or name], (name, section)
