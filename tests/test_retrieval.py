@@ -152,6 +152,19 @@ def test_a_call_held_back_by_the_last_check_of_the_rate_is_never_sent(tavily):
     service.state.book(f"sent:{account('tavily', service.settings)}", 1, 1.25)
     record = service.ask()
     assert (record.origin, record.retry_after_s) == ("unavailable", 1.25)
+    assert (tavily.queries, service.capped_searches()) == ([], 0)
+
+
+def test_calls_that_waited_for_the_ledger_still_keep_to_the_rate(tavily, monkeypatch):
+    service = Service(FakeClock(), provider_rates={"tavily": (1, 60)})
+    add_if = service.ledger.add_if
+
+    def add_while_another_call_goes_out(*arguments):
+        service.state.book(f"sent:{account('tavily', service.settings)}", 1, 60)
+        add_if(*arguments)
+
+    monkeypatch.setattr(service.ledger, "add_if", add_while_another_call_goes_out)
+    assert service.ask().retry_after_s
     assert tavily.queries == []
 
 

@@ -66,18 +66,9 @@ class Guard:
         payments: list[Payment] | None = None,
     ) -> Reply:
         """Make the call under the day's limits. What it is charged goes into `payments` at once."""
-        self._pace(stop)
-        if stop.is_over:  # nobody would use the reply
-            raise ProviderError(self.name, "queue")
-        payment = None
-        if self.is_paid:
-            wallet = Wallet(
-                self._ledger, self._state, self._settings, caller, not policy.is_validation
-            )
-            payment = wallet.pay("search", self.name, self._price_usd)
-            payment.settle(self._price_usd)  # it is billed even if we stop waiting for it
-            if payments is not None:
-                payments.append(payment)
+        payment = self._clear(caller, policy, stop)
+        if payment and payments is not None:
+            payments.append(payment)
         try:
             reply = call()
         except ProviderError as fault:
@@ -96,6 +87,25 @@ class Guard:
             # Counted apart from the reading, so that losing Redis cannot pass for a spent quota.
             self._state.count(f"used:{self._account}", reply.credits, _QUOTA_KEPT_S)
         return reply
+
+    def _clear(self, caller: str, policy: Policy, stop: Stop) -> Payment | None:
+        """Pay first and pace last, or a wait for the ledger would bunch the calls up again."""
+        payment = None
+        if self.is_paid and not stop.is_over:
+            wallet = Wallet(
+                self._ledger, self._state, self._settings, caller, not policy.is_validation
+            )
+            payment = wallet.pay("search", self.name, self._price_usd)
+            payment.settle(self._price_usd)  # it is billed even if we stop waiting for it
+        try:
+            self._pace(stop)
+            if stop.is_over:  # nobody would use the reply
+                raise ProviderError(self.name, "queue")
+        except ProviderError:
+            if payment:
+                payment.cancel()
+            raise
+        return payment
 
     def _pace(self, stop: Stop) -> None:
         """Check the rate again at the last moment: on a busy machine, late turns bunch up."""
