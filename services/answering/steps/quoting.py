@@ -33,7 +33,8 @@ def quote_sources(question: str, sources: Sequence[Source]) -> str:
     sentences = list({s.text: s for source in sources[::-1] for s in _sentences(source)}.values())
     sentences.sort(key=lambda sentence: sentence.source_index)
     counts = Counter(word for s in sentences for word in s.words | s.heading_words)
-    weights = {w: rarity(counts[w], len(sentences)) for w in words(question) if w in counts}
+    asked = words(ASKS_FOR_NUMBER.sub(" ", question))  # "how long" is not a subject
+    weights = {w: rarity(counts[w], len(sentences)) for w in asked if w in counts}
 
     # "What happens when" asks for no date.
     wants_number = ASKS_FOR_NUMBER.search(re.sub(r"(?<=\w) when\b", "", question))
