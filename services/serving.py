@@ -87,7 +87,7 @@ def serve_api(host: str, port: int) -> None:
 
 
 def _check_address(host: str, port: int, lock: str, *, is_locked: bool) -> None:
-    from services.api.entrance.locality import is_loopback
+    from services.text.addresses import is_loopback
 
     if not (is_loopback(host) or is_locked):
         raise UsageError(f"Set {lock} before serving {host}: others could reach it there.")

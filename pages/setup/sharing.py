@@ -7,10 +7,11 @@ import streamlit as st
 from pages.setup.forms import ask_secret, box_key, save
 from pages.setup.keys import show_keys
 from pages.widgets import current_visitor, t
-from services.api.entrance.locality import is_loopback
+from pages.widgets.links import listening_at
 from services.onboarding.sharing import network_urls, password_change, sharing_command
 from services.runtime import Runtime
 from services.settings import Settings, load_settings
+from services.text.addresses import is_loopback
 
 _FORM = "passwords"
 
@@ -21,7 +22,7 @@ def show_sharing(runtime: Runtime) -> None:
     if not (settings.password and settings.admin_password):
         st.caption(t("The next steps appear once both passwords are set."))
         return
-    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
+    host, port = listening_at()
     opened_at = urlsplit(st.context.url or "//localhost")
     if not is_loopback(opened_at.hostname):  # a proxy or a container hides its outside address
         urls = [f"{opened_at.scheme}://{opened_at.netloc}{opened_at.path.removesuffix('/setup')}"]

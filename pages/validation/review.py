@@ -1,7 +1,6 @@
 """Reviewing a run: the blind sample, the grid of questions, overruling scores, and blind votes."""
 
 from functools import partial
-from urllib.parse import urljoin, urlsplit
 
 import pandas as pd
 import streamlit as st
@@ -10,10 +9,9 @@ from pages.validation.runs import ask_earlier, choose_run
 from pages.widgets import language, say, select, show_message, show_outcome, t
 from pages.widgets.answer_view import show_answer
 from pages.widgets.blind import show_ballot, show_heading, show_sample
-from services.api.entrance.locality import is_loopback
+from pages.widgets.links import links_for_colleagues
 from services.errors import FootnoteError
 from services.locales import phrase
-from services.onboarding.sharing import network_urls
 from services.runtime import Runtime
 from services.validation.findings.conclusions import explain_review
 from services.validation.findings.grid import CHANGES, build_grid, find_earlier
@@ -75,21 +73,12 @@ def _show_sharing(store: Store, run: Run) -> None:
     )
     if not run.is_shared:
         return
-    if not (links := _review_links()):
+    if not (links := links_for_colleagues("review")):
         show_message(t("Only this computer can open Footnote. See Setup, Share."), "warning")
     for link in links:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(t("Send them:"), width="content")
             st.code(link, language=None)
-
-
-def _review_links() -> list[str]:
-    """The editor's own address is often localhost, which would lead a colleague nowhere."""
-    opened_at = st.context.url or "//localhost"
-    if not is_loopback(urlsplit(opened_at).hostname):
-        return [urljoin(opened_at, "review")]
-    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
-    return [] if is_loopback(host) else [f"{url}/review" for url in network_urls(host, port)]
 
 
 def _show_sheet(store: Store, findings: Findings) -> None:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 from html import escape
-from urllib.parse import urljoin
 
 import streamlit as st
 
 from pages.widgets import go_to, is_editor, language, reporting_errors, say, scroll_to, t
 from pages.widgets.answer_view import labels_html
 from pages.widgets.cards import passage_html
+from pages.widgets.links import links_for_colleagues, own_link
 from services.answering.steps.given import ATTACHMENT
 from services.chat.display.downloads import UNCHECKED, file_name, to_html_file, to_markdown
 from services.chat.display.excerpts import as_sentence, find_verdict, supporting_passage, transcript
@@ -19,7 +19,6 @@ from services.chat.session import Chat
 from services.chat.stored.conversations import ShownTurn
 from services.chat.trials.drafts import OpenedQuestion
 from services.checks.evidence import Evidence, find_evidence
-from services.onboarding.sharing import urls_for_colleagues
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 
@@ -187,7 +186,7 @@ def _show_share(chat: Chat, turn: Turn) -> None:
         )
     )
     if link := chat.share.link:
-        _show_link(urljoin(st.context.url or "http://localhost", f"shared?link={link}"))
+        _show_link(f"shared?link={link}")
     label, icon = (t("Revoke the link"), "link_off") if link else (t("Create a link"), "link")
     if st.button(label, icon=f":material/{icon}:"):
         with reporting_errors():
@@ -196,10 +195,9 @@ def _show_share(chat: Chat, turn: Turn) -> None:
             st.rerun()
 
 
-def _show_link(own_url: str) -> None:
-    host, port = st.get_option("server.address") or "0.0.0.0", st.get_option("server.port")
-    urls = urls_for_colleagues(own_url, host, port)
-    for url in urls or [own_url]:
+def _show_link(page: str) -> None:
+    urls = links_for_colleagues(page)
+    for url in urls or [own_link(page)]:
         st.code(url, language=None, wrap_lines=True)
     if len(urls) > 1:
         st.caption(t("This computer is on several networks. Send the address on theirs."))

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import psutil
 
 from services.errors import UsageError
-from services.llm.endpoints import is_local
 from services.locales import phrase
 from services.onboarding.changes import Change
 from services.settings import Settings
+from services.text.addresses import is_loopback
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -38,10 +38,11 @@ def network_urls(host: str, port: int) -> list[str]:
 
 def urls_for_colleagues(url: str, host: str, port: int) -> list[str]:
     """Return where others reach what this browser has at `url`. Empty: nobody else can."""
-    if not is_local(url):  # a proxy or a container hides its outside address
+    parts = urlsplit(url)
+    if not is_loopback(parts.hostname):  # a proxy or a container hides its outside address
         return [url]
-    rest = urlsplit(url)._replace(scheme="", netloc="").geturl()
-    return [start + rest for start in network_urls(host, port) if not is_local(start)]
+    rest = parts._replace(scheme="", netloc="").geturl()
+    return [] if is_loopback(host) else [start + rest for start in network_urls(host, port)]
 
 
 def _network_addresses() -> list[str]:

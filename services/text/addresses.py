@@ -1,5 +1,6 @@
 """The web addresses that people type into a message."""
 
+import ipaddress
 import re
 
 _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
@@ -53,3 +54,10 @@ def _trim(url: str) -> str:
     url = url.rstrip(".,;:!?'*]")
     surplus = url.count(")") - url.count("(")
     return re.sub(rf"[.,;:!?]?\){{1,{surplus}}}$", "", url) if surplus > 0 else url
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -1,10 +1,11 @@
 """Tells a caller at this computer from one that a proxy or a tunnel has brought here."""
 
-import ipaddress
 import re
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
+
+from services.text.addresses import is_loopback
 
 # A server takes a client's address only from one of these, so rewriting it hides nothing.
 _PROXY_HEADER = re.compile(
@@ -12,13 +13,6 @@ _PROXY_HEADER = re.compile(
     r"|^(?:via|cdn-loop|x-host|x-scheme|x-varnish|x-arr-log-id|x-amzn-trace-id)$"
     r"|^(?:cf|cloudfront|fly|x-azure|x-envoy|x-original|x-proxy|x-ms-proxy|x-vscode|vssaas)-"
 )
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def find_outside_sign(request: HTTPConnection, listens_on: str | None) -> str | None:
