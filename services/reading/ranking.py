@@ -106,6 +106,11 @@ def choose_texts(
     return {rank: join_passages(chosen[rank]) for rank in sorted(chosen)}
 
 
+def subject_words(question: str) -> list[str]:
+    """Return a question's words, without those that only ask: "how long" is not a subject."""
+    return words(ASKS_FOR_NUMBER.sub(" ", question))
+
+
 def order_by_promise(question: str, sources: Sequence[Fields]) -> list[int]:
     """Return the places of the sources, first those whose pages are most likely to answer."""
     candidates = [

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from services.checks.citations import CODE, drop_footnote_marks
-from services.reading.ranking import ASKS_FOR_NUMBER
+from services.reading.ranking import ASKS_FOR_NUMBER, subject_words
 from services.records import Source
 from services.text import split_sentences
 from services.text.addresses import find_links
@@ -33,7 +33,7 @@ def quote_sources(question: str, sources: Sequence[Source]) -> str:
     sentences = list({s.text: s for source in sources[::-1] for s in _sentences(source)}.values())
     sentences.sort(key=lambda sentence: sentence.source_index)
     counts = Counter(word for s in sentences for word in s.words | s.heading_words)
-    asked = words(ASKS_FOR_NUMBER.sub(" ", question))  # "how long" is not a subject
+    asked = subject_words(question)
     weights = {w: rarity(counts[w], len(sentences)) for w in asked if w in counts}
 
     # "What happens when" asks for no date.

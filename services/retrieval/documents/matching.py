@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from services.reading.ranking import ASKS_FOR_NUMBER
+from services.reading.ranking import subject_words
 from services.retrieval.documents.index import Index, Match, Term
 from services.settings import Settings
 from services.text import CJK
@@ -27,7 +27,7 @@ class MatchingDocument(NamedTuple):
 
 def find_documents(query: str, index: Index, settings: Settings) -> list[MatchingDocument]:
     """Return the documents that match, the best first. Each scores as its best stretch does."""
-    asked = set(words(ASKS_FOR_NUMBER.sub(" ", query)))  # "how long" is not a subject
+    asked = set(subject_words(query))
     own_folder = _ALONE if settings.provider_chain == ("folder",) else _BESIDE_THE_WEB
     needed, unused = own_folder if settings.folder else _MANUAL
     terms = _terms(asked, *index.count(asked), unused)
