@@ -90,6 +90,10 @@ _WRITERS = {
     "search_unavailable": (phrase("Search unavailable"), ["search_unavailable"]),
 }
 PROMPT_NAMES = ["plan", *dict.fromkeys(name for _, names in _WRITERS.values() for name in names)]
+ADD_MODEL = phrase(
+    "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
+    "address followed by /v1, a key from its Setup page, and a context size of 32000."
+)
 _PLAN_OUTPUTS = "question queries[] time_range lifetime"
 _FINDINGS = "outcome passages footnote_record"
 
@@ -101,11 +105,7 @@ def build_model_flow(footnote: Json) -> Graph:
         3,
         "blue",
         phrase("Footnote as the model"),
-        phrase(
-            "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
-            "address followed by /v1, a key from its Setup page, and a context size of 32000.",
-            name=footnote["name"],
-        ),
+        ADD_MODEL.fill(name=footnote["name"]),
         phrase(
             "The running Footnote answers with its live prompts and settings. Change them there: "
             "a prompt in this node is not used."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from services.answering.steps.gathering import RESULTS_PER_QUERY
 from services.dify.chatflow import (
+    ADD_MODEL,
     ATTEMPTS,
     build_backed_flow,
     build_model_flow,
@@ -122,11 +123,7 @@ def build_graphs(
 def explain_setup(chatflow: str, settings: Settings, mode: str = "fast") -> Phrase:
     """Say what must be filled in after the import."""
     if chatflow == MODEL:
-        return phrase(
-            "Under Model Provider, add the model {name} to OpenAI-API-compatible, with Footnote's "
-            "address followed by /v1, a key from its Setup page, and a context size of 32000.",
-            name=footnote_in_dify(mode)["name"],
-        )
+        return ADD_MODEL.fill(name=footnote_in_dify(mode)["name"])
     if chatflow == BACKED:
         secrets = phrase(
             "Under ENV, set FOOTNOTE_BASE_URL to Footnote's address as Dify sees it, and "
