@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.validation import criteria, feedback, questions, report, review, runs
-from pages.validation.address import follow_address, write_address
+from pages.validation.address import follow_address, is_address_new, write_address
 from pages.widgets import t
 from services.runtime import current_runtime
 from services.validation.store import Store
@@ -21,8 +21,9 @@ def show() -> None:
         "report": (t("5 Report"), report.show_report),
         "feedback": (t("Feedback"), feedback.show_feedback),
     }
-    run_ids = [run.id for run in store.runs()]
-    follow_address({"step": steps, "shown_run": run_ids, "review_by": review.VIEWS})
+    if is_address_new():
+        run_ids = [run.id for run in store.runs()]
+        follow_address({"step": steps, "shown_run": run_ids, "review_by": review.VIEWS})
     st.session_state.setdefault("step", "run" if store.set_names() else "criteria")
     step = st.pills(
         t("Step"),

@@ -7,10 +7,13 @@ import streamlit as st
 _PARAMETERS = {"step": "step", "shown_run": "run", "review_by": "view"}  # by widget key
 
 
+def is_address_new() -> bool:
+    """Tell whether the address is another than the one that the page last wrote."""
+    return st.query_params.to_dict() != st.session_state.get("validation_address")
+
+
 def follow_address(options: Mapping[str, Iterable[object]]) -> None:
-    """Set these widgets from the address, unless it is the one that the page last wrote."""
-    if st.query_params.to_dict() == st.session_state.get("validation_address"):
-        return
+    """Set these widgets from the address."""
     for key, values in options.items():
         for value in values:
             if str(value) == st.query_params.get(_PARAMETERS[key]):
