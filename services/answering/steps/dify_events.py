@@ -12,11 +12,7 @@ from services.answering.events import Events, Remember, SearchDone, Sources, Tex
 from services.answering.steps.gathering import drop_dangerous
 from services.answering.steps.writing import CUT_OFF, SEARCH_UNAVAILABLE, explain_no_sources
 from services.errors import FootnoteError
-from services.llm.dify import (
-    Json,
-    failure,
-    split_title,
-)
+from services.llm.dify import Json, failure, split_title
 from services.locales import Phrase, phrase
 from services.records import ModelCall, Notice, Record, Search, Source, Step
 from services.retrieval.providers import PROVIDERS, search_price

@@ -149,8 +149,8 @@ def _shown_turn(row: sqlite3.Row) -> ShownTurn:
     return ShownTurn(
         **dict(Turn.from_row(row)),
         place=row["place"],
-        versions=tuple(sorted(json.loads(row["versions"]))) or (row["id"],),
-        newest=row["newest"] or row["id"],
+        versions=tuple(sorted(json.loads(row["versions"]))),
+        newest=row["newest"],
         suggestions=json.loads(row["suggestions"]),
         is_recording=row["is_recording"],
     )

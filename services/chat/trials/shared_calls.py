@@ -9,14 +9,7 @@ from typing import Any, TypeVar
 from services.answering.context import RunContext
 from services.llm.completion import Completion
 from services.reading import Reading
-from services.records import (
-    ModelCall,
-    Page,
-    SearchRecord,
-    SearchRequest,
-    Source,
-    Text,
-)
+from services.records import ModelCall, Page, SearchRecord, SearchRequest, Source, Text
 from services.threads import Flights, Stop
 from services.threads.pools import TRIALS
 
