@@ -28,6 +28,7 @@ from services.settings import Settings
 from services.spending.ledger import add_up
 from services.storage import Database, StorageError
 from services.threads.pools import BACKGROUND
+from services.validation.feedback import current_feedback
 from services.validation.findings.weighing import find
 from services.validation.report.exports import as_bytes, write_jsonl
 from services.validation.report.rendering import render_report
@@ -164,7 +165,8 @@ def test_a_run_keeps_its_scores(runtime):
 
 
 def test_a_run_keeps_a_persons_score(store):
-    assert [(r.number, r.variant) for r in store.results(RUN) if r.is_overruled] == [(1, 1)]
+    overruled = [(r.number, r.variant, r.scored_by) for r in store.results(RUN) if r.is_overruled]
+    assert overruled == [(1, 1, "person")]
 
 
 def test_a_run_keeps_its_votes(store):
@@ -191,6 +193,16 @@ def test_a_runs_report_keeps_the_comment_of_a_deleted_conversation(runtime, chat
 def test_the_first_releases_model_costs_enter_the_ledger(runtime):
     paid = add_up(e for e in runtime.ledger.entries() if e.kind == "model" and e.is_capped)
     assert (paid.model_calls, paid.cost_usd) == (4, 0.00056)
+
+
+@only("0.1.0")
+def test_the_first_releases_answer_keeps_its_exact_cost(chat):
+    assert chat.turns(10)[0].answer.usage.cost_usd == pytest.approx(0.00828)
+
+
+@only("0.1.0")
+def test_the_first_releases_run_is_given_the_chats_ratings(runtime):
+    assert find(runtime.db, RUN).feedback == current_feedback(runtime.db)
 
 
 @only("0.1.0")
