@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from services.answering.context import RunContext
 from services.common.errors import RateLimitError, UsageError
@@ -19,8 +19,7 @@ from services.common.threads.pools import BACKGROUND, TASKS
 from services.llm.client import ModelClient
 from services.llm.connecting import connect
 from services.llm.endpoints import find_endpoint, main_model, price_call
-from services.prompts import DEFAULTS, Prompts
-from services.prompts.store import PromptStore
+from services.prompts import DEFAULTS, Prompts, live_prompts
 from services.reading import Reader
 from services.records import Notice
 from services.retrieval import Retrieval
@@ -30,6 +29,9 @@ from services.settings import Settings, load_settings
 from services.spending.budget import Wallet
 from services.spending.ledger import Ledger, caller_label
 from services.storage import Database, StorageError
+
+if TYPE_CHECKING:
+    from services.prompts.store import PromptStore
 
 T = TypeVar("T")
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -83,7 +85,12 @@ class Runtime:
             "cache", partial(Cache, self.state, self.db), "data_dir", "redis_url", "folder"
         )
         self._plans = part("_plans", State, "data_dir", "openai_base_url", "endpoints")
-        self.prompts = PromptStore(self.db)
+
+    @property
+    def prompts(self) -> "PromptStore":
+        from services.prompts.store import PromptStore
+
+        return PromptStore(self.db)
 
     def context(self, caller: str, policy: Policy | None = None) -> RunContext:
         """Return the context for one question. Change it with `dataclasses.replace`."""
@@ -172,7 +179,7 @@ class Runtime:
 
     def _prompts_or_defaults(self) -> tuple[Prompts, tuple[Notice, ...]]:
         try:
-            return self.prompts.live(), ()
+            return live_prompts(self.db), ()
         except StorageError as error:
             log.warning("Using the default prompts. %s", error)
             instead = phrase("The default prompts were used, and not any that were published.")

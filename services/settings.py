@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -31,6 +31,7 @@ from services.common import env_file
 from services.common.console import warn
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase
+from services.common.text.addresses import parse_site, split_sites
 
 _PACKAGE = Path(__file__).parent
 # Holds app.py, pages/ and docs/: the checkout, or the copy inside an installed wheel.
@@ -49,7 +50,6 @@ PROVIDER_SETTINGS = {
 _UNPREFIXED = ("openai", "tavily", "serpapi", "bocha", "brave", "searxng", "dify", "redis")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _LEAST_LIKENESS = 0.86
-LEAST_PASSWORD_CHARS = 8
 
 
 def env_name(field: str) -> str:
@@ -95,15 +95,9 @@ def _check_public_url(url: str) -> str:
 
 
 def _parse_sites(value: Any) -> tuple[str, ...]:
-    """Return each site's host in lower-case ASCII, without `www.`, from a name or an address."""
-    entries = re.findall(r"[^\s,，;；、]+", value) if isinstance(value, str) else value
-    hosts = []
-    for entry in entries:
-        address = entry if "://" in entry else f"//{entry.removeprefix('*.')}"
-        host = (urlsplit(address).hostname or "").strip(".").encode("idna").decode()
-        if not re.fullmatch(r"[a-z\d_.-]+", host):
-            raise ValueError(phrase("write it like example.com,example.org"))
-        hosts.append(host.removeprefix("www."))
+    hosts = list(map(parse_site, split_sites(value) if isinstance(value, str) else value))
+    if not all(hosts):
+        raise ValueError(phrase("write it like example.com,example.org"))
     return tuple(dict.fromkeys(hosts))
 
 
@@ -292,13 +286,6 @@ class Settings(BaseModel):
     def has_main_endpoint(self) -> bool:
         return bool(self.openai_api_key or self.openai_base_url)
 
-    @property
-    def short_password(self) -> Phrase | None:
-        """Why the pages are served to this computer only, although a password is set."""
-        fields = ("password", "admin_password")
-        found = (describe_short_password(env_name(name), getattr(self, name)) for name in fields)
-        return next(filter(None, found), None)
-
     def endpoint_of(self, model: str) -> str | None:
         """Return the endpoint that MODEL@name picks. Some models have an @ in their own name."""
         _, at, name = model.rpartition("@")
@@ -345,32 +332,11 @@ def load_settings(
     return _validate(variables, keywords) if keywords else _validate_variables(variables)
 
 
-def save_settings(changes: Mapping[str, str]) -> None:
-    """Write variables to `.env`, unless that would break the settings. "" clears one."""
-    with env_file.changing():
-        check_changeable(changes)
-        if problem := next(_find_bad_passwords(changes), None):
-            raise UsageError(problem, code="settings")
-        load_settings(changes)
-        env_file.write_variables(changes)
-
-
-def check_changeable(changes: Mapping[str, str]) -> None:
-    """Raise UsageError if the environment gives one of these variables another value."""
-    for name, value in changes.items():
-        if os.getenv(name, "").strip() not in ("", value.strip()):
-            words = phrase(
-                "{name} is set in the environment, which wins over .env. Change it there."
-            )
-            raise UsageError(words.fill(name=name))
-
-
 def find_oddities() -> list[Phrase]:
     """Describe each variable that looks like a setting, but is ignored or may be misread."""
     saved = env_file.read_variables()
     own = [name for name in os.environ if name.startswith("FOOTNOTE_")]
     found = [_explain_unknown(name) for name in dict.fromkeys([*saved, *own])]
-    found += _find_bad_passwords({**saved, **os.environ})
     return [problem for problem in (env_file.find_doubtful_encoding(), *found) if problem]
 
 
@@ -379,26 +345,6 @@ def announce_oddities() -> None:
     """Print the settings that are ignored. Call it first, since they may explain a refusal."""
     for oddity in find_oddities():
         warn(oddity.text)
-
-
-def _find_bad_passwords(variables: Mapping[str, str]) -> Iterator[Phrase]:
-    untypable = phrase(  # a pasted password may hold a no-break space, which looks like a plain one
-        "{name} holds a special space or an invisible character, so people could not type it. "
-        "Type it afresh."
-    )
-    for name in ("FOOTNOTE_PASSWORD", "FOOTNOTE_ADMIN_PASSWORD"):
-        password = variables.get(name, "").strip()
-        if not password.isprintable():
-            yield untypable.fill(name=name)
-        elif problem := describe_short_password(name, password):
-            yield problem
-
-
-def describe_short_password(name: str | Phrase, password: str) -> Phrase | None:
-    if not 0 < len(password) < LEAST_PASSWORD_CHARS:
-        return None
-    words = phrase("{name} needs {count} characters or more before other computers may come in.")
-    return words.fill(name=name, count=LEAST_PASSWORD_CHARS)
 
 
 def _explain_unknown(variable: str) -> Phrase | None:

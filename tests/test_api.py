@@ -23,7 +23,7 @@ from services.api.routes import read
 from services.common.threads import Stop
 from services.prompts import DEFAULTS
 from services.runtime import current_runtime
-from services.settings import save_settings
+from services.setup.saving import save_settings
 from tests.conftest import ROOT, require
 from tests.fakes.app import FOOTNOTE, App
 from tests.fakes.model import Say, call_tools

@@ -10,7 +10,7 @@ import pytest
 from services.answering.run import get_answer
 from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND
-from services.llm.endpoints import PRESETS, Preset, ask_for_price
+from services.llm.endpoints import PRESETS, Preset
 from services.operations.alerts import Watcher, find_alerts
 from services.operations.metrics import metrics_text
 from services.operations.searches import search_overview
@@ -19,6 +19,7 @@ from services.settings import load_settings
 from services.spending.budget import CapError
 from services.spending.ledger import add_up
 from services.storage import MIGRATIONS
+from services.validation.prices import ask_for_price
 from tests.fakes.clock import FakeClock
 from tests.fakes.model import Say
 from tests.fakes.providers import BRIDGE

@@ -15,7 +15,8 @@ from services.dify.chatflows import BACKED, MODEL, STANDALONE
 from services.dify.export import Export
 from services.dify.handover import find_handover
 from services.dify.packing import ACCEPTANCE, pack_files, pack_zip
-from services.prompts import DEFAULTS, draft
+from services.prompts import DEFAULTS
+from services.prompts.store import draft
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.validation.questions import load_set

@@ -1,7 +1,8 @@
 import pytest
 
 from services.runtime import current_runtime
-from services.settings import load_settings, save_settings
+from services.settings import load_settings
+from services.setup.saving import save_settings
 from services.validation.records import Question, QuestionSet
 from services.validation.store import Store
 from tests.fakes.dify import KEY, FakeDify, ending, message

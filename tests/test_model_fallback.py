@@ -10,9 +10,10 @@ from services.answering.run import get_answer
 from services.common.errors import UsageError
 from services.common.threads.pools import BACKGROUND
 from services.llm.attempt import model_breaker
-from services.llm.endpoints import PRESETS, Preset, known_models
+from services.llm.endpoints import PRESETS, Preset
 from services.runtime import Policy, Runtime
 from services.settings import load_settings
+from services.setup.variants import known_models
 from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.model import FakeModel, Say
 from tests.fakes.server import HANG, Response, wait_until

@@ -9,7 +9,8 @@ from services.operations.question_log import QuestionLog
 from services.operations.searches import search_overview
 from services.records import Search, SearchRequest
 from services.runtime import Policy, current_runtime
-from services.settings import load_settings, save_settings
+from services.settings import load_settings
+from services.setup.saving import save_settings
 from services.spending.budget import CapError
 from services.validation.store import Store
 from tests.fakes.clock import wait_for_pools

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from services.answering.run import get_answer
 from services.common.errors import UsageError
-from services.prompts import DEFAULTS, VARIABLE, draft
+from services.prompts import DEFAULTS, VARIABLE
 from services.prompts.editing import export_prompts, read_changes
-from services.prompts.store import PromptStore
+from services.prompts.store import PromptStore, draft
 from services.runtime import Runtime
 from services.settings import load_settings
 from services.storage import Database

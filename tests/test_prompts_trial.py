@@ -4,7 +4,8 @@ from itertools import count
 import pytest
 
 from services.chat.trials import fill_in, start_trial, trial_mode
-from services.prompts import DEFAULTS, VARIABLE, draft
+from services.prompts import DEFAULTS, VARIABLE
+from services.prompts.store import draft
 from services.runtime import Runtime
 from services.settings import load_settings
 from tests.fakes.model import Say, call_tools, plan

@@ -5,12 +5,13 @@ import pytest
 from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.common.redis_state import SharedState, connect
 from services.common.state import State
+from services.operations.figures import todays_allowances
 from services.operations.searches import search_overview
 from services.retrieval.providers import account
 from services.retrieval.worker import check_redis, run_worker
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.spending.budget import CapError, todays_allowances
+from services.spending.budget import CapError
 from tests.conftest import require
 from tests.fakes.clock import FakeClock
 from tests.fakes.providers import BRIDGE, REFUSALS

@@ -8,12 +8,9 @@ import pytest
 
 from services.common import env_file
 from services.common.errors import UsageError
-from services.settings import (
-    VARIABLES,
-    find_oddities,
-    load_settings,
-    save_settings,
-)
+from services.settings import VARIABLES, find_oddities, load_settings
+from services.setup.passwords import find_bad_passwords
+from services.setup.saving import save_settings
 from tests.conftest import ROOT
 from tests.fakes.server import Response, Server
 
@@ -147,7 +144,7 @@ def test_saving_keeps_the_value_as_typed_and_the_rest_of_the_file(value):
 
 SWITCH_VENDORS = """
 import sys, time
-from services.settings import save_settings
+from services.setup.saving import save_settings
 
 for n in range(40):
     pair = {"OPENAI_BASE_URL": f"http://127.0.0.1:9/{n}", "OPENAI_API_KEY": f"key-{n}"}
@@ -172,7 +169,7 @@ def test_two_writing_processes_lose_nothing_and_no_reader_sees_half(monkeypatch,
 def test_a_save_that_fails_halfway_changes_nothing_and_leaves_no_copy_of_the_keys():
     ENV.write_text("OPENAI_API_KEY=old\n", encoding="utf-8")
     with pytest.raises(UnicodeError):
-        env_file.write_variables({"OPENAI_BASE_URL": "http://127.0.0.1:9", "NOTE": "\ud800"})
+        save_settings({"OPENAI_BASE_URL": "http://127.0.0.1:9", "NOTE": "\ud800"})
     holding = [path for path in Path().iterdir() if b"old" in path.read_bytes()]
     assert (holding, ENV.read_text(encoding="utf-8")) == ([ENV], "OPENAI_API_KEY=old\n")
 
@@ -183,7 +180,8 @@ def test_a_short_password_is_not_saved_and_one_that_is_there_is_named(name):
         save_settings({name: " 1234567 "})
     ENV.write_text(f"{name}=1", encoding="utf-8")
     save_settings({"FOOTNOTE_MODEL": "m"})
-    assert find_oddities() == [load_settings().short_password]
+    [problem] = find_bad_passwords(load_settings())
+    assert problem.text.startswith(f"{name} needs 8 characters")
 
 
 def test_a_change_that_would_break_the_settings_is_not_saved():
@@ -214,5 +212,5 @@ def test_a_password_that_cannot_be_typed_is_not_saved_and_is_named_in_the_file(o
     with pytest.raises(UsageError, match="FOOTNOTE_PASSWORD holds a special space"):
         save_settings({"FOOTNOTE_PASSWORD": f"open{odd}sesame"})
     Path(".env").write_text(f"FOOTNOTE_PASSWORD=open{odd}sesame", encoding="utf-8")
-    [oddity] = find_oddities()
-    assert oddity.text.startswith("FOOTNOTE_PASSWORD holds a special space")
+    [problem] = find_bad_passwords(load_settings())
+    assert problem.text.startswith("FOOTNOTE_PASSWORD holds a special space")

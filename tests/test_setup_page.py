@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from services.settings import load_settings, save_settings
+from services.settings import load_settings
+from services.setup.saving import save_settings
 from tests.fakes.model import FakeModel
 from tests.fakes.page import Page
 from tests.fakes.server import Response

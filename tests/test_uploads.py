@@ -4,14 +4,15 @@ import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
-from services.retrieval.documents.uploads import (
+from services.settings import load_settings
+from services.setup.saving import save_settings
+from services.setup.uploads import (
     delete_uploads,
     safe_name,
     store_uploads,
     upload_folder,
     uploaded_names,
 )
-from services.settings import load_settings, save_settings
 from tests.fakes.documents import word
 from tests.fakes.retrieval import Service, at_once
 

@@ -13,10 +13,11 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from services.chat.conversations import Conversations
-from services.prompts import draft
+from services.prompts.store import draft
 from services.records import Answer, Search
 from services.runtime import current_runtime
-from services.settings import load_settings, save_settings
+from services.settings import load_settings
+from services.setup.saving import save_settings
 from services.validation.questions import add_rated_question
 from services.validation.records import (
     MAX_DECISION_CHARS,

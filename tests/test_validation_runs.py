@@ -14,7 +14,7 @@ from services.cli import cli
 from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.threads import CLOCK
-from services.prompts import draft
+from services.prompts.store import draft
 from services.records import Notice
 from services.runtime import Runtime
 from services.settings import load_settings

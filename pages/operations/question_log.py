@@ -14,7 +14,8 @@ from services.operations.counting import FAILURES
 from services.operations.names import describe_caller, visitor_names
 from services.operations.question_log import RATINGS, LoggedQuestion, QuestionLog, Selection
 from services.runtime import Runtime
-from services.settings import env_name, save_settings
+from services.settings import env_name
+from services.setup.saving import save_settings
 from services.spending.ledger import caller_label
 from services.validation.questions import add_rated_question
 from services.validation.records import QuestionSet

@@ -18,20 +18,13 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from pages.widgets import select as select
 from services.answering.labels import mode_name
 from services.chat.trials import find_rewrite_fault, modes_of
 from services.common.errors import FootnoteError
 from services.common.locales import Phrase, joined, listed, phrase
-from services.prompts import DEFAULTS, Prompt, Prompts, draft
-from services.prompts.editing import changed_words as changed_words
-from services.prompts.editing import draft_base as draft_base
-from services.prompts.editing import (
-    export_prompts,
-    prompt_for_mode,
-    read_changes,
-)
-from services.prompts.store import Draft as Draft
+from services.prompts import DEFAULTS, Prompt, Prompts
+from services.prompts.editing import export_prompts, prompt_for_mode, read_changes
+from services.prompts.store import draft
 from services.records import Notice
 from services.runtime import current_runtime
 

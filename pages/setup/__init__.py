@@ -16,6 +16,7 @@ from pages.widgets.prices import show_prices
 from services.runtime import current_runtime
 from services.settings import find_oddities
 from services.setup.first_screen import describe_setup
+from services.setup.passwords import find_bad_passwords
 
 
 def show() -> None:
@@ -23,7 +24,7 @@ def show() -> None:
     st.title(t("Setup"))
     show_message(say(describe_setup(runtime.settings)), "quiet")
     with st.container():
-        for oddity in find_oddities():
+        for oddity in (*find_oddities(), *find_bad_passwords(runtime.settings)):
             show_message(say(oddity), "warning")
     show_outcome("saved")
     parts = {

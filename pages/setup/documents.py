@@ -8,7 +8,9 @@ from pages.widgets import reporting_errors, say, scroll_to, show_message, t
 from services.common.locales import phrase
 from services.reading.files import OFFICE_MB
 from services.retrieval.documents.library import take_inventory
-from services.retrieval.documents.uploads import (
+from services.runtime import Runtime
+from services.settings import Settings
+from services.setup.uploads import (
     Receipt,
     delete_uploads,
     describe_use,
@@ -16,8 +18,6 @@ from services.retrieval.documents.uploads import (
     store_uploads,
     uploaded_names,
 )
-from services.runtime import Runtime
-from services.settings import Settings
 
 _TIMEOUT_S, _REFRESH_S = 1, 2
 _SCROLL_FROM_FILES = 8

@@ -8,11 +8,12 @@ from pages.setup.forms import ask_secret, box_key, field, show_disconnect, show_
 from pages.widgets import language, show_message, t
 from pages.widgets.prices import show_missing_prices
 from services.common.locales import listed
-from services.llm.endpoints import PRESETS, known_models
+from services.llm.endpoints import PRESETS
 from services.runtime import Runtime
 from services.settings import Settings
 from services.setup import models
 from services.setup.changes import Change
+from services.setup.variants import known_models
 
 _FORM, _NEW, _OTHER = "model", "+", "other"
 

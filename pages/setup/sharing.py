@@ -8,7 +8,8 @@ from pages.setup.forms import ask_secret, box_key, save, show_disconnect
 from pages.widgets import current_visitor, t
 from pages.widgets.links import listening_at, shared_addresses, show_link
 from services.runtime import Runtime
-from services.settings import LEAST_PASSWORD_CHARS, Settings, load_settings
+from services.settings import Settings, load_settings
+from services.setup.passwords import LEAST_PASSWORD_CHARS
 from services.setup.sharing import key_removal, new_key, password_change, sharing_command
 
 _FORM = "passwords"

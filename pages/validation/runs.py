@@ -7,11 +7,12 @@ import streamlit as st
 from pages.widgets import local_time, reporting_errors, say, select, show_message, t
 from pages.widgets.controls import mode_label
 from services.common.locales import listed
-from services.llm.endpoints import known_models
 from services.retrieval import provider_label
 from services.runtime import Runtime
-from services.settings import Settings, save_settings
+from services.settings import Settings
 from services.setup.first_screen import usable_modes
+from services.setup.saving import save_settings
+from services.setup.variants import known_models
 from services.spending.money import chosen_currency
 from services.validation.prices import in_dollars
 from services.validation.records import MAX_NAME_CHARS, NO_JUDGE, Run

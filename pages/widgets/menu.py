@@ -13,11 +13,11 @@ from pages.widgets.account import show_account
 from services.chat.memory import Topics
 from services.chat.preferences import Preferences, load_preferences, save_preferences
 from services.common.locales import listed, phrase
+from services.common.text.addresses import split_sites
 from services.demo.script import Demo
 from services.operations.names import MAX_NAME_CHARS, name_of, save_name
 from services.records import Filters
 from services.retrieval import provider_name
-from services.retrieval.queries import split_sites
 from services.runtime import current_runtime
 from services.storage import StorageError
 

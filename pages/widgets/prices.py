@@ -6,13 +6,15 @@ import streamlit as st
 
 from pages.widgets import reporting_errors, say, show_message, show_outcome, t
 from pages.widgets.unsaved import kept, reset_fields
-from services.llm.endpoints import ask_for_price, known_models
 from services.retrieval import provider_name
 from services.runtime import Runtime
-from services.settings import Settings, save_settings
+from services.settings import Settings
 from services.setup.changes import list_price
+from services.setup.saving import save_settings
+from services.setup.variants import known_models
 from services.spending.money import chosen_currency
 from services.validation import prices
+from services.validation.prices import ask_for_price
 from services.validation.store import Store
 
 

@@ -36,15 +36,6 @@ class Remember(Record):
 Event = Step | SearchDone | Sources | Text | Notice | Verdicts | Remember | Done
 Events = Iterator[Event]
 
-EVENT_NAMES: dict[type, str] = {
-    Step: "step",
-    SearchDone: "search",
-    Sources: "sources",
-    Text: "text",
-    Notice: "notice",
-    Done: "done",
-}
-
 
 def apply_event(answer: Answer, event: Event) -> Answer:
     """Return the answer as it stands after one more event."""

@@ -8,8 +8,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
+from services.common.text.addresses import split_sites
 from services.records import Filters, TimeRange
-from services.retrieval.queries import split_sites
 
 
 class Body(BaseModel):

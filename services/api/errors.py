@@ -7,9 +7,9 @@ from starlette.responses import JSONResponse, Response
 
 from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.common.text import well_formed
+from services.operations.figures import todays_allowances
 from services.records import Answer, Search
 from services.runtime import Runtime
-from services.spending.budget import todays_allowances
 
 CHAT_PATH = "/chat/completions"
 _OPENAI_PATHS = ("/v1/chat/", "/v1/models")

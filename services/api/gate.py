@@ -19,6 +19,7 @@ from services.common.locales import Phrase, phrase, sentences
 from services.common.text.addresses import is_loopback
 from services.common.threads import Stop
 from services.settings import Settings, load_settings
+from services.setup.passwords import find_short_password
 from services.storage import close_databases
 
 _OPEN_PATHS = ("/healthz", "/openapi.json")
@@ -104,7 +105,7 @@ class Gate:
             return _api(path)
         if not self._ui or path.endswith(CHAT_PATH):
             return not_found(path)
-        if outside_sign and settings.short_password:
+        if outside_sign and find_short_password(settings):
             return _refuse_outsider(request, _ASK_FOR_LONGER)
         cookie = ""
         if COOKIE not in request.cookies and (_wants_page(request) or path == "/"):

@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 
-from services.answering.events import EVENT_NAMES, Done
+from services.answering.events import Done, SearchDone, Sources
 from services.answering.run import UNEXPECTED
 from services.api import chatflow, completions
 from services.api.asking import Asking, EventFeed, admit, context_for
@@ -29,7 +29,7 @@ from services.api.tools import ContextRecord, PageRecord, gather_context, read_u
 from services.common.errors import FootnoteError
 from services.operations.counting import count_question
 from services.operations.metrics import metrics_text
-from services.records import Answer, Search, SearchRecord, SearchRequest
+from services.records import Answer, Notice, Search, SearchRecord, SearchRequest, Step, Text
 from services.runtime import Policy, Runtime, current_runtime
 
 _THREADS = 256  # requests mostly wait, so the default of 40 would queue them for nothing
@@ -49,6 +49,14 @@ api = FastAPI(
 _KEY = [Depends(HTTPBearer(auto_error=False))]  # only documents the key; the gate checks it
 api.include_router(completions.router)
 api.include_router(chatflow.router)
+EVENT_NAMES: dict[type, str] = {
+    Step: "step",
+    SearchDone: "search",
+    Sources: "sources",
+    Text: "text",
+    Notice: "notice",
+    Done: "done",
+}
 
 
 @api.post("/v1/search", operation_id="web_search", summary="Search the web", dependencies=_KEY)

@@ -10,6 +10,7 @@ from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase, sentences
 from services.common.text.addresses import is_loopback
 from services.settings import APP_ROOT, announce_oddities, load_settings
+from services.setup.passwords import find_bad_passwords, find_short_password
 from services.storage import Database
 
 
@@ -62,9 +63,11 @@ def serve_app(host: str, port: int, *, open_browser: bool) -> None:
     except UsageError:
         announce_oddities()  # they may explain it
         raise
-    if settings.short_password and not is_loopback(host):
-        raise UsageError(settings.short_password)
+    if not is_loopback(host) and (problem := find_short_password(settings)):
+        raise UsageError(problem)
     announce_oddities()
+    for problem in find_bad_passwords(settings):
+        warn(problem.text)
     _check_address(host, port, "FOOTNOTE_PASSWORD", is_locked=bool(settings.password))
     script = str(APP_ROOT / "app.py")
     sys.path.insert(0, str(APP_ROOT))

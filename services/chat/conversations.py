@@ -11,7 +11,7 @@ from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.reading.files import read_document
 from services.records import Answer, Source, Turn, now
-from services.retrieval.documents.uploads import safe_name
+from services.setup.uploads import safe_name
 from services.storage import Database
 
 _TITLE_CHARS = 80

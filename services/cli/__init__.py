@@ -1,10 +1,12 @@
 """The `footnote` command. Each command imports what it needs, so that `--help` is quick."""
 
 import atexit
+import errno
 import gc
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -13,7 +15,7 @@ import typer
 
 from services import stream
 from services.cli import dify, validation
-from services.common.console import abandon_output, explain_file_error, say, warn
+from services.common.console import say, warn
 from services.common.errors import FootnoteError, UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +28,13 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
+_MAKE_ROOM = "Make room on the disk, and run the same command again."
+_REMEDIES = {
+    errno.ENOSPC: _MAKE_ROOM,
+    errno.EDQUOT: _MAKE_ROOM,
+    errno.EROFS: "Choose a folder that can be written to.",
+    errno.EACCES: "Close it if it is open, see that it is not read-only, and try again.",
+}
 
 
 @cli.callback(invoke_without_command=True)
@@ -218,3 +227,15 @@ def _fail(error: FootnoteError) -> NoReturn:
         abandon_output()
     warn(error.text)
     sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def explain_file_error(error: OSError) -> str:
+    """An error of opening names its file. One of writing does not."""
+    file = error.filename2 or error.filename
+    what = f"Could not use {file}" if file else "Could not write the output"
+    return f"{what}: {error.strerror or error}. {_REMEDIES.get(error.errno or 0, '')}".strip()
+
+
+def abandon_output() -> None:
+    """Drop what standard output could not take, or Python would fail on it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

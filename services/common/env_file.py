@@ -1,15 +1,13 @@
-"""Reads and writes `.env` in the working folder, however an editor has saved it."""
+"""Reads `.env` in the working folder, however an editor has saved it."""
 
 import io
 import os
-import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-import dotenv
 from dotenv.parser import parse_stream
 
 from services.common.errors import UsageError
@@ -24,7 +22,7 @@ _THREAD_LOCK = threading.RLock()  # so that threads wake each other, and only pr
 
 
 def read_variables() -> Mapping[str, str]:
-    return _parse(_read())
+    return _parse(read_bytes())
 
 
 @contextmanager
@@ -41,33 +39,9 @@ def changing() -> Iterator[None]:
         raise UsageError(words.fill(strerror=error.strerror or error)) from error
 
 
-def write_variables(changes: Mapping[str, str]) -> None:
-    """Change these variables and keep the rest of the file, which becomes UTF-8.
-
-    It is replaced in one step, or a reader could pair a new address with the old key.
-    """
-    with changing():
-        if problem := find_doubtful_encoding():
-            raise UsageError(problem, code="settings")
-        path = ENV_FILE.resolve()
-        draft = path.with_name(f"{path.name}.new")
-        try:
-            draft.touch(mode=0o600)
-            draft.write_bytes(decode(_read()).encode("utf-8"))
-            for name, value in changes.items():
-                dotenv.set_key(draft, name, value.strip(), encoding="utf-8")
-            with draft.open("ab") as written:
-                os.fsync(written.fileno())  # or a power cut could leave the file empty
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
 def find_doubtful_encoding() -> Phrase | None:
     """Warn of bytes that are valid in both GBK and Windows-1252, since a guess may be wrong."""
-    content = _read()
+    content = read_bytes()
     doubtful = [name for name, value in _parse(content).items() if not value.isascii()]
     if not doubtful or any(
         decode(content) == content.decode(e, "replace") for e in _SURE_ENCODINGS
@@ -79,7 +53,7 @@ def find_doubtful_encoding() -> Phrase | None:
     )
 
 
-def _read() -> bytes:
+def read_bytes() -> bytes:
     if not ENV_FILE.is_file():
         return b""
     with ExitStack() as stack:

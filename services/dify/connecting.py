@@ -3,7 +3,8 @@
 from services.answering.modes.dify import check_connection
 from services.common.errors import UsageError
 from services.common.locales import phrase
-from services.settings import Settings, check_changeable, load_settings, save_settings
+from services.settings import Settings, load_settings
+from services.setup.saving import check_changeable, save_settings
 
 
 def connect(settings: Settings, url: str, key: str) -> str:

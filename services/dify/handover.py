@@ -5,17 +5,11 @@ from dataclasses import dataclass, replace
 
 from services.common.errors import UsageError
 from services.common.locales import Phrase, joined, listed, phrase, sentences
-from services.dify.chatflows import (
-    BACKED,
-    CHATFLOWS,
-    GAPS,
-    MODEL,
-    STANDALONE,
-    exported_providers,
-)
+from services.dify.chatflows import BACKED, CHATFLOWS, GAPS, MODEL, STANDALONE, exported_providers
 from services.dify.export import PROMPT_NAMES, Export
 from services.llm.endpoints import find_endpoint, main_model
-from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt, Prompts, draft
+from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt, Prompts
+from services.prompts.store import draft
 from services.records import Answer
 from services.retrieval import provider_name
 from services.runtime import Runtime

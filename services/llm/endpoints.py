@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from services.common.locales import Phrase, phrase
 from services.common.text.addresses import is_loopback
 from services.settings import Settings, endpoint_variable
 
@@ -104,21 +103,6 @@ def main_model(settings: Settings) -> str | None:
     return find_endpoint(settings).full_name if settings.has_model else None
 
 
-def known_models(settings: Settings) -> list[str]:
-    """Return the models that the settings name, and the usual one of each well-known endpoint."""
-    hosts = {urlsplit(preset.base_url).netloc for preset in PRESETS.values()}
-    usual = [
-        f"@{name}" for name, e in settings.endpoints.items() if urlsplit(e.url).netloc in hosts
-    ]
-    named = [main_model(settings), settings.small_model, settings.fallback_model]
-    served = [
-        find_endpoint(settings, model).full_name
-        for model in (*named, *settings.model_prices, *usual)
-        if model and (settings.has_main_endpoint or settings.endpoint_of(model))
-    ]
-    return list(dict.fromkeys(served))
-
-
 def window_tokens(settings: Settings, model: str) -> int | None:
     """Return the window of an endpoint that drops the overflow in silence.
 
@@ -173,17 +157,3 @@ def budget_price(settings: Settings, model: str, input_tokens: int, output_token
 
 def assumed_price(input_tokens: int, output_tokens: int) -> float:
     return (input_tokens * UNKNOWN_PRICES_USD[0] + output_tokens * UNKNOWN_PRICES_USD[1]) / 1e6
-
-
-def ask_for_price(settings: Settings, model: str) -> Phrase | None:
-    """Say how the budget counts a model whose price is not known."""
-    if price_call(settings, model, 1, 1) is not None:
-        return None
-    return phrase(
-        "The price of {model} is not known, so the budget counts it at ${price_in} and "
-        "${price_out} for a million tokens in and out. Enter its real price under Setup, Prices, "
-        "or 0 if it is free.",
-        model=model,
-        price_in=UNKNOWN_PRICES_USD[0],
-        price_out=UNKNOWN_PRICES_USD[1],
-    )

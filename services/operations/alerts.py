@@ -15,13 +15,13 @@ from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND
 from services.llm.attempt import model_breaker
 from services.llm.endpoints import main_model
+from services.operations.figures import todays_allowances
 from services.operations.searches import measure, provider_guards, read_journal
 from services.records import Notice
 from services.retrieval import provider_name
 from services.retrieval.providers.faults import BLAMELESS, ProviderError
 from services.retrieval.worker import find_worker_fault
 from services.runtime import Runtime, current_runtime
-from services.spending.budget import todays_allowances
 from services.spending.ledger import add_up, day
 
 _WATCH_EVERY_S = 10

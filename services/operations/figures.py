@@ -8,11 +8,12 @@ from sqlite3 import Row
 from typing import NamedTuple
 
 from services.common.locales import Phrase, phrase
+from services.common.state import State
 from services.operations.counting import FAILURES
 from services.runtime import Runtime
 from services.settings import Settings
-from services.spending.budget import Allowance, todays_allowances
-from services.spending.ledger import Amounts, Entry, add_up, caller_label, day
+from services.spending.budget import DAY_S, Allowance, allowances, counter_key, reserved_usd
+from services.spending.ledger import Amounts, Entry, Ledger, add_up, caller_label, day
 from services.spending.money import format_total
 from services.storage import Database
 
@@ -137,3 +138,17 @@ def _span(days: Sequence[str]) -> list[str]:
         return []
     first, last = date.fromisoformat(min(days)), date.fromisoformat(max(*days, day()))
     return [(first + timedelta(step)).isoformat() for step in range((last - first).days + 1)]
+
+
+def todays_allowances(
+    ledger: Ledger, state: State, settings: Settings, owner: str = ""
+) -> list[Allowance]:
+    """Return today's limits, with what other machines have used, and without what is set aside."""
+    found, refusals = [], ledger.refusals()
+    for allowance in allowances(ledger.entries(day()), settings, owner):
+        used = allowance.used
+        if state.is_shared:
+            used = state.count(counter_key(day(), allowance), 0, DAY_S, at_least=used)
+        used = max(0, round(used - reserved_usd(state, day(), allowance), 10))
+        found.append(allowance._replace(used=used, refused=refusals.get(allowance.key, 0)))
+    return found

@@ -9,7 +9,8 @@ import yaml
 from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.text import decode
-from services.prompts import DEFAULTS, Prompt, Prompts, draft
+from services.prompts import DEFAULTS, Prompt, Prompts
+from services.prompts.store import draft
 
 Change = Literal["kept", "removed", "added"]
 MAX_FILE_BYTES = 2_000_000

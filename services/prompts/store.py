@@ -6,9 +6,11 @@ from datetime import datetime
 
 from services.common.errors import UsageError
 from services.common.locales import phrase
-from services.prompts import DEFAULTS, Prompt, Prompts, draft
+from services.prompts import DEFAULTS, Prompt, Prompts, live_prompts, published
 from services.records import Record, now
 from services.storage import Database
+
+MAX_PROMPT_CHARS = 20_000
 
 
 class Version(Record):
@@ -31,9 +33,7 @@ class PromptStore:
         self._db = db
 
     def live(self) -> Prompts:
-        """Return every prompt as it stands now: its latest version, or else its default."""
-        rows = self._db.query("SELECT name, text, max(version) FROM prompt_versions GROUP BY name")
-        return {**DEFAULTS, **{row[0]: _prompt(*row) for row in rows if row[0] in DEFAULTS}}
+        return live_prompts(self._db)
 
     def versions(self, name: str) -> list[Version]:
         """Return the published versions of a prompt, newest first."""
@@ -51,7 +51,7 @@ class PromptStore:
                 return DEFAULTS[name]
             sql = "SELECT name, text, version FROM prompt_versions WHERE name = ? AND version = ?"
             for row in self._db.query(sql, (name, version)):
-                return _prompt(*row)
+                return published(*row)
         raise UsageError(
             phrase("The prompt {name} has no version {version}.", name=name, version=version)
         )
@@ -93,5 +93,36 @@ class PromptStore:
         self._db.query(sql, (editor, name, saved.base, saved.text, saved.note))
 
 
-def _prompt(name: str, text: str | None, version: int) -> Prompt:
-    return replace(DEFAULTS[name], text=text or DEFAULTS[name].text, version=str(version))
+def draft(name: str, text: str) -> Prompt:
+    """Return an unpublished edit of a prompt. It needs the default's variables, but for `name`."""
+    if name not in DEFAULTS:
+        raise UsageError(phrase("There is no prompt called {name}.", name=name))
+    default = DEFAULTS[name]
+    prompt = replace(default, text=text.replace("\r\n", "\n"), version="draft")
+    if not text.strip() or len(text) > MAX_PROMPT_CHARS:
+        raise UsageError(
+            phrase(
+                "The prompt {name} must have between 1 and {max_prompt_chars:,} characters.",
+                name=name,
+                max_prompt_chars=MAX_PROMPT_CHARS,
+            )
+        )
+    if unknown := _listed(set(prompt.variables) - set(default.variables)):
+        known = _listed(set(default.variables))
+        raise UsageError(
+            phrase(
+                "The prompt {name} has no variable {unknown}. Its variables: {known}.",
+                name=name,
+                unknown=unknown,
+                known=known or phrase("none"),
+            )
+        )
+    if missing := _listed(set(default.variables) - {*prompt.variables, "name"}):
+        raise UsageError(
+            phrase("The prompt {name} must contain {missing}.", name=name, missing=missing)
+        )
+    return prompt
+
+
+def _listed(variables: set[str]) -> str:
+    return ", ".join("{{" + variable + "}}" for variable in sorted(variables))

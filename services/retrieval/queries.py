@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
-from urllib.parse import urlsplit
 
 from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.text import is_chinese
+from services.common.text.addresses import parse_site
 from services.records import SearchRequest
 
 MAX_CHARS, MAX_WORDS = 400, 50  # the strictest provider's limits
@@ -90,11 +89,6 @@ def within_sites(request: SearchRequest, trusted: Sequence[str]) -> tuple[Search
     return clean_request(request.replace(include_domains=tuple(inside or trusted))), outside
 
 
-def split_sites(text: str) -> list[str]:
-    """Spaces, or English or Chinese marks, separate the sites of a typed list."""
-    return re.findall(r"[^\s,，;；、]+", text)
-
-
 def is_wanted(host: str, request: SearchRequest) -> bool:
     """Tell whether the request's site filters let this host through."""
     is_included = _is_under(host, request.include_domains) or not request.include_domains
@@ -143,14 +137,6 @@ def sites_as_filters(request: SearchRequest) -> SearchRequest:
     )
 
 
-def host_of(url: str) -> str:
-    """Return the host in lower-case ASCII without `www.`, or "" if there is none."""
-    with suppress(ValueError):
-        host = (urlsplit(url).hostname or "").strip(".")
-        return host.encode("idna").decode().removeprefix("www.")
-    return ""
-
-
 def _region(text: str | None) -> str | None:
     region = (text or "").strip().lower()
     if not re.fullmatch("([a-z]{2})?", region):
@@ -172,14 +158,8 @@ def _domains(entries: tuple[str, ...]) -> tuple[str, ...]:
         raise UsageError(
             phrase("A site filter holds at most {max_domains} sites.", max_domains=MAX_DOMAINS)
         )
-    domains = set()
-    for entry in filter(None, (entry[:300].strip().lower() for entry in entries)):
-        address = entry.removeprefix("site:").removeprefix("*.")
-        domain = host_of(address if "://" in address else f"//{address}")
-        if not re.fullmatch(r"[a-z\d_.-]+", domain):
-            shown = clean_query(entry[:60])
-            raise UsageError(
-                phrase("“{shown}” is not a site; write it like example.com.", shown=shown)
-            )
-        domains.add(domain)
-    return tuple(sorted(domains))
+    domains = {entry: parse_site(entry) for entry in entries if entry.strip()}
+    if wrong := [entry for entry, domain in domains.items() if not domain]:
+        words = phrase("“{shown}” is not a site; write it like example.com.")
+        raise UsageError(words.fill(shown=clean_query(wrong[0][:60])))
+    return tuple(sorted(set(domains.values())))

@@ -10,9 +10,10 @@ from itertools import chain, zip_longest
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from services.common.text.addresses import host_of
 from services.records import SearchRecord, SearchRequest, Source, now
 from services.retrieval.providers import Hit
-from services.retrieval.queries import host_of, is_wanted
+from services.retrieval.queries import is_wanted
 
 _TRACKING = re.compile(
     r"(utm_\w+|gclid|gbraid|wbraid|dclid|fbclid|msclkid|yclid|srsltid|igshid|mc_[ce]id|spm|_ga)=",

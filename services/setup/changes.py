@@ -10,8 +10,9 @@ from services.llm.endpoints import price_call
 from services.llm.responses import search_fee
 from services.retrieval.providers import search_price
 from services.runtime import Policy, Runtime
-from services.settings import Settings, check_changeable, env_name, load_settings, save_settings
+from services.settings import Settings, env_name, load_settings
 from services.setup.doctor import check_model, examine_documents
+from services.setup.saving import check_changeable, save_settings
 from services.spending.money import chosen_currency
 
 _FOLDER_TIMEOUT_S = 5

@@ -10,14 +10,16 @@ from services.common.errors import FootnoteError, UsageError
 from services.common.locales import Bilingual, Phrase, phrase
 from services.common.threads import Stop, relay
 from services.llm.client import ModelClient
-from services.llm.endpoints import find_endpoint, known_models
+from services.llm.endpoints import find_endpoint
 from services.llm.messages import build_messages
 from services.reading.fetching import check_address
 from services.retrieval import provider_name
 from services.retrieval.documents.library import take_inventory
-from services.retrieval.documents.uploads import describe_use
 from services.runtime import Policy, Runtime
 from services.settings import Settings, env_name, find_oddities
+from services.setup.passwords import find_bad_passwords
+from services.setup.uploads import describe_use
+from services.setup.variants import known_models
 from services.storage import Database
 
 _EXTRAS = {
@@ -69,7 +71,8 @@ def examine(runtime: Runtime, stop: Stop | None = None) -> list[Checkup]:
     documents = [examine_documents(settings)] if settings.folder else []  # index before the search
     findings = relay([partial(attempt, part) for part in checks], stop)
     in_order = sorted(findings, key=lambda finding: list(checks).index(finding.part))
-    return [database, *in_order, *_unused_endpoints(settings), *documents]
+    passwords = [Checkup(phrase("Settings"), UsageError(p)) for p in find_bad_passwords(settings)]
+    return [*passwords, database, *in_order, *_unused_endpoints(settings), *documents]
 
 
 def examine_documents(settings: Settings, timeout_s: float = math.inf) -> Checkup:

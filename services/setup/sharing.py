@@ -14,8 +14,9 @@ import psutil
 from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.text.addresses import is_loopback
-from services.settings import Settings, describe_short_password, env_name
+from services.settings import Settings, env_name
 from services.setup.changes import Change
+from services.setup.passwords import describe_short_password
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 Keyring = Literal["api_keys", "invitations"]  # the settings that hold named keys

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from services.answering.context import RunContext
 from services.answering.labels import mode_name
@@ -9,7 +10,7 @@ from services.answering.modes import MODES, find_mode
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase
 from services.llm.client import ModelClient
-from services.llm.endpoints import known_models
+from services.llm.endpoints import PRESETS, find_endpoint, main_model
 from services.retrieval import provider_name
 from services.runtime import Policy, Runtime
 from services.settings import Settings
@@ -85,3 +86,18 @@ def require_mode(
         find_mode(name, settings)  # which names what is missing
     elif name not in offered_modes(settings, is_editor=False, is_comparing=is_comparing):
         raise UsageError(phrase("That mode is not offered here. Choose another."))
+
+
+def known_models(settings: Settings) -> list[str]:
+    """Return the models that the settings name, and the usual one of each well-known endpoint."""
+    hosts = {urlsplit(preset.base_url).netloc for preset in PRESETS.values()}
+    usual = [
+        f"@{name}" for name, e in settings.endpoints.items() if urlsplit(e.url).netloc in hosts
+    ]
+    named = [main_model(settings), settings.small_model, settings.fallback_model]
+    served = [
+        find_endpoint(settings, model).full_name
+        for model in (*named, *settings.model_prices, *usual)
+        if model and (settings.has_main_endpoint or settings.endpoint_of(model))
+    ]
+    return list(dict.fromkeys(served))

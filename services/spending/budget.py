@@ -16,7 +16,7 @@ from services.records import now
 from services.settings import Settings
 from services.spending.ledger import Entry, Kind, Ledger, add_up, caller_label, day
 
-_DAY_S = 86400
+DAY_S = 86400
 _ROUNDING = 1e-9
 _UNKNOWN_USD = {"search": 0.015}  # for a call without a price: the dearest provider's
 _LONGEST_WAIT_S, _POLL_S = 60, 0.1
@@ -89,20 +89,6 @@ def allowances(entries: Sequence[Entry], settings: Settings, owner: str = "") ->
     ]
 
 
-def todays_allowances(
-    ledger: Ledger, state: State, settings: Settings, owner: str = ""
-) -> list[Allowance]:
-    """Return today's limits, with what other machines have used, and without what is set aside."""
-    found, refusals = [], ledger.refusals()
-    for allowance in allowances(ledger.entries(day()), settings, owner):
-        used = allowance.used
-        if state.is_shared:
-            used = state.count(_key(day(), allowance), 0, _DAY_S, at_least=used)
-        used = max(0, round(used - _reserved(state, day(), allowance), 10))
-        found.append(allowance._replace(used=used, refused=refusals.get(allowance.key, 0)))
-    return found
-
-
 @dataclass(frozen=True)
 class Wallet:
     """What one caller pays from."""
@@ -147,7 +133,7 @@ class Wallet:
         """Change what is set aside for the calls that are under way."""
         for allowance in self._allowances([]) if usd and self.is_capped else ():
             if allowance.measure == "usd":
-                self.state.count(f"reserved:{_key(today, allowance)}", usd, _DAY_S)
+                self.state.count(f"reserved:{counter_key(today, allowance)}", usd, DAY_S)
 
     def _entry(self, kind: Kind, name: str) -> Entry:
         return Entry(day(), caller_label(self.caller), kind, name, self.is_capped)
@@ -161,12 +147,12 @@ class Wallet:
             if not step and (allowance.measure != "usd" or is_free):
                 continue
             if self.state.is_shared:  # other machines have other ledgers
-                counted.append((key := _key(entry.day, allowance), step))
-                used = self.state.count(key, step, _DAY_S, at_least=used) - step
+                counted.append((key := counter_key(entry.day, allowance), step))
+                used = self.state.count(key, step, DAY_S, at_least=used) - step
             if not allowance._replace(used=used).has_room(step):
                 for key, step in counted:
-                    self.state.count(key, -step, _DAY_S)
-                settled = used - _reserved(self.state, entry.day, allowance)
+                    self.state.count(key, -step, DAY_S)
+                settled = used - reserved_usd(self.state, entry.day, allowance)
                 if allowance._replace(used=settled).has_room(step):
                     raise _ReservedError
                 names_setting = not self.caller.startswith("visitor:")
@@ -177,7 +163,7 @@ class Wallet:
         if self.is_capped and self.state.is_shared:
             for allowance in self._allowances([]):
                 if step := _steps(change)[allowance.measure]:
-                    self.state.count(_key(change.day, allowance), step, _DAY_S)
+                    self.state.count(counter_key(change.day, allowance), step, DAY_S)
 
     def _allowances(self, today: list[Entry]) -> Iterator[Allowance]:
         yield from allowances(today, self.settings)
@@ -219,11 +205,11 @@ class Payment:
     def _change(self, **amounts: Any) -> None:
         with self._lock:  # a refusal and a Stop may come at the same moment
             earlier, self._entry = self._entry, self._entry._replace(**amounts)
-            reserved_usd, self._reserved_usd = self._reserved_usd, 0
+            released_usd, self._reserved_usd = self._reserved_usd, 0
         change = {name: amount - getattr(earlier, name) for name, amount in amounts.items()}
         if any(change.values()):
             self._wallet.correct(earlier._replace(**change))
-        self._wallet.reserve(earlier.day, -reserved_usd)
+        self._wallet.reserve(earlier.day, -released_usd)
 
 
 def fees_of(payments: Sequence[Payment]) -> list[float | None]:
@@ -236,9 +222,9 @@ def _steps(entry: Entry) -> dict[str, float]:
     return {"usd": added.counted_usd, "model_calls": added.model_calls, "searches": added.searches}
 
 
-def _reserved(state: State, today: str, allowance: Allowance) -> float:
-    return max(0, float(state.get(f"reserved:{_key(today, allowance)}") or 0))
+def reserved_usd(state: State, today: str, allowance: Allowance) -> float:
+    return max(0, float(state.get(f"reserved:{counter_key(today, allowance)}") or 0))
 
 
-def _key(today: str, allowance: Allowance) -> str:
+def counter_key(today: str, allowance: Allowance) -> str:
     return f"spent:{today}:{allowance.key}"

@@ -7,8 +7,10 @@ import math
 from collections.abc import Mapping
 
 from services.common.errors import UsageError
-from services.common.locales import phrase
-from services.settings import Settings, save_settings
+from services.common.locales import Phrase, phrase
+from services.llm.endpoints import UNKNOWN_PRICES_USD, price_call
+from services.settings import Settings
+from services.setup.saving import save_settings
 from services.spending.money import chosen_currency
 from services.validation.records import Criteria
 from services.validation.setup import available_providers
@@ -101,3 +103,17 @@ def _as_settings(prices: Prices) -> dict[str, str]:
 def _factor(criterion: str, settings: Settings) -> float:
     """Return the factor from a criterion's stored value to the one shown."""
     return {"p95_s": 1.0, "cost_usd": chosen_currency(settings).per_dollar}.get(criterion, 100.0)
+
+
+def ask_for_price(settings: Settings, model: str) -> Phrase | None:
+    """Say how the budget counts a model whose price is not known."""
+    if price_call(settings, model, 1, 1) is not None:
+        return None
+    return phrase(
+        "The price of {model} is not known, so the budget counts it at ${price_in} and "
+        "${price_out} for a million tokens in and out. Enter its real price under Setup, Prices, "
+        "or 0 if it is free.",
+        model=model,
+        price_in=UNKNOWN_PRICES_USD[0],
+        price_out=UNKNOWN_PRICES_USD[1],
+    )

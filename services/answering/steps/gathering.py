@@ -9,13 +9,13 @@ from services.answering.events import Event, SearchDone
 from services.answering.steps.planning import Plan
 from services.checks.links import is_dangerous
 from services.common.locales import phrase
-from services.common.text.addresses import without_links
+from services.common.text.addresses import host_of, without_links
 from services.common.threads import Stop, relay
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
 from services.retrieval import merge, page_key, provider_name
 from services.retrieval.cache import lifetime_s
 from services.retrieval.labels import ORIGINS
-from services.retrieval.queries import clean_request, host_of, is_wanted
+from services.retrieval.queries import clean_request, is_wanted
 from services.settings import Settings
 
 RESULTS_PER_QUERY = 10

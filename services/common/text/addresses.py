@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 _NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
 _ANY = re.compile(
@@ -74,3 +76,23 @@ def is_loopback(host: str | None) -> bool:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
         return False
+
+
+def host_of(url: str) -> str:
+    """Return the host in lower-case ASCII without `www.`, or "" if there is none."""
+    with suppress(ValueError):
+        host = (urlsplit(url).hostname or "").strip(".")
+        return host.encode("idna").decode().removeprefix("www.")
+    return ""
+
+
+def split_sites(text: str) -> list[str]:
+    """Spaces, or English or Chinese marks, separate the sites of a typed list."""
+    return re.findall(r"[^\s,，;；、]+", text)
+
+
+def parse_site(entry: str) -> str:
+    """Return the host that a typed name or address stands for, or "" if it is no site."""
+    address = entry[:300].strip().lower().removeprefix("site:").removeprefix("*.")
+    host = host_of(address if "://" in address else f"//{address}")
+    return host if re.fullmatch(r"[a-z\d_.-]+", host) else ""

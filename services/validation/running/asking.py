@@ -15,7 +15,8 @@ from services.common.locales import phrase
 from services.common.threads import Clock, Stop
 from services.llm.endpoints import budget_price
 from services.llm.tokens import LEAST_REPLY_TOKENS, request_tokens
-from services.prompts import Prompt, draft
+from services.prompts import Prompt
+from services.prompts.store import draft
 from services.records import Answer, Filters, ModelCall, Notice, Usage
 from services.runtime import Policy, Runtime
 from services.settings import Settings

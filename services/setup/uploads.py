@@ -14,7 +14,8 @@ from services.common.text import well_formed
 from services.reading.files import read_document
 from services.retrieval.documents.library import open_library
 from services.retrieval.documents.listing import list_folder
-from services.settings import Settings, load_settings, save_settings
+from services.settings import Settings, load_settings
+from services.setup.saving import save_settings
 
 # In the user's own folder, uploads are kept apart, so no other file can be replaced or deleted.
 UPLOADS = "footnote-uploads"
