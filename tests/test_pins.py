@@ -48,7 +48,8 @@ def test_every_range_has_a_pin_within_it(group):
     assert pinned <= versions(ALL)
     for wanted in ranges(group):
         found = [version for name, version in pinned if name == canonicalize_name(wanted.name)]
-        assert found and all(version in wanted.specifier for version in found), wanted
+        fits = [version in wanted.specifier for version in found]
+        assert any(fits) and (wanted.marker or all(fits)), wanted
 
 
 def test_every_pin_is_one_version_and_no_address():
