@@ -23,7 +23,7 @@ CONNECT_S = 5  # short, because a stop cannot cut a socket that is still connect
 _FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
 _BLOCKED_STATUSES = (401, 402, 403, 429, 451)
 _HEADERS = {
-    "User-Agent": "Mozilla/5.0 (compatible; Footnote/0.1)",
+    "User-Agent": "Mozilla/5.0 (compatible; Footnote)",
     "Accept": "text/html,application/xhtml+xml,application/pdf,text/plain,*/*;q=0.8",
 }
 # A refused address becomes a notice, so the library need not log it too.
