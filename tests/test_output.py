@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from services.chat.downloads import to_markdown
 from services.chat.rendering import to_html
 from services.checks.citations import CODE, check_citations, cited_indexes
-from services.checks.links import is_dangerous
+from services.checks.danger import is_dangerous
 from services.checks.output import OutputFilter
 from services.llm.filtering import ReplyFilter
 from services.records import Answer, Source

@@ -15,8 +15,7 @@ from services.common.threads import Stop
 from services.llm.completion import Completion
 from services.llm.endpoints import find_endpoint, window_tokens
 from services.llm.messages import Message
-from services.llm.shortening import SHORTENED, shorten
-from services.llm.tokens import LEAST_REPLY_TOKENS, REPLY_TOKENS, chars_within, message_tokens
+from services.llm.tokens import LEAST_REPLY_TOKENS, chars_within, message_tokens
 from services.prompts import Prompts
 from services.reading import PAGE_CHARS
 from services.reading.ranking import default_budget_chars
@@ -47,7 +46,6 @@ _FRAME_TOKENS = 1000  # for a prompt, and the title and address of each source
 _LEAST_CHARS = 600
 _FILE_BUDGETS = 4  # files get this many times the text of search results
 _FILE_SHARE = 0.6  # or this share of a narrow window, when search results need the rest
-_SHORTER_SHARES = (0.6, 0.3, 0.12)
 
 
 Searcher = Callable[[SearchRequest, Stop], SearchRecord]
@@ -255,19 +253,14 @@ class RunContext:
         send = partial(
             self.client.stream, calls=self.tally.calls, stop=self.stop, silence_s=silence_s
         )
-        shorter = shorter or partial(shorten, messages)
-        for share in _SHORTER_SHARES:
-            try:
-                return (yield from send(call, max_tokens=max_tokens))
-            except FootnoteError as error:
-                if error.code != "too_long":
-                    raise
-            call = call.replace(messages=tuple(shorter(share)), notices=(SHORTENED,))
-            # Some endpoints count the room for the reply too.
-            max_tokens = min(
-                max_tokens or REPLY_TOKENS, max(LEAST_REPLY_TOKENS, int(REPLY_TOKENS * share))
-            )
-        return (yield from send(call, max_tokens=max_tokens))
+        try:
+            return (yield from send(call, max_tokens=max_tokens))
+        except FootnoteError as error:
+            if error.code != "too_long":
+                raise
+        from services.llm.shortening import send_shorter
+
+        return (yield from send_shorter(send, call, max_tokens, shorter))
 
     def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Completion:
         """Call a model like `stream`, and wait for the whole reply."""

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from services.checks import DASHES, LOOKAHEAD_CHARS, LOOKBACK_CHARS
 from services.checks.citations import CODE, check_citations
 from services.checks.formulas import FORMULA, UNFINISHED_FORMULA
-from services.checks.links import disarm_links
 from services.records import Source
 
 # Most pieces hold nothing to check, and these patterns are much quicker than the checks.
@@ -80,6 +79,8 @@ class OutputFilter:
         return check_citations(text, valid, before=self._before, texts=texts)
 
     def _check_links(self, text: str) -> str:
+        from services.checks.links import disarm_links
+
         lead = "…" if self._before else ""  # so that " ~~~" in mid-line opens no code block
         urls = {source.url for source in self.sources}
         return disarm_links(lead + text, urls, self._allow_hosts)[len(lead) :]

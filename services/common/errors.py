@@ -1,6 +1,6 @@
 """The failures that Footnote expects. Their messages are safe to show, in both languages."""
 
-from services.common.locales import Bilingual
+from services.common.locales import Bilingual, phrase
 
 
 class FootnoteError(Exception):
@@ -30,3 +30,8 @@ class RateLimitError(FootnoteError):
     ) -> None:
         super().__init__(text, code=code)
         self.retry_after_s = retry_after_s
+
+
+class BusyError(RateLimitError):
+    def __init__(self) -> None:
+        super().__init__(phrase("The assistant is too busy. Try again shortly."))

@@ -1,9 +1,8 @@
 """One request to one model: paid for, sent, and read."""
 
 import itertools
-import re
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from services.common.errors import FootnoteError, UsageError
 from services.common.failover import Attempt, Breaker
@@ -13,25 +12,21 @@ from services.common.text import well_formed
 from services.common.threads import Stop, relay
 from services.common.threads.pools import TASKS
 from services.llm.completion import Chunk, Completion, shows_work, written_text
-from services.llm.connecting import Chunks, connect
+from services.llm.connecting import Chunks, connect, first_parameters
 from services.llm.endpoints import budget_price, find_endpoint, price_call, window_tokens
 from services.llm.filtering import ReplyFilter
-from services.llm.parameters import Parameters
-from services.llm.refusals import explain_error, fault
 from services.llm.tokens import LEAST_REPLY_TOKENS, estimate_tokens, request_tokens
-from services.records import ModelCall, Notice, Text
+from services.records import ModelCall, Text
 from services.settings import Settings
 from services.spending.budget import Wallet
 
 # Another model would not mend these. The caller asks for less, or in another way.
 CALLERS_FAULTS = {"too_long", "no_tool_calling"}
-_PASSING = {"rate_limited", "model_failed", "model_unreachable"}
 _LASTING = {"model_timeout", "model_key", "model_quota", "model_region", "model_name"}
 _BLAMELESS = {*CALLERS_FAULTS, "model_filtered", "model_refused"}
 _MAX_FAILURES = 3
 _HEDGE_S, _HEDGE_ONCE_ACCEPTED_S, _HEDGE_AFTER_SILENCE_S = 4, 7, 1
 _SILENCE_KEPT_S, _DOWN_KEPT_S, _LATENCY_KEPT_S = 15, 3600, 86400
-_RETRY_WAIT_S, _LONGEST_RETRY_WAIT_S = 0.5, 3
 _RELEASE_S = 0.05
 _RUNAWAY = 4 / 3  # times the token cap, since the estimate of a text errs high by this much
 _DEADLINE = 2  # times the longest silence, for the whole reply
@@ -40,61 +35,51 @@ _DEADLINE = 2  # times the longest silence, for the whole reply
 def model_breaker(
     model: str, settings: Settings, state: State, *, is_read_only: bool = False
 ) -> Breaker:
-    endpoint = find_endpoint(settings, model)
-    name, wait_s = f"{endpoint.account}:{endpoint.model}", settings.breaker_wait_s
+    name, wait_s = find_endpoint(settings, model).id, settings.breaker_wait_s
     return Breaker(name, state, wait_s, _MAX_FAILURES, _LASTING, _BLAMELESS, is_read_only)
 
 
+class Terms(NamedTuple):
+    """What the attempts at one call have in common. Each keeps its record in `calls` up to date."""
+
+    calls: list[ModelCall]
+    wallet: Wallet
+    stop: Stop
+    max_tokens: int
+    silence_s: float | None
+    is_recorded: bool
+
+
 class ModelAttempt(Attempt):
-    """Succeeds when the model shows that it is at work. Then `read` it, and in any case `close` it.
+    """Succeeds when the model shows that it is at work. Then `read` it, and always `close` it."""
 
-    Its record in `calls` is kept up to date. A fallback is asked `instead_of` another model.
-    """
+    is_alone = may_retry = True
 
-    def __init__(
-        self,
-        call: ModelCall,
-        calls: list[ModelCall],
-        wallet: Wallet,
-        max_tokens: int,
-        silence_s: float | None,
-        stop: Stop,
-        *,
-        is_recorded: bool,
-        has_fallback: bool = False,
-        instead_of: str = "",
-    ) -> None:
-        self._settings, self._state = settings, state = wallet.settings, wallet.state
+    def __init__(self, call: ModelCall, terms: Terms) -> None:
+        self._settings, self._state = settings, state = terms.wallet.settings, terms.wallet.state
+        is_recorded = terms.is_recorded
         super().__init__(model_breaker(call.model, settings, state, is_read_only=not is_recorded))
-        self.call, self._calls, self._wallet, self._max_tokens = call, calls, wallet, max_tokens
+        self.call, self._terms, self._max_tokens = call, terms, terms.max_tokens
         self.endpoint = find_endpoint(settings, call.model)
-        self._has_fallback, self._instead_of = has_fallback, instead_of
-        self._is_optional = is_recorded and bool(silence_s)
-        self._silence_s = silence_s or settings.model_timeout_s
-        self._may_retry = not has_fallback
-        self._stop, self._written = stop, ""
+        self._is_optional = is_recorded and bool(terms.silence_s)
+        self._silence_s = terms.silence_s or settings.model_timeout_s
+        self._written = ""
         self._is_accepted = self._is_late = False
         self._connection = Stop()
         self._silence_key = f"silent:{self.endpoint.account}"
-        self._down_key = f"down:{self.breaker.name}"  # it has been silent for the whole timeout
+        self._down_key = f"down:{self.endpoint.id}"  # it has been silent for the whole timeout
         self._is_down = is_recorded and bool(state.get(self._down_key))
-        self._latency_key = f"latency:{self.breaker.name}:{call.job}"
+        self._latency_key = f"latency:{self.endpoint.id}:{call.job}"
 
     def prepare(self) -> None:
-        if self._instead_of:
-            if self._is_down and self._is_optional:
-                raise fault("model_timeout", self.endpoint)
-            return
         # With no fallback, a model is spared only the optional calls that would wait in vain.
         known = self.breaker.look()[1] if self._is_optional else None
-        if self._has_fallback or (known and known.code == "model_timeout"):
+        if not self.is_alone or (known and known.code == "model_timeout"):
             super().prepare()
-        self._pay(self._stop)  # here, since a wait for the budget is not the model's silence
+        self._pay(self._terms.stop)  # here, since a wait for the budget is not the model's silence
 
     def hedge_delay_s(self) -> float:
         """A model that thinks in silence, or a slow local one, gets twice what it last took."""
-        if self.is_probe and self._has_fallback:  # no visitor waits for a probe
-            return 0
         if self.endpoint.is_ollama:  # it may be loading the model, and refuses at once when off
             return self._silence_s
         usual_s = _HEDGE_ONCE_ACCEPTED_S if self._is_accepted else _HEDGE_S
@@ -104,19 +89,14 @@ class ModelAttempt(Attempt):
         return min(max(usual_s, 2 * latency_s), self._silence_s)
 
     def is_final(self, fault: FootnoteError) -> bool:
-        # A fallback without tools is no reason to stop waiting for a model that has them.
-        return fault.code == "too_long" or (fault.code in CALLERS_FAULTS and not self._instead_of)
+        return fault.code in CALLERS_FAULTS
 
     def send(self, stop: Stop) -> None:
-        if self._instead_of:
-            self.counts = False  # until the request is out
-            self._pay(stop)
         self._opening, self.counts = TASKS.submit(self._open), True
         while not (self._opening.done() or stop.is_over) and self._timeout_s() > self.elapsed_s:
             stop.wait_for([self._opening], self._timeout_s() - self.elapsed_s)
         if not self._opening.done():
-            self.counts = not (self._instead_of and stop.is_over)  # a fallback may simply lose
-            raise fault("model_timeout", self.endpoint)
+            raise self._explain("model_timeout")
         self._opening.result()
 
     def record(self) -> None:
@@ -130,29 +110,15 @@ class ModelAttempt(Attempt):
         elif not self.fault:
             self._note_latency()
 
-    def withdraw(self, error: FootnoteError) -> None:
-        """Count a model that began, and then gave no answer, as having failed."""
-        self.fault = error
-        self.breaker.record(error)
-        self._update(has_replied=False)
-        self.close()
-
     def close(self) -> None:
         """Hang up and settle the payment."""
         if not self._is_late:
             self._connection.set()
 
-    def read(self, stop: Stop) -> Generator[Text, None, Completion]:
+    def read(self) -> Generator[Text, None, Completion]:
         """Yield the text and return the reply. A stream that breaks returns what it had."""
-        if self._instead_of:
-            words = phrase(
-                "The fallback model {model} answered, because {first} failed or stayed silent.",
-                model=self.call.model,
-                first=self._instead_of,
-            )
-            self._update(notices=(*self.call.notices, Notice.of("model_fallback", words)))
         self._update(has_replied=True)
-        reply, visible = Completion(), ReplyFilter()
+        reply, visible, stop = Completion(), ReplyFilter(), self._terms.stop
         try:
             deadline = self._clock.monotonic() + _DEADLINE * self._silence_s
             for chunk in relay([self._chunks], stop, self._silence_s):
@@ -175,11 +141,9 @@ class ModelAttempt(Attempt):
         for tool_call in reply.tool_calls:
             tool_call.arguments = well_formed(tool_call.arguments)
         if not reply.text and reply.finish_reason in ("content_filter", "sensitive"):
-            raise fault("model_filtered", self.endpoint)
+            raise self._explain("model_filtered")
         if not (reply.text or reply.finish_reason or stop.is_set()):
-            raise fault("model_failed", self.endpoint)
-        if self._has_fallback and not (reply.text or reply.tool_calls or stop.is_set()):
-            raise fault("model_empty", self.endpoint)
+            raise self._explain("model_failed")
         return reply
 
     def _pay(self, stop: Stop) -> None:
@@ -193,11 +157,11 @@ class ModelAttempt(Attempt):
         if window := window_tokens(settings, model):
             room = window - request_tokens(self.call)
             if room < min(self._max_tokens, LEAST_REPLY_TOKENS):
-                raise fault("too_long", self.endpoint)
+                raise self._explain("too_long")
             self._max_tokens = min(self._max_tokens, room)
-        self._parameters = Parameters(self.endpoint, self._max_tokens, self._state)
-        self._payment = self._wallet.pay("model", model, self._estimate_usd(self._max_tokens), stop)
-        self._calls.append(self.call)
+        most_usd = self._estimate_usd(self._max_tokens)
+        self._payment = self._terms.wallet.pay("model", model, most_usd, stop)
+        self._terms.calls.append(self.call)
         self._connection = Stop(None, settings.model_timeout_s, self._clock)
         self._connection.on_set(self._settle)
 
@@ -205,7 +169,7 @@ class ModelAttempt(Attempt):
         """A model that is known to be down gets only the usual time to begin."""
         if self._is_down:
             return min(_HEDGE_S, self._silence_s)
-        is_skippable = self._is_optional and not (self._has_fallback or self._instead_of)
+        is_skippable = self._is_optional and self.is_alone
         return self.hedge_delay_s() if is_skippable else self._silence_s
 
     def _wait_for_late_reply(self) -> None:
@@ -224,8 +188,8 @@ class ModelAttempt(Attempt):
         self._state.put(self._latency_key, self.elapsed_s, _LATENCY_KEPT_S)
 
     def _update(self, **changes: Any) -> None:
-        place = next(i for i, call in enumerate(self._calls) if call is self.call)
-        self._calls[place] = self.call = self.call.replace(**changes)
+        place = next(i for i, call in enumerate(self._terms.calls) if call is self.call)
+        self._terms.calls[place] = self.call = self.call.replace(**changes)
 
     def _open(self) -> Iterator[Chunk]:
         try:
@@ -238,7 +202,7 @@ class ModelAttempt(Attempt):
                 is_stream = True
                 if shows_work(chunk):
                     return itertools.chain([chunk], chunks)
-            raise fault("model_failed" if is_stream else "model_url", self.endpoint)
+            raise self._explain("model_failed" if is_stream else "model_url")
         except Exception as error:  # the client, its HTTP library and json each raise their own
             failure = self._explain(error)
             # A refusal is free, but an answer that has ended already calls the cost unknown.
@@ -262,43 +226,31 @@ class ModelAttempt(Attempt):
         import openai
 
         client = connect(self.endpoint, self._settings.model_timeout_s)
-        tools = {"tools": self.call.tools} if self.call.tools else {}
+        body = {"messages": self.call.messages}
+        body |= {"tools": self.call.tools} if self.call.tools else {}
+        parameters, resender = first_parameters(self.endpoint, self._max_tokens, self._state), None
         while True:
             self._connection.check()
             try:
+                # In extra_body, the messages skip the client's slow type conversion.
                 stream = client.chat.completions.create(
                     model=self.endpoint.model,
-                    messages=[],  # in extra_body they skip the client's slow type conversion
+                    messages=[],
                     stream=True,
-                    extra_body={"messages": self.call.messages, **tools, **self._parameters.sent},
+                    extra_body=body | parameters,
                 )
             except openai.APIError as error:
-                self._prepare_to_send_again(error)
-            else:
-                self._parameters.remember()
-                return stream
+                from services.llm.resending import Resender
 
-    def _prepare_to_send_again(self, error: Any) -> None:
-        """Raise the refusal's cause, unless other parameters or a moment's wait may mend it."""
-        failure, said = self._explain(error), str(error.body)
-        status = getattr(error, "status_code", 0)
-        is_unclear = failure.code in ("model_refused", "model_name", "model_url", "model_failed")
-        if is_unclear and status in (400, 422) and self._parameters.drop_named(said):
-            return
-        # OpenRouter refuses tools with a 404, and llama.cpp with a 500.
-        if is_unclear and self.call.tools and re.search("(?i)tool|function.call", said):
-            raise fault("no_tool_calling", self.endpoint)
-        if (
-            failure.code == "model_refused"
-            and status in (400, 422)
-            and self._parameters.drop_next()
-        ):
-            return
-        wait_s = getattr(failure, "retry_after_s", _RETRY_WAIT_S)
-        is_passing = failure.code in _PASSING and wait_s <= _LONGEST_RETRY_WAIT_S
-        if not (self._may_retry and is_passing) or self._connection.wait(wait_s):
-            raise failure
-        self._may_retry = False
+                resender = resender or Resender(self.endpoint, parameters, self._state)
+                wait_s = resender.prepare(error, self._explain(error), bool(self.call.tools))
+                if wait_s and (not self.may_retry or self._connection.wait(wait_s)):
+                    raise self._explain(error) from None
+                self.may_retry &= not wait_s
+            else:
+                if resender:
+                    resender.remember()
+                return stream
 
     def _note_usage(self, usage: dict[str, Any]) -> None:
         sent, details = usage["prompt_tokens"], usage.get("prompt_tokens_details") or {}
@@ -320,5 +272,10 @@ class ModelAttempt(Attempt):
         sent = self.call.input_tokens or request_tokens(self.call)
         return budget_price(self._settings, self.call.model, sent, reply_tokens)
 
-    def _explain(self, error: Exception) -> FootnoteError:
-        return explain_error(error, self.endpoint, self._settings)
+    def _explain(self, cause: Exception | str) -> FootnoteError:
+        """Return the error for what the client raised, or for a code of ours."""
+        from services.llm.refusals import explain_error, fault
+
+        if isinstance(cause, str):
+            return fault(cause, self.endpoint)
+        return explain_error(cause, self.endpoint, self._settings)

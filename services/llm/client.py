@@ -1,13 +1,12 @@
-"""The model client: streamed chat completions, with the fallback beside a model that is silent."""
+"""The model client: streamed chat completions."""
 
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 
-from services.common.errors import FootnoteError
 from services.common.failover import race
 from services.common.threads import Stop
-from services.llm.attempt import CALLERS_FAULTS, ModelAttempt
+from services.llm.attempt import ModelAttempt, Terms
 from services.llm.completion import Completion
 from services.llm.endpoints import find_endpoint
 from services.llm.tokens import REPLY_TOKENS
@@ -42,41 +41,17 @@ class ModelClient:
         """
         import openai  # noqa: F401  (takes seconds on a slow computer, which are not the model's)
 
+        cap = max_tokens or REPLY_TOKENS
+        terms = Terms(calls, self.wallet, stop, cap, silence_s, is_recorded=self.fails_over)
         settings = self.wallet.settings
         fallback = settings.fallback_model if self.fails_over else ""
-        fallback = fallback and find_endpoint(settings, fallback).full_name
-        has_fallback = fallback not in ("", call.model)
-        attempt = partial(
-            ModelAttempt,
-            calls=calls,
-            wallet=self.wallet,
-            max_tokens=max_tokens or REPLY_TOKENS,
-            silence_s=silence_s,
-            stop=stop,
-            is_recorded=self.fails_over,
-        )
-        fall_back = partial(attempt, call.replace(model=fallback), instead_of=call.model)
-        attempts = [first := attempt(call, has_fallback=has_fallback)]
-        attempts += [fall_back()] if has_fallback else []
-        try:
-            winners = race(attempts, stop)
-            if has_fallback and first in winners:
-                attempts[1].close()
-                try:
-                    return (yield from first.read(stop))
-                except FootnoteError as error:  # it began, and then failed before any word
-                    if error.code in CALLERS_FAULTS:
-                        raise
-                    first.withdraw(error)
-                attempts[1] = fall_back()
-                winners = race(attempts[1:], stop)
-            if winners:
-                return (yield from winners[0].read(stop))
-            if stop.is_set():
-                return Completion()
-            # What the caller can mend comes first, then the day's limit, then the named model.
-            faults = [made.fault for made in attempts if made.fault]
-            raise max(faults, key=lambda fault: (fault.code in CALLERS_FAULTS, fault.code == "cap"))
-        finally:
-            for made in attempts:
-                made.close()
+        if fallback and (fallback := find_endpoint(settings, fallback).full_name) != call.model:
+            from services.llm.fallback import stream_with_fallback
+
+            return (yield from stream_with_fallback(call, fallback, terms))
+        with closing(ModelAttempt(call, terms)) as attempt:
+            if race([attempt], stop):
+                return (yield from attempt.read())
+            if attempt.fault and not stop.is_set():
+                raise attempt.fault
+            return Completion()

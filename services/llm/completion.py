@@ -5,7 +5,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from services.common.locales import phrase
+
 Chunk = dict[str, Any]
+EMPTY_REPLY = phrase("The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL.")
 _BROKEN_ENDING = re.compile("length|content_filter|sensitive|error|abort|insufficient")
 
 

@@ -12,12 +12,14 @@ from requests.utils import get_environ_proxies, select_proxy
 
 from services.common.errors import UsageError
 from services.common.locales import phrase
+from services.common.state import State
 from services.llm.completion import Chunk
 from services.llm.endpoints import Endpoint, is_local
 
 if TYPE_CHECKING:
     import openai
 
+TOKEN_CAPS = ("max_tokens", "max_completion_tokens")  # more endpoints obey the older name
 _CONNECT_S = 5
 _IDLE_S = 120  # longer than a pause between questions; routers drop older connections
 
@@ -64,6 +66,17 @@ def _connections(proxy: str | None, is_direct: bool) -> Any:
                 "address, and clear ALL_PROXY."
             )
         ) from None
+
+
+def first_parameters(endpoint: Endpoint, max_tokens: int, state: State) -> dict[str, Any]:
+    """Return the optional parameters that a model is known to take, or else the usual ones.
+
+    They stand in the order in which `resending` gives them up.
+    """
+    usual = {"temperature": 0, "stream_options": {"include_usage": True}, "max_tokens": 0}
+    known = state.get(f"parameters:{endpoint.id}")
+    sent = json.loads(known) if known else endpoint.thinking_off | usual
+    return sent | {name: max_tokens for name in TOKEN_CAPS if name in sent}
 
 
 class Chunks:

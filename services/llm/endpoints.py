@@ -42,6 +42,10 @@ class Endpoint(Preset):
         return f"model-{hashlib.sha256(repr((self.base_url, self.key)).encode()).hexdigest()[:12]}"
 
     @property
+    def id(self) -> str:
+        return f"{self.account}:{self.model}"
+
+    @property
     def is_ollama(self) -> bool:
         return urlsplit(self.base_url).port == urlsplit(PRESETS["Ollama"].base_url).port
 

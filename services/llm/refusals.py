@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from services.common.errors import FootnoteError, RateLimitError
 from services.common.locales import Phrase, phrase
 from services.common.text import well_formed
+from services.llm.completion import EMPTY_REPLY
 from services.llm.endpoints import Endpoint
 from services.settings import Settings
 
@@ -38,9 +39,7 @@ _CAUSES: dict[str, Phrase] = {
     "model_unreachable": phrase(
         "The model endpoint could not be reached. Check {url} and the network."
     ),
-    "model_empty": phrase(
-        "The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL."
-    ),
+    "model_empty": EMPTY_REPLY,
     "no_tool_calling": phrase("This model or endpoint has no tool calling."),
 }
 

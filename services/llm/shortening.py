@@ -2,11 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 
+from services.common.errors import FootnoteError
 from services.common.locales import phrase
+from services.llm.completion import Completion
 from services.llm.messages import Message
-from services.records import Notice, Source
+from services.llm.tokens import LEAST_REPLY_TOKENS, REPLY_TOKENS
+from services.records import ModelCall, Notice, Source, Text
 
 SHORTENED = Notice.of(
     "shortened",
@@ -18,6 +22,28 @@ SHORTENED = Notice.of(
 # A source's first two lines are its number, title and address.
 _SOURCE_TEXT = re.compile(r"(<source>\n(?:\[\d+\] .*\n.*\n)?)((?s:.*?))(?=\n</source>)")
 _KEPT_CHARS = 400  # of a message without sources
+_SHARES = (0.6, 0.3, 0.12)
+
+
+def send_shorter(
+    send: Callable[..., Generator[Text, None, Completion]],
+    call: ModelCall,
+    max_tokens: int | None,
+    shorter: Callable[[float], Sequence[Message]] | None,
+) -> Generator[Text, None, Completion]:
+    """Send a request that was too long with less and less of its text, until it is taken."""
+    shorter = shorter or partial(shorten, call.messages)
+    for share in _SHARES:
+        call = call.replace(messages=tuple(shorter(share)), notices=(SHORTENED,))
+        # Some endpoints count the room for the reply too.
+        room = max(LEAST_REPLY_TOKENS, int(REPLY_TOKENS * share))
+        try:
+            return (yield from send(call, max_tokens=min(max_tokens or room, room)))
+        except FootnoteError as error:
+            if error.code != "too_long":
+                raise
+            refusal = error
+    raise refusal
 
 
 def shorten(messages: Sequence[Message], share: float) -> list[Message]:

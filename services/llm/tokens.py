@@ -1,17 +1,14 @@
 """Token counts, estimated where the endpoint has not reported them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from services.common.errors import FootnoteError
-from services.common.locales import phrase
 from services.common.text import estimate_tokens
 from services.llm.messages import Message
 from services.records import ModelCall
 
 REPLY_TOKENS = 4000  # the cap of a call that names none
 LEAST_REPLY_TOKENS = 900  # what a narrow window must leave for a reply
-_SHORT_REPLY_TOKENS = 200
 _TOKENS_A_MESSAGE = 8
 
 
@@ -33,19 +30,3 @@ def request_tokens(call: ModelCall) -> int:
 def chars_within(tokens: float, samples: Sequence[str]) -> float:
     """Return how many characters of text like the densest sample fit in so many tokens."""
     return tokens * min((len(text) / estimate_tokens(text) for text in samples if text), default=1)
-
-
-def spent_tokens(calls: Sequence[ModelCall], reply_tokens: Mapping[str, int]) -> int:
-    """Add up the calls. One without usage counts with the longest reply for its job."""
-    return sum(
-        message_tokens(call.messages) + reply_tokens.get(call.job, _SHORT_REPLY_TOKENS)
-        if call.input_tokens is None
-        else call.input_tokens + (call.output_tokens or 0)
-        for call in calls
-    )
-
-
-def over_budget() -> FootnoteError:
-    return FootnoteError(
-        phrase("The report's budget of tokens is used up. Ask a narrower question."), code="budget"
-    )

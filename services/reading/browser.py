@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from services.common.threads import Stop
-from services.reading.fetching import download, is_allowed
+from services.reading.fetching import download, holding, is_allowed
 from services.reading.formats.parsing import Document
 from services.reading.problems import ReadError
 from services.settings import Settings
@@ -34,7 +34,7 @@ def render(document: Document, settings: Settings, stop: Stop) -> Document:
     if not is_allowed(document.url, settings):  # a public page's script must not read the intranet
         settings = settings.model_copy(update={"allow_hosts": ()})
     try:
-        with stop.holding(_slots), sync_playwright() as playwright:
+        with holding(_slots, stop), sync_playwright() as playwright:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which(settings.browser) or settings.browser,
                 args=_NO_NETWORK,

@@ -4,7 +4,8 @@ import contextlib
 import ipaddress
 import logging
 import socket
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -20,6 +21,7 @@ from services.settings import Settings
 
 MAX_REDIRECTS = 8
 CONNECT_S = 5  # short, because a stop cannot cut a socket that is still connecting
+_SLOT_POLL_S = 0.05
 _FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
 _BLOCKED_STATUSES = (401, 402, 403, 429, 451)
 _HEADERS = {
@@ -132,6 +134,37 @@ def _receive(response: requests.Response, host: str) -> Document:
     return Document(response.url, host, content_type, bytes(body))
 
 
+@contextlib.contextmanager
+def holding(slots: threading.Semaphore, stop: Stop) -> Iterator[None]:
+    """Wait for one of the slots, for as long as the work lasts."""
+    while not slots.acquire(timeout=_SLOT_POLL_S):
+        stop.check()
+    try:
+        yield
+    finally:
+        slots.release()
+
+
+@contextlib.contextmanager
+def _cutting(handle: socket.socket, stop: Stop) -> Iterator[None]:
+    """Cut the connection if the stop comes while the block runs, and then close this handle."""
+    lock = threading.Lock()  # or the number of a closed socket could already be another's
+
+    def cut() -> None:
+        with lock, contextlib.suppress(OSError):
+            if stop.is_set():
+                handle.shutdown(socket.SHUT_RDWR)
+
+    try:
+        with Stop(stop) as watching:
+            watching.on_set(cut)
+            stop.check()
+            yield
+    finally:
+        with lock:
+            handle.close()
+
+
 class _Adapter(HTTPAdapter):
     """Connects to the address that was checked, over a socket that a stop can cut."""
 
@@ -151,8 +184,7 @@ class _Adapter(HTTPAdapter):
                 else:
                     connected = super()._new_conn()
                 stack.enter_context(connected)
-                handle = stack.enter_context(connected.dup())  # TLS takes the original over
-                stack.enter_context(stop.interrupting(lambda: handle.shutdown(socket.SHUT_RDWR)))
+                stack.enter_context(_cutting(connected.dup(), stop))  # TLS takes the original over
                 return connected
 
         pool.ConnectionCls = Connection

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cachetools import TLRUCache
 
 from services.common.threads import Clock, SingleFlight, Stop
-from services.reading.fetching import download, is_allowed, listed_site, request_host
+from services.reading.fetching import download, holding, is_allowed, listed_site, request_host
 from services.reading.formats.parsing import Document
 from services.reading.formats.workers import PAGES
 from services.reading.problems import ReadError, Stub
@@ -95,7 +95,7 @@ class Visits:
         if visit.ahead:
             visit.ahead.has_turn.wait(stop.check())
         site_slots = self._listed.get(listed_site(visit.url, self._settings))
-        with stop.holding(visit.slots), stop.holding(site_slots) if site_slots else nullcontext():
+        with holding(visit.slots, stop), holding(site_slots, stop) if site_slots else nullcontext():
             take_turn = partial(self._take_turn, visit, stop)
             url, seen = visit.url, set[str]()
             while url not in seen and len(seen) <= MAX_STUBS:

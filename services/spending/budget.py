@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from services.common.errors import RateLimitError
+from services.common.errors import BusyError, RateLimitError
 from services.common.locales import Phrase, describe_age, phrase, sentences
 from services.common.state import State
 from services.common.threads import Stop
@@ -51,13 +51,6 @@ class Allowance(NamedTuple):
     @property
     def key(self) -> str:
         return f"{self.owner}:{self.measure}"
-
-
-class _ReservedError(RateLimitError):
-    """The budget has room, but for what is set aside for calls that are under way."""
-
-    def __init__(self) -> None:
-        super().__init__(phrase("The assistant is too busy. Try again shortly."))
 
 
 class CapError(RateLimitError):
@@ -117,7 +110,7 @@ class Wallet:
                 except CapError as error:
                     self.ledger.note_refusal(error.allowance.key, error.allowance.refused)
                     raise
-                except _ReservedError:
+                except BusyError:
                     if waiting.wait(random.uniform(_POLL_S, 2 * _POLL_S)):
                         raise
 
@@ -154,7 +147,7 @@ class Wallet:
                     self.state.count(key, -step, DAY_S)
                 settled = used - reserved_usd(self.state, entry.day, allowance)
                 if allowance._replace(used=settled).has_room(step):
-                    raise _ReservedError
+                    raise BusyError  # there is room, but for what calls under way have set aside
                 names_setting = not self.caller.startswith("visitor:")
                 raise CapError(allowance._replace(refused=step), names_setting=names_setting)
         self.reserve(entry.day, entry.held_usd)

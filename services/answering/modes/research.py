@@ -22,7 +22,7 @@ from services.answering.steps.planning import (
 )
 from services.answering.steps.quoting import quote_sources
 from services.answering.steps.registry import SourceRegistry
-from services.answering.steps.verifying import mark_doubts, verify
+from services.answering.steps.verifying import mark_doubts, over_budget, verify
 from services.answering.steps.writing import (
     format_sources,
     report_ending,
@@ -38,7 +38,7 @@ from services.common.text import fold
 from services.common.threads import relay
 from services.llm.messages import Message, build_messages
 from services.llm.shortening import shorten_sources
-from services.llm.tokens import chars_within, message_tokens, over_budget, spent_tokens
+from services.llm.tokens import chars_within, message_tokens
 from services.records import Answer, Notice, SearchRecord, Source, Step
 
 MAX_PARTS = 4  # of up to 3 queries each, which makes 12 searches
@@ -55,6 +55,7 @@ NOTES_ONLY = Notice.of(
     "notes_only",
     phrase("The report could not be written, so these are the searchers' notes, unchecked."),
 )
+_SHORT_REPLY_TOKENS = 200
 
 
 @dataclass
@@ -246,5 +247,11 @@ def _check(report: Answer, ctx: RunContext) -> Events:
 
 
 def _tokens_left(ctx: RunContext) -> int:
-    calls = [call for call in ctx.tally.calls if call.job != _FILE_NOTES]
-    return MAX_TOKENS - spent_tokens(calls, _REPLY_TOKENS)
+    """A call without usage counts with the longest reply for its job."""
+    return MAX_TOKENS - sum(
+        message_tokens(call.messages) + _REPLY_TOKENS.get(call.job, _SHORT_REPLY_TOKENS)
+        if call.input_tokens is None
+        else call.input_tokens + (call.output_tokens or 0)
+        for call in ctx.tally.calls
+        if call.job != _FILE_NOTES
+    )

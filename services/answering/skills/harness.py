@@ -16,7 +16,8 @@ from services.answering.steps.gathering import defuse_tags
 from services.answering.steps.given import fit_given
 from services.answering.steps.planning import MAX_QUERIES
 from services.answering.steps.registry import SourceRegistry
-from services.answering.steps.tools import describe_tool, parse_arguments, read_arguments
+from services.answering.steps.tool_calls import parse_arguments, read_arguments
+from services.answering.steps.tools import describe_tool
 from services.answering.steps.writing import (
     explain_no_sources,
     format_sources,

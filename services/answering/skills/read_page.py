@@ -6,7 +6,7 @@ from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import DANGEROUS_SOURCE, is_welcome
 from services.answering.steps.given import is_given
-from services.checks.links import is_dangerous
+from services.checks.danger import is_dangerous
 from services.common.locales import phrase
 from services.reading import PAGE_CHARS
 from services.reading.fetcher import with_page

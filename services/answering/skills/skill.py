@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from services.answering.context import RunContext
 from services.answering.events import Event
 from services.answering.steps.registry import SourceRegistry
-from services.answering.steps.tools import Refusal
+from services.answering.steps.tool_calls import Refusal
 from services.common.text.addresses import possible_addresses, with_scheme
 from services.records import Source
 from services.retrieval import page_key

@@ -4,6 +4,7 @@ from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import SEARCHING, read, safe_results, search_one
 from services.answering.steps.planning import Plan
+from services.answering.steps.tool_calls import search_request
 from services.answering.steps.tools import WEB_SEARCH, SearchArguments
 from services.reading import PAGE_CHARS
 from services.records import Source
@@ -15,13 +16,13 @@ _CHARS_A_PAGE = PAGE_CHARS * 3 // 4
 
 
 def admit(arguments: SearchArguments, work: Work) -> object:
-    request, filters = arguments.request(work.known_page), work.ctx.filters
+    request, filters = search_request(arguments, work.known_page), work.ctx.filters
     region, time_range = filters.region or request.region, filters.time_range or request.time_range
     return fold_query(request.query), region, time_range
 
 
 def run(arguments: SearchArguments, work: Work, chars: int) -> Found:
-    ctx, request = work.ctx, arguments.request(work.known_page)
+    ctx, request = work.ctx, search_request(arguments, work.known_page)
     work.queries.append(request.query)
     yield SEARCHING.replace(detail=request.query)
     record = yield from search_one(request, ctx)

@@ -7,7 +7,7 @@ from functools import partial
 from services.answering.context import RunContext
 from services.answering.events import Event, SearchDone
 from services.answering.steps.planning import Plan
-from services.checks.links import is_dangerous
+from services.checks.danger import is_dangerous
 from services.common.locales import phrase
 from services.common.text.addresses import host_of, without_links
 from services.common.threads import Stop, relay

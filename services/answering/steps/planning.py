@@ -9,7 +9,7 @@ from services.answering.context import RunContext
 from services.common.errors import FootnoteError
 from services.common.locales import Bilingual, phrase, sentences
 from services.common.text.addresses import find_links, without_links
-from services.llm.messages import Message, build_messages, find_json
+from services.llm.messages import Message, asked_again, build_messages, find_json
 from services.records import Notice, TimeRange
 from services.retrieval.queries import fold_query
 
@@ -21,7 +21,6 @@ _MAX_TOKENS = 1000
 _LAST_ANSWER_CHARS = 16_000  # the longest reply, so that a follow-up may refer to any part of it
 _KEPT_S = 86400  # the prompt holds the date, so a reply is of no use for longer
 NO_QUERIES = phrase("The model's reply held no queries.")
-_ASK_AGAIN = "That could not be read. Reply with the JSON object alone."
 
 
 @dataclass(frozen=True)
@@ -77,14 +76,12 @@ def ask_planner(
     max_tokens: int = _MAX_TOKENS,
 ) -> T:
     """Return the parsed reply. One that cannot be read is asked for again, and then raises."""
-    for _ in range(2):
-        reply = ctx.complete(job, messages, small=True, max_tokens=max_tokens, silence_s=silence_s)
+    for request in (messages, asked_again(messages)):
+        reply = ctx.complete(job, request, small=True, max_tokens=max_tokens, silence_s=silence_s)
         if (parsed := parse(find_json(reply.text))) is not None:
             return parsed
         if not reply.is_whole:  # it stalled or ran out of tokens, and would again
             break
-        asked = f"{_ASK_AGAIN}\n\n{messages[-1]['content']}"
-        messages = [*messages[:-1], {"role": "user", "content": asked}]
     raise FootnoteError(NO_QUERIES, code=REWRITE_FAILED)
 
 

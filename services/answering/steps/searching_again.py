@@ -9,7 +9,8 @@ from services.answering.events import Event
 from services.answering.steps.gathering import read, safe_results, search
 from services.answering.steps.planning import MAX_QUERIES, Plan
 from services.answering.steps.registry import SourceRegistry
-from services.answering.steps.tools import WEB_SEARCH, Refusal, SearchArguments, read_arguments
+from services.answering.steps.tool_calls import Refusal, read_arguments, search_request
+from services.answering.steps.tools import WEB_SEARCH, SearchArguments
 from services.common.errors import UsageError
 from services.llm.completion import ToolCall
 from services.records import SearchRecord, SearchRequest, Source
@@ -51,5 +52,6 @@ def _requests(calls: Sequence[ToolCall]) -> list[SearchRequest]:
     for call in calls:
         with suppress(Refusal, UsageError):
             if call.name == WEB_SEARCH:
-                requests.append(read_arguments(call, SearchArguments).request(lambda _: False))
+                arguments = read_arguments(call, SearchArguments)
+                requests.append(search_request(arguments, lambda _: False))
     return requests

@@ -25,7 +25,7 @@ from services.common.text import CJK, is_chinese
 from services.common.threads import relay
 from services.llm.endpoints import window_tokens
 from services.llm.messages import Message, asked_again, build_messages, find_json
-from services.llm.tokens import chars_within, message_tokens, over_budget
+from services.llm.tokens import chars_within, message_tokens
 from services.records import Answer, Verdict
 
 _CLAIMS_PER_CALL = 8
@@ -174,4 +174,10 @@ def with_verdicts(answer: Answer, verdicts: tuple[Verdict, ...]) -> Answer:
         answer=mark_doubts(answer, verdicts),
         verdicts=verdicts,
         notices=tuple(notice for notice in answer.notices if notice.code != "not_verified"),
+    )
+
+
+def over_budget() -> FootnoteError:
+    return FootnoteError(
+        phrase("The report's budget of tokens is used up. Ask a narrower question."), code="budget"
     )

@@ -13,10 +13,9 @@ from services.checks.citations import cited_indexes
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
 from services.common.text import split_sentences
-from services.llm.completion import Completion, ToolCall
+from services.llm.completion import EMPTY_REPLY, Completion, ToolCall
 from services.llm.endpoints import find_endpoint
 from services.llm.messages import Message, build_messages
-from services.llm.shortening import last_turns
 from services.prompts import writer_prompts
 from services.records import Notice, Search, Source, Step
 
@@ -76,9 +75,8 @@ def write_answer(
         yield from quote_answer(question, sources)
         return []
     try:
-        if may_search and _offers_search(ctx):
-            return (yield from _write_or_search(question, sources, searches, ctx))
-        return (yield from _write_from(question, sources, searches, ctx))
+        write = _write_or_search if may_search else _write_from
+        return (yield from write(question, sources, searches, ctx))
     except FootnoteError:
         yield from quote_answer(question, sources)  # the audience still gets what the search found
         raise
@@ -93,22 +91,15 @@ def write_without_sources(system: str, question: str, ctx: RunContext) -> Events
     yield from _write(build_messages(system, question, ctx.history.messages()), ctx)
 
 
-def _offers_search(ctx: RunContext) -> bool:
-    is_wanted = ctx.settings.second_search
-    if is_wanted is None:  # Ollama's window has no room for more sources
-        is_wanted = not find_endpoint(ctx.settings, ctx.model or "").is_ollama
-    return is_wanted and not ctx.wallet.state.get(_no_tools_key(ctx))
-
-
-def _no_tools_key(ctx: RunContext) -> str:
-    endpoint = find_endpoint(ctx.settings, ctx.model or "")
-    return f"no tools:{endpoint.account}:{endpoint.model}"
-
-
 def _write_or_search(
     question: str, sources: Sequence[Source], searches: Sequence[Search], ctx: RunContext
 ) -> Generator[Event, None, list[ToolCall]]:
     """Offer the tool. An endpoint that turns out to have no tools is asked again without it."""
+    endpoint, is_wanted = find_endpoint(ctx.settings, ctx.model or ""), ctx.settings.second_search
+    if is_wanted is None:  # Ollama's window has no room for more sources
+        is_wanted = not endpoint.is_ollama
+    if not is_wanted or ctx.wallet.state.get(f"no tools:{endpoint.id}"):
+        return (yield from _write_from(question, sources, searches, ctx))
     tools = [describe_tool(WEB_SEARCH, SearchArguments, ctx)]
     try:
         return (yield from _write_from(question, sources, searches, ctx, tools))
@@ -117,7 +108,7 @@ def _write_or_search(
             raise
     yield from _write_from(question, sources, searches, ctx)
     if ctx.tally.calls[-1].model == ctx.model:  # and not its fallback
-        ctx.wallet.state.put(_no_tools_key(ctx), 1, _REMEMBERED_S)
+        ctx.wallet.state.put(f"no tools:{endpoint.id}", 1, _REMEMBERED_S)
     return []
 
 
@@ -132,6 +123,8 @@ def _write_from(
 
     def shorter(share: float) -> list[Message]:
         """Choose the best passages again, which is better than cutting each source's tail."""
+        from services.llm.shortening import last_turns
+
         queries = [search.query for search in searches]
         found = [source for source in sources if not is_given(source)]
         chars = int(share * sum(len(source.content) for source in found))
@@ -175,10 +168,7 @@ def _write(
 def report_ending(reply: Completion) -> Events:
     """Say so if a final reply is empty or unfinished."""
     if not reply.text:
-        raise FootnoteError(
-            phrase("The model's reply was empty. Try again, or choose another FOOTNOTE_MODEL."),
-            code="model_empty",
-        )
+        raise FootnoteError(EMPTY_REPLY, code="model_empty")
     if not reply.is_whole:
         yield CUT_OFF
 

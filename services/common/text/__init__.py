@@ -49,16 +49,6 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def raised(text: str, *, is_low: bool = False) -> str:
-    """Write a superscript, or a subscript, so that 10⁵ does not read as 105."""
-    if re.fullmatch(r"[0-9+−() -]+", text):
-        signs = "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" if is_low else "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾"
-        return text.translate(str.maketrans("0123456789+−-()", signs))
-    if is_low or re.fullmatch(r"(?i)\W*|st|nd|rd|th|tm|\[.*\]", text):  # 1st, ® and a note's [4]
-        return text
-    return f"^{text}" if len(text) == 1 else f"^({text})"
-
-
 def is_chinese(text: str) -> bool:
     """Tell whether the text has Chinese characters and no Japanese kana."""
     return bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)

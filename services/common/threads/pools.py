@@ -15,8 +15,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
-from services.common.errors import FootnoteError, RateLimitError
-from services.common.locales import phrase
+from services.common.errors import BusyError, FootnoteError
 from services.common.threads.stopping import Stop
 
 T = TypeVar("T")
@@ -58,7 +57,7 @@ class Pool:
         future: Future[T] = Future()
         with self._has_work:
             if not self._may_queue and self.unfinished >= self._size:
-                raise RateLimitError(phrase("The assistant is too busy. Try again shortly."))
+                raise BusyError
             self._queue.append((work, future))
             self.unfinished += 1
             self._has_work.notify()

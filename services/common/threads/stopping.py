@@ -4,11 +4,9 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Self
-
-_SLOT_POLL_S = 0.05
 
 
 class Clock:
@@ -102,35 +100,6 @@ class Stop:
                 self._callbacks.append(callback)
                 return
         callback()
-
-    @contextlib.contextmanager
-    def interrupting(self, interrupt: Callable[[], Any]) -> Iterator[None]:
-        """Break off a blocking call with this function, while the block runs and never after."""
-        self.check()
-        lock, is_running = threading.Lock(), True
-
-        def interrupt_if_running() -> None:
-            with lock, contextlib.suppress(OSError):
-                if is_running:
-                    interrupt()
-
-        self.on_set(interrupt_if_running)
-        try:
-            yield
-        finally:
-            self._forget(interrupt_if_running)
-            with lock:
-                is_running = False
-
-    @contextlib.contextmanager
-    def holding(self, slots: threading.Semaphore) -> Iterator[None]:
-        """Wait for one of the slots, for as long as the work lasts."""
-        while not slots.acquire(timeout=_SLOT_POLL_S):
-            self.check()
-        try:
-            yield
-        finally:
-            slots.release()
 
     def _forget(self, callback: Callable[[], Any]) -> None:
         with self._lock, contextlib.suppress(ValueError):

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urldefrag, urljoin
 import trafilatura
 from lxml import etree
 
-from services.common.text import raised
 from services.reading import block_pages
+from services.reading.formats import raised
 from services.reading.problems import ReadError, Stub
 from services.records import Page
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from liteparse import LiteParse
 
-from services.common.text import raised
 from services.common.text.page_marks import join_pages
+from services.reading.formats import raised
 from services.reading.problems import ReadError
 
 # With OCR off and a PDF for its input, it downloads nothing and starts no other program.

@@ -6,7 +6,7 @@ from typing import Any
 
 import pptx
 
-from services.common.text import raised
+from services.reading.formats import raised
 from services.reading.formats.list_numbers import ListNumbers
 from services.reading.formats.parsing import Document
 from services.reading.formats.sheets import Limits, markdown_table
