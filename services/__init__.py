@@ -26,11 +26,9 @@ def ask(
     A wrong argument or setting raises FootnoteError before anything is spent. A failure of the
     search or the model does not raise: it is in the record's `status` and `notices`.
     """
-    from services.answering.events import Done
+    from services.answering.events import final_answer
 
-    events = stream(question, mode, history, **settings)
-    [answer] = [event.answer for event in events if isinstance(event, Done)]
-    return answer
+    return final_answer(stream(question, mode, history, **settings))
 
 
 def stream(
@@ -46,10 +44,14 @@ def stream(
     from dataclasses import replace
 
     from services.answering.run import stream_answer
+    from services.common.env_file import read_variables
     from services.runtime import Policy, shared_runtime
-    from services.settings import announce_oddities, load_settings
+    from services.settings import load_settings, unknown_variables
 
-    announce_oddities()
+    if unknown_variables() or not "".join(read_variables().values()).isascii():
+        from services.setup.oddities import announce_oddities
+
+        announce_oddities()
     runtime = shared_runtime(load_settings(keywords=settings))
     ctx = runtime.context("cli", Policy(waits_for_documents=True))
     if history:

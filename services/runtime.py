@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import logging
-import math
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from services.answering.context import RunContext
-from services.common.errors import RateLimitError, UsageError
+from services.common.errors import UsageError
 from services.common.locales import phrase, sentences
 from services.common.state import State
 from services.common.threads import CLOCK, Clock
@@ -27,7 +26,7 @@ from services.retrieval.cache import Cache
 from services.retrieval.journal import Journal
 from services.settings import Settings, load_settings
 from services.spending.budget import Wallet
-from services.spending.ledger import Ledger, caller_label
+from services.spending.ledger import Ledger
 from services.storage import Database, StorageError
 
 if TYPE_CHECKING:
@@ -134,21 +133,10 @@ class Runtime:
 
     def admit(self, caller: str) -> None:
         """Count one question of a visitor or one request of a key, or raise RateLimitError."""
-        if caller.startswith("visitor:"):
-            limit, window_s = self.settings.user_questions_per_minute, 60
-            words = phrase("You may ask {limit} questions a minute. Try again in {wait_s} s.")
-        elif caller.startswith("key:"):
-            limit, window_s = self.settings.key_requests_per_second, 1
-            words = phrase(
-                "The limit of {limit} set by FOOTNOTE_KEY_REQUESTS_PER_SECOND is reached; try "
-                "again in {wait_s} s."
-            )
-        else:
-            return
-        admitted, wait_s = self.state.book(f"caller:{caller_label(caller, 32)}", limit, window_s)
-        if not admitted:
-            wait_s = math.ceil(wait_s)
-            raise RateLimitError(words.fill(limit=limit, wait_s=wait_s), retry_after_s=wait_s)
+        if caller.startswith(("visitor:", "key:")):
+            from services.spending.rates import admit
+
+            admit(caller, self.settings, self.state)
 
     def warm_up(self) -> None:
         """Load what the first question would otherwise wait for. Blocks until that is done."""

@@ -3,9 +3,8 @@
 import difflib
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
@@ -28,9 +27,8 @@ from pydantic import (
 )
 
 from services.common import env_file
-from services.common.console import warn
 from services.common.errors import UsageError
-from services.common.locales import Phrase, phrase
+from services.common.locales import phrase
 from services.common.text.addresses import parse_site, split_sites
 
 _PACKAGE = Path(__file__).parent
@@ -49,7 +47,6 @@ PROVIDER_SETTINGS = {
 }
 _UNPREFIXED = ("openai", "tavily", "serpapi", "bocha", "brave", "searxng", "dify", "redis")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-_LEAST_LIKENESS = 0.86
 
 
 def env_name(field: str) -> str:
@@ -332,45 +329,11 @@ def load_settings(
     return _validate(variables, keywords) if keywords else _validate_variables(variables)
 
 
-def find_oddities() -> list[Phrase]:
-    """Describe each variable that looks like a setting, but is ignored or may be misread."""
-    saved = env_file.read_variables()
-    own = [name for name in os.environ if name.startswith("FOOTNOTE_")]
-    found = [_explain_unknown(name) for name in dict.fromkeys([*saved, *own])]
-    return [problem for problem in (env_file.find_doubtful_encoding(), *found) if problem]
-
-
-@cache  # once in a process
-def announce_oddities() -> None:
-    """Print the settings that are ignored. Call it first, since they may explain a refusal."""
-    for oddity in find_oddities():
-        warn(oddity.text)
-
-
-def _explain_unknown(variable: str) -> Phrase | None:
-    if is_setting(variable) or variable in _PROXY_VARIABLES:
-        return None
-    # A line with a colon or a full-width = is parsed as one name. Cut off its value: a key, maybe.
-    name, *rest = re.split(r"[=:]", unicodedata.normalize("NFKC", variable), maxsplit=1)
-    if rest or is_setting(name):
-        return phrase(
-            "{name} in .env is ignored. Write it as {name}=value, with plain = and letters.",
-            name=name,
-        )
-    endpoint = re.match(r"FOOTNOTE_ENDPOINTS?_([A-Z\d]+)", name)
-    further = [endpoint_variable(endpoint[1], part) for part in ("URL", "KEY")] if endpoint else []
-    # .env may also hold the variables of other programs.
-    is_ours = name.startswith("FOOTNOTE")
-    known = [*VARIABLES, *further]
-    nearest = [n for n in known if n in (f"FOOTNOTE_{name}", name.removeprefix("FOOTNOTE_"))]
-    nearest += difflib.get_close_matches(name, known, 1, 0 if is_ours else _LEAST_LIKENESS)
-    if not nearest:
-        return None
-    return phrase(
-        "{name} is not a setting, so it is ignored. Did you mean {nearest}?",
-        name=name,
-        nearest=nearest[0],
-    )
+def unknown_variables() -> list[str]:
+    """Return the names in `.env`, and Footnote's own in the environment, that set nothing."""
+    own = (name for name in os.environ if name.startswith("FOOTNOTE_"))
+    names = dict.fromkeys([*env_file.read_variables(), *own])
+    return [name for name in names if not (is_setting(name) or name in _PROXY_VARIABLES)]
 
 
 def _check_field_names(names: Iterable[str]) -> None:

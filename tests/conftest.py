@@ -19,7 +19,8 @@ from services.answering.run import get_answer
 from services.chat import comparing
 from services.operations.alerts import start_watcher
 from services.runtime import Policy
-from services.settings import announce_oddities, is_setting, load_settings
+from services.settings import is_setting, load_settings
+from services.setup.oddities import announce_oddities
 from tests.fakes.app import App, SharedApp
 from tests.fakes.clock import run_out_clocks
 from tests.fakes.model import FakeModel

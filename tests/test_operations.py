@@ -12,6 +12,7 @@ from services.operations.metrics import metrics_text
 from services.operations.searches import search_overview
 from services.runtime import Policy, Runtime
 from services.settings import load_settings
+from services.setup.doctor import check_provider
 from services.spending.budget import CapError
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.providers import BRIDGE
@@ -188,7 +189,7 @@ def test_a_provider_that_fails_in_a_quiet_pilot_is_named_with_its_cause(
     assert (alert.code, cause in alert.text) == ("failing_tavily", True)
     assert "Tavily" in search_condition(service, [alert]).words.text
     tavily.fault = None
-    service.retrieval("check").check()
+    check_provider(service, "tavily")
     service.settle()
     assert find_alerts(service) == []
 

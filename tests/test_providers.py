@@ -11,6 +11,7 @@ from services.common.threads import Stop
 from services.operations.metrics import metrics_text
 from services.operations.searches import search_overview
 from services.runtime import Policy
+from services.setup.doctor import check_provider
 from tests.fakes.providers import BRIDGE, NAMES, REFUSALS, FakeProvider
 from tests.fakes.retrieval import Service
 from tests.fakes.server import HANG, RESET, Response, Server, free_port
@@ -26,7 +27,7 @@ WITH_SITES = "bridge (site:bridges.example OR site:tolls.example) -site:spam.exa
 
 
 def check(service, provider):
-    service.retrieval("check", Policy(providers=(provider,))).check()
+    check_provider(service, provider)
 
 
 @pytest.fixture
@@ -271,14 +272,12 @@ def test_extract_is_accounted_and_capped(tavily, add_provider):
     tavily.pages = {"https://a.example/": "Text of A."}
     urls = ["https://a.example/", "https://b.example/"]
     service = Service(daily_paid_searches=1)
-    assert (
-        not service.retrieval("cli", Policy(drill=frozenset({"tavily"})))
-        .extract(urls, Stop(timeout_s=20))
-        .texts
-    )
-    extracted = service.retrieval("key:bot").extract(urls, Stop(timeout_s=20))
-    assert (extracted.texts, extracted.cost_usd) == (tavily.pages, pytest.approx(0.0016))
-    assert service.retrieval("key:bot").extract(urls, Stop(timeout_s=20)).texts == {}
+    stop, fees = Stop(timeout_s=20), []
+    drill = Policy(drill=frozenset({"tavily"}))
+    assert service.retrieval("cli", drill).extract(urls, stop, fees) == {}
+    assert service.retrieval("key:bot").extract(urls, stop, fees) == tavily.pages
+    assert fees == [pytest.approx(0.0016)]
+    assert service.retrieval("key:bot").extract(urls, stop, fees) == {}
     service.settle()
     assert [entry.caller for entry in service.ledger.entries()] == ["key:bot"]
     without = Service(providers=("serpapi",))
@@ -286,7 +285,7 @@ def test_extract_is_accounted_and_capped(tavily, add_provider):
         True,
         False,
     )
-    assert without.retrieval("cli").extract(urls, Stop(timeout_s=20)).texts == {}
+    assert without.retrieval("cli").extract(urls, stop, fees) == {}
     assert len(tavily.requests) == 1
 
 

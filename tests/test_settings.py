@@ -8,7 +8,8 @@ import pytest
 
 from services.common import env_file
 from services.common.errors import UsageError
-from services.settings import VARIABLES, find_oddities, load_settings
+from services.settings import VARIABLES, load_settings
+from services.setup.oddities import find_oddities
 from services.setup.passwords import find_bad_passwords
 from services.setup.saving import save_settings
 from tests.conftest import ROOT

@@ -35,15 +35,6 @@ def test_a_child_never_outlasts_its_parents_deadline():
         child.check()
 
 
-def test_an_interrupt_is_made_only_while_its_block_runs():
-    stop, made = Stop(), []
-    with stop.interrupting(lambda: made.append("over")):
-        pass
-    with stop.interrupting(lambda: made.append("running")):
-        stop.set()
-    assert made == ["running"]
-
-
 def test_a_full_pool_queues_its_work_and_starts_no_more_threads():
     pool, release = Pool("small", 2), threading.Event()
     futures = [pool.submit(lambda: release.wait(20) and threading.get_ident()) for _ in range(9)]

@@ -31,7 +31,6 @@ from services.records import (
     Source,
     now,
 )
-from services.retrieval import Extracted
 from services.settings import Settings
 from services.spending.budget import Wallet
 
@@ -161,7 +160,7 @@ class RunContext:
     prompts: Prompts
     searcher: Searcher
     reader: PageReader
-    extract: Callable[[list[str], Stop], Extracted] | None
+    extract: Callable[..., dict[str, str]] | None  # an `Extract` that also takes `fees`
     wallet: Wallet
     admit: Callable[[], None]  # counts the question against its asker's rate, or raises
     expect_searches: Callable[[int], None]  # opens that many connections ahead, for free

@@ -58,6 +58,11 @@ def apply_event(answer: Answer, event: Event) -> Answer:
             return event.answer
 
 
+def final_answer(events: Events) -> Answer:
+    [answer] = [event.answer for event in events if isinstance(event, Done)]
+    return answer
+
+
 def drain(step: Generator[Any, None, T]) -> T:
     """Run a step without an audience, and return its value."""
     while True:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from services.answering.context import READ_PRIVATE, RunContext, Tally
@@ -10,12 +11,12 @@ from services.answering.events import (
     Event,
     Events,
     Remember,
-    SearchDone,
     Sources,
     Text,
     apply_event,
+    final_answer,
 )
-from services.answering.modes import Mode, find_mode
+from services.answering.modes import find_mode
 from services.answering.steps.given import explain_unread
 from services.answering.steps.writing import CUT_OFF, UNCITED, lacks_citations
 from services.checks.citations import cited_indexes
@@ -47,7 +48,8 @@ def stream_answer(question: str, mode: str, ctx: RunContext) -> Events:
     A bad question, mode or filter raises UsageError at once, before anything is spent.
     """
     question = check_question(question, ctx.filters)
-    return _run(question, find_mode(mode, ctx.settings), replace(ctx, tally=Tally(question)))
+    found = find_mode(mode, ctx.settings)
+    return run_checked(question, found.name, found.answer, ctx)
 
 
 def check_question(question: str, filters: Filters) -> str:
@@ -66,30 +68,30 @@ def check_question(question: str, filters: Filters) -> str:
 
 def get_answer(question: str, mode: str, ctx: RunContext) -> Answer:
     """Wait for the whole answer."""
-    return next(e.answer for e in stream_answer(question, mode, ctx) if isinstance(e, Done))
+    return final_answer(stream_answer(question, mode, ctx))
 
 
-def _run(question: str, mode: Mode, ctx: RunContext) -> Events:
+def run_checked(
+    question: str, mode: str, produce: Callable[[str, RunContext], Events], ctx: RunContext
+) -> Events:
+    """Pass on what a mode produces, with its text checked and any failure as a notice."""
+    ctx = replace(ctx, tally=Tally(question))
     started_at, first_word_s = time.perf_counter(), None
-    answer = Answer(question=question, mode=mode.name, state=ctx.history.state)
+    answer = Answer(question=question, mode=mode, state=ctx.history.state)
     # Someone else's Dify app may number sources of its own, which we cannot check.
-    output = OutputFilter(
-        ctx.settings.allow_hosts, checks_citations=mode.name not in ("off", "dify")
-    )
+    output = OutputFilter(ctx.settings.allow_hosts, checks_citations=mode not in ("off", "dify"))
     failures: list[Exception] = []
 
     def checked_events() -> Events:
         yield Step.of(phrase("Let me check"))
         yield from ctx.notices
-        if ctx.attachments and mode.name in ("off", "builtin", "dify"):
+        if ctx.attachments and mode in ("off", "builtin", "dify"):
             yield ATTACHMENTS_UNREAD
         try:
             ctx.admit()
-            for event in relay(
-                [lambda: _noting_sources(mode.answer(question, ctx), ctx)], ctx.stop
-            ):
+            for event in relay([lambda: _noting_sources(produce(question, ctx), ctx)], ctx.stop):
                 yield from _notices_of_calls(ctx.tally)
-                yield from _check(event, output)
+                yield _check(event, output)
         except Exception as error:
             failures.append(error)
         yield Text(text=output.finish())
@@ -117,22 +119,20 @@ def _noting_sources(events: Events, ctx: RunContext) -> Events:
     """This runs in the mode's own thread, so its next search knows what the model has read."""
     for event in events:
         if isinstance(event, Sources):
-            ctx.tally.sources = [*ctx.tally.sources, *event.sources]
+            ctx.tally.sources = list(dict.fromkeys([*ctx.tally.sources, *event.sources]))
             if any(map(ctx.is_private, event.sources)):
                 yield Remember(key=READ_PRIVATE, value="yes")
         yield event
 
 
-def _check(event: Event, output: OutputFilter) -> Events:
+def _check(event: Event, output: OutputFilter) -> Event:
     if isinstance(event, Sources):
         output.sources, output.checks_citations = event.sources, True
     if isinstance(event, Text):
         if event.restart:
             output.finish()
-        event = event.replace(text=output.feed(event.text))
-    yield event
-    if isinstance(event, SearchDone):
-        yield from event.search.notices
+        return event.replace(text=output.feed(event.text))
+    return event
 
 
 def _notices_of_calls(tally: Tally) -> list[Notice]:

@@ -9,27 +9,20 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import Json
 
-from services.answering.context import HISTORY_TURNS, LINKS, READ_PRIVATE, History
-from services.answering.run import MASKED
+from services.answering.context import HISTORY_TURNS, LINKS, READ_PRIVATE, History, RunContext
+from services.answering.events import Events, SearchDone, Sources, Text, final_answer
+from services.answering.run import run_checked
 from services.answering.steps.planning import (
     NO_QUERIES,
     explain_failed_rewrite,
     parse_plan,
     plan_as_typed,
 )
-from services.answering.steps.writing import (
-    UNCITED,
-    explain_no_sources,
-    format_sources,
-    lacks_citations,
-)
+from services.answering.steps.writing import explain_no_sources, format_sources
 from services.api.asking import admit, context_for
 from services.api.bodies import Body, ContextBody
 from services.api.messages import MessageWriter
 from services.api.tools import gather_context
-from services.checks.citations import cited_indexes
-from services.checks.evidence import with_pages
-from services.checks.output import OutputFilter
 from services.common.errors import UsageError
 from services.common.state import State
 from services.common.text.addresses import find_links
@@ -45,7 +38,6 @@ router = APIRouter(prefix="/v1/chatflow", include_in_schema=False)
 _conversations = State()
 _REMEMBERED_S = 86400
 _PRIVATE = {READ_PRIVATE: "yes"}
-_NOT_AS_ASKED = ("held_back", "words_held_back", "untrusted_sites")  # no label tells of these
 
 
 class Found(Record):
@@ -111,23 +103,14 @@ def check_answer(form: Annotated[CheckForm, Form()], request: Request) -> str:
     """Return the checked answer as a chat message, with its notices, sources and labels."""
     found = form.context
     ctx = context_for(request, admit(request))
-    checks = OutputFilter(ctx.settings.allow_hosts, checks_citations=True)
-    checks.sources = found.sources
-    text = (checks.feed(form.answer) + checks.finish()).strip()
-    about_queries = (n for s in found.searches for n in s.notices if n.code in _NOT_AS_ASKED)
-    cited, notices = cited_indexes(text), [*found.notices, *dict.fromkeys(about_queries)]
-    if found.sources and lacks_citations(text, found.question):
-        notices.append(UNCITED)
-    if checks.has_masked:
-        notices.append(MASKED)
-    answer = Answer(
-        question=found.question,
-        answer=text,
-        mode="dify",
-        sources=tuple(source.replace(cited=source.index in cited) for source in found.sources),
-        searches=found.searches,
-        notices=tuple(notices),
-    )
+
+    def replay(question: str, ctx: RunContext) -> Events:
+        yield from found.notices
+        yield from (SearchDone(search=search) for search in found.searches)
+        yield Sources(sources=found.sources)
+        yield Text(text=form.answer.strip())
+
+    answer = final_answer(run_checked(found.question, "dify", replay, ctx))
     earlier = History(_conversations.get(found.conversation) or ())
     links = " ".join(dict.fromkeys([*find_links(found.question), *earlier.links]))
     if found.conversation and (ctx.settings.folder or links):
@@ -135,4 +118,4 @@ def check_answer(form: Annotated[CheckForm, Form()], request: Request) -> str:
         state = (_PRIVATE if private else earlier.state) | {LINKS: links}
         turns = [*earlier.turns, answer.replace(sources=private, state=state)]
         _conversations.put(found.conversation, turns[-HISTORY_TURNS:], _REMEMBERED_S)
-    return MessageWriter(found.question, ctx.settings.name).finish(with_pages(answer))
+    return MessageWriter(found.question, ctx.settings.name).finish(answer)

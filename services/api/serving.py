@@ -9,7 +9,8 @@ from services.common.console import warn
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase, sentences
 from services.common.text.addresses import is_loopback
-from services.settings import APP_ROOT, announce_oddities, load_settings
+from services.settings import APP_ROOT, load_settings
+from services.setup.oddities import announce_oddities
 from services.setup.passwords import find_bad_passwords, find_short_password
 from services.storage import Database
 

@@ -80,7 +80,8 @@ def mcp() -> None:
 def worker() -> None:
     """Run a queue worker for searches. Needs REDIS_URL."""
     from services.retrieval.worker import run_worker
-    from services.settings import announce_oddities, load_settings
+    from services.settings import load_settings
+    from services.setup.oddities import announce_oddities
 
     announce_oddities()
     run_worker(load_settings())
@@ -172,7 +173,7 @@ def doctor() -> None:
 def _start() -> "Runtime":
     """Return a command's runtime, after saying what is wrong with its settings and database."""
     from services.api.serving import describe_fault
-    from services.settings import announce_oddities
+    from services.setup.oddities import announce_oddities
 
     announce_oddities()
     runtime = _open_runtime()

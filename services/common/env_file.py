@@ -11,11 +11,10 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from services.common.errors import UsageError
-from services.common.locales import Phrase, phrase
+from services.common.locales import phrase
 from services.common.text import decode
 
 ENV_FILE = Path(".env")
-_SURE_ENCODINGS = ("utf-8-sig", "utf-16", "gb2312")
 _READERS_LOCK = os.name == "nt"  # Windows cannot replace a file that a reader has open
 _LOCK_TIMEOUT_S = 10
 _THREAD_LOCK = threading.RLock()  # so that threads wake each other, and only processes poll
@@ -37,20 +36,6 @@ def changing() -> Iterator[None]:
     except OSError as error:
         words = phrase("Could not write .env in the working folder: {strerror}.")
         raise UsageError(words.fill(strerror=error.strerror or error)) from error
-
-
-def find_doubtful_encoding() -> Phrase | None:
-    """Warn of bytes that are valid in both GBK and Windows-1252, since a guess may be wrong."""
-    content = read_bytes()
-    doubtful = [name for name, value in _parse(content).items() if not value.isascii()]
-    if not doubtful or any(
-        decode(content) == content.decode(e, "replace") for e in _SURE_ENCODINGS
-    ):
-        return None
-    return phrase(
-        ".env is saved in GBK or Windows-1252, so {name} may be misread. Save it again as UTF-8.",
-        name=doubtful[0],
-    )
 
 
 def read_bytes() -> bytes:

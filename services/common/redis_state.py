@@ -3,7 +3,8 @@
 import logging
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -11,10 +12,10 @@ from typing import Any
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.common.state import State
-from services.common.threads import CLOCK, Clock
+from services.common.threads import CLOCK, Clock, Stop
 
 PREFIX = "footnote:"
-_RETRY_AFTER_S = 3
+_RETRY_AFTER_S, _POLL_S = 3, 0.02
 _COUNT = """
 local value = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), tonumber(ARGV[3])) + ARGV[1]
 redis.call('SET', KEYS[1], value, 'PX', ARGV[2])
@@ -123,6 +124,22 @@ class SharedState(State):
             partial(super().book, key, *terms),
         )
         return bool(booked), float(wait_s)
+
+    @contextmanager
+    def lock(self, key: str, stop: Stop) -> Iterator[None]:
+        """Hold a lock among instances until the stop's deadline at most.
+
+        Its holder may have died, so the block runs without it when half of the time has passed.
+        """
+        with Stop(stop, stop.left_s / 2) as waiting:
+            while not (is_held := self.put(f"lock:{key}", 1, stop.left_s + _POLL_S, if_new=True)):
+                if waiting.wait(_POLL_S):
+                    break
+        try:
+            yield
+        finally:
+            if is_held:
+                self.delete(f"lock:{key}")
 
     def close(self) -> None:
         self.use(

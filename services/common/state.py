@@ -2,15 +2,12 @@
 
 import bisect
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from cachetools import TLRUCache
 
 from services.common.threads import CLOCK, Clock, Stop
-
-_POLL_S = 0.02
 
 
 class State:
@@ -78,21 +75,9 @@ class State:
         with self._lock:
             return _wait_s(self._peek(key, []), self.clock.monotonic(), limit, window_s)
 
-    @contextmanager
-    def lock(self, key: str, stop: Stop) -> Iterator[None]:
-        """Hold a lock among instances until the stop's deadline at most.
-
-        Its holder may have died, so the block runs without it when half of the time has passed.
-        """
-        with Stop(stop, stop.left_s / 2) as waiting:
-            while not (is_held := self.put(f"lock:{key}", 1, stop.left_s + _POLL_S, if_new=True)):
-                if waiting.wait(_POLL_S):
-                    break
-        try:
-            yield
-        finally:
-            if is_held:
-                self.delete(f"lock:{key}")
+    def lock(self, key: str, stop: Stop) -> AbstractContextManager[None]:
+        """Keep other instances out of a block. This process has single flights for that."""
+        return nullcontext()
 
     def close(self) -> None:
         """Let go of what it holds outside this process."""

@@ -2,6 +2,6 @@
 
 from services.retrieval.providers import provider_label, provider_name
 from services.retrieval.results import merge, page_key
-from services.retrieval.service import Extracted, Retrieval
+from services.retrieval.service import Retrieval
 
-__all__ = ["Extracted", "Retrieval", "merge", "page_key", "provider_label", "provider_name"]
+__all__ = ["Retrieval", "merge", "page_key", "provider_label", "provider_name"]

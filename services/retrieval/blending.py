@@ -11,7 +11,7 @@ from services.common.locales import phrase, sentences
 from services.common.threads import Stop
 from services.common.threads.pools import TASKS
 from services.records import Notice, SearchRecord, SearchRequest, Source
-from services.retrieval import Retrieval, labels
+from services.retrieval import Retrieval, failures, labels
 from services.retrieval.providers.faults import ProviderError
 from services.retrieval.providers.folder import read_all
 
@@ -59,14 +59,14 @@ class RetrievalWithFolder(Retrieval):
             documents = looking.result()
         else:
             too_slow = ProviderError("folder", "timeout")
-            documents = labels.last_resort(request.query, None, [too_slow])
+            documents = failures.last_resort(request.query, None, [too_slow])
         return _blend(web, documents, request.num_results)
 
 
 def _blend(web: SearchRecord, documents: SearchRecord, places: int) -> SearchRecord:
     """Return the web's record with the documents among its results. Each keeps its own label."""
     if documents.origin == "unavailable":
-        words = sentences(phrase("Your documents were not searched."), labels.cause_of(documents))
+        words = sentences(phrase("Your documents were not searched."), failures.cause_of(documents))
         return web.replace(notices=(*web.notices, Notice.of("folder_unavailable", words)))
     if not documents.results:
         return web
@@ -74,8 +74,8 @@ def _blend(web: SearchRecord, documents: SearchRecord, places: int) -> SearchRec
         return documents.replace(notices=(*documents.notices, *web.notices))
     if not web.results:
         is_down = web.origin == "unavailable"
-        cause = labels.cause_of(web) if is_down else ProviderError(web.provider or "", "nothing")
-        record = labels.fallback(documents, [cause])
+        cause = failures.cause_of(web) if is_down else ProviderError(web.provider or "", "nothing")
+        record = failures.fallback(documents, [cause])
         notices = record.notices if is_down else (*record.notices, *web.notices)
         return record.replace(paid_calls=web.paid_calls, cost_usd=web.cost_usd, notices=notices)
     if web.origin == "stale":

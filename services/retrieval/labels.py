@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable
 
-from services.common.errors import FootnoteError
-from services.common.locales import Phrase, describe_age, listed, phrase, sentences
+from services.common.locales import Phrase, listed, phrase
 from services.records import Notice, Origin, SearchRecord, SearchRequest, now
 from services.retrieval.attempt import Served
-from services.retrieval.cache import age_s
 from services.retrieval.providers import provider_name
-from services.retrieval.providers.faults import LIMITED
 
 DRILL = Notice.of(
     "drill",
@@ -28,6 +25,7 @@ WORDS_HELD_BACK = Notice.of(
         "To search for them, type them in your question."
     ),
 )
+STOPPED = Notice.of("unavailable", phrase("The search was stopped."))
 ORIGINS: dict[Origin, Phrase] = {
     "primary": phrase("primary"),
     "fallback": phrase("fallback"),
@@ -35,7 +33,6 @@ ORIGINS: dict[Origin, Phrase] = {
     "stale": phrase("stale"),
     "unavailable": phrase("unavailable"),
 }
-_UNAVAILABLE = phrase("Search is unavailable.")
 _FILTERS = {
     "region": phrase("region"),
     "language": phrase("language"),
@@ -91,44 +88,6 @@ def primary(found: Served, request: SearchRequest) -> SearchRecord:
     return relabel(record, "primary")
 
 
-def fallback(record: SearchRecord, faults: Iterable[FootnoteError]) -> SearchRecord:
-    label = provider_name(record.provider or "")
-    notice = _explain("fallback", phrase("{label} answered instead.", label=label), faults)
-    return relabel(record, "fallback").replace(notices=(notice, *record.notices))
-
-
 def untrusted(sites: Iterable[str]) -> Notice:
     words = phrase("Not among the trusted sites, and so not searched: {sites}.")
     return Notice.of("untrusted_sites", words.fill(sites=listed(*sites)))
-
-
-def last_resort(query: str, old: SearchRecord | None, faults: list[FootnoteError]) -> SearchRecord:
-    """Return the expired results with their age, or say that search is unavailable."""
-    if old:
-        age = describe_age(age_s(old))
-        warning = phrase("These results are {age} old, and may be out of date.", age=age)
-        notice = _explain("stale", warning, faults)
-        return relabel(old, "stale").replace(notices=(notice, *old.notices))
-    waits = [
-        getattr(fault, "retry_after_s", None) or 1 for fault in faults if fault.code in LIMITED
-    ]
-    causes = {fault.code for fault in faults}
-    code = "cap" if causes == {"cap"} else "unpaid" if "storage" in causes else "unavailable"
-    return SearchRecord(
-        query=query,
-        origin="unavailable",
-        notices=(_explain(code, _UNAVAILABLE, faults),),
-        retry_after_s=min(waits) if waits and causes <= LIMITED else None,
-    )
-
-
-def cause_of(unavailable: SearchRecord) -> FootnoteError:
-    """Return why a search was unavailable, for a record in which another source makes up for it."""
-    notice = unavailable.notices[0]
-    text = notice.text.removeprefix(_UNAVAILABLE.text).strip()
-    return FootnoteError(text, notice.text_zh.removeprefix(_UNAVAILABLE.text_zh))
-
-
-def _explain(code: str, outcome: Phrase, faults: Iterable[FootnoteError]) -> Notice:
-    causes = {fault.text: fault for fault in faults}
-    return Notice.of(code, sentences(outcome, *causes.values()))

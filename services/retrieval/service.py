@@ -1,37 +1,25 @@
 """A search: the cache, then one shared race of the providers, then expired results."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 
 from services.common.errors import FootnoteError, UsageError
 from services.common.failover import race
 from services.common.locales import phrase
 from services.common.text.words import words
 from services.common.threads import Stop
-from services.common.threads.pools import TASKS
 from services.records import Notice, SearchRecord, SearchRequest, total
 from services.retrieval import labels
 from services.retrieval.attempt import ProviderAttempt, Served
 from services.retrieval.cache import Cache, cache_key, is_fresh
 from services.retrieval.guard import Guard
 from services.retrieval.journal import Journal
-from services.retrieval.providers import PROVIDERS, Reply, load
+from services.retrieval.providers import PROVIDERS, load
 from services.retrieval.providers.connections import open_ahead
 from services.retrieval.providers.faults import ProviderError
 from services.retrieval.queries import clean_request, within_sites
-from services.retrieval.results import page_key, printable
 from services.settings import PROVIDER_SETTINGS, Settings, env_name
 from services.spending.budget import Wallet, fees_of
-
-_STOPPED = FootnoteError(phrase("The search was stopped."), code="stopped")
-
-
-@dataclass(frozen=True)
-class Extracted:
-    texts: dict[str, str] = field(default_factory=dict)
-    cost_usd: float | None = 0.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +59,9 @@ class Retrieval:
         with Stop(stop, clock=clock) as asker:
             record = self._search(request, self.chain, asker)
         if not record:
-            return labels.last_resort(request.query, None, [_STOPPED]).replace(cost_usd=None)
+            return SearchRecord(
+                query=request.query, origin="unavailable", cost_usd=None, notices=(labels.STOPPED,)
+            )
         if outside:
             record = record.replace(notices=(*record.notices, labels.untrusted(outside)))
         if self.switched_off:
@@ -85,37 +75,10 @@ class Retrieval:
     def can_extract(self) -> bool:
         return "tavily" in self.settings.provider_chain and "tavily" not in self.switched_off
 
-    def extract(self, urls: list[str], stop: Stop) -> Extracted:
-        """Return the text of those pages that Tavily Extract can read by the stop's deadline."""
-        guard = self.guard("tavily")
-        is_working = guard.breaker.look()[0] != "open" and not guard.is_nearly_spent()
-        if not (urls and self.can_extract and is_working):
-            return Extracted()
+    def extract(self, urls: list[str], stop: Stop, fees: list[float | None]) -> dict[str, str]:
+        from services.retrieval.extracting import extract_pages
 
-        def send() -> Reply:
-            return load("tavily").extract(urls, self.settings, stop.left_s)
-
-        reply = Reply()
-        with suppress(FootnoteError):
-            guard.book(max_wait_s=0)
-            if stop.wait_for([call := TASKS.submit(guard.pay, send, stop)]):
-                reply = call.result()
-        pages = {page_key(printable(hit.url)): printable(hit.content) for hit in reply.hits}
-        texts = {url: text for url in urls if (text := pages.get(page_key(url)))}
-        return Extracted(texts, total(fees_of(guard.payments)))
-
-    def check(self) -> None:
-        """Make one real search at the first provider, past the cache and the breaker."""
-        guard, timeout_s = self.guard(self.chain[0]), self.settings.search_timeout_s
-        request = SearchRequest(query="weather forecast", num_results=1)
-        send = partial(load(guard.name).search, request, self.settings, timeout_s)
-        with Stop(None, timeout_s, self.wallet.state.clock) as stop:
-            if not stop.wait_for([call := TASKS.submit(guard.pay, send, stop)]):
-                raise ProviderError(guard.name, "timeout")
-        call.result()
-        guard.breaker.record(None)
-        if self.journal:
-            self.journal.add_call(guard.name, None, timeout_s - stop.left_s)
+        return extract_pages(self.guard("tavily"), urls, stop, fees) if self.can_extract else {}
 
     def open_connections(self, count: int) -> None:
         """Connect to the provider that will be asked first, while its queries are being written."""
@@ -211,21 +174,13 @@ class Retrieval:
             if served and not any(found.sources for found in served):
                 # That is the web's answer. Only a free look into local documents is still worth it.
                 served += ask([g for g in guards if g.provider.local and g.name not in faults])
-        if served:
-            found = max(served, key=lambda found: bool(found.sources))
-            record = labels.primary(found, request)
-            if key:
-                self.cache.put(key, record, self.settings)
-            if earlier := providers[: providers.index(found.provider)]:
-                record = labels.fallback(record, (faults[n] for n in earlier if n in faults))
-        else:
-            # With no fault at all, the time ran out before any provider's turn.
-            causes = [faults[name] for name in providers if name in faults]
-            causes = causes or [ProviderError(name, "queue") for name in providers]
-            if old and (fault := faults.get(old.provider or "")) and fault.code == "nothing":
-                old = None  # the file that it came from has changed or gone
-            record = labels.last_resort(
-                request.query, old, [c for c in causes if c.code != "nothing"]
-            )
+        found = max(served, key=lambda found: bool(found.sources), default=None)
+        record = labels.primary(found, request) if found else None
+        if record and key:
+            self.cache.put(key, record, self.settings)
+        if not record or record.provider != providers[0]:
+            from services.retrieval.failures import explain_faults
+
+            record = explain_faults(request.query, record, old, providers, faults)
         fees = fees_of([payment for guard in guards for payment in guard.payments])
         return record.replace(paid_calls=len(fees), cost_usd=total(fees))

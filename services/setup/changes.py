@@ -9,9 +9,9 @@ from services.common.locales import Bilingual, Phrase, phrase, sentences
 from services.llm.endpoints import price_call
 from services.llm.responses import search_fee
 from services.retrieval.providers import search_price
-from services.runtime import Policy, Runtime
+from services.runtime import Runtime
 from services.settings import Settings, env_name, load_settings
-from services.setup.doctor import check_model, examine_documents
+from services.setup.doctor import check_model, check_provider, examine_documents
 from services.setup.saving import check_changeable, save_settings
 from services.spending.money import chosen_currency
 
@@ -52,7 +52,7 @@ def try_change(change: Change, findings: list[Bilingual]) -> None:
             if checkup.problem:
                 raise checkup.problem
         elif change.provider:
-            runtime.retrieval("check", Policy(providers=(change.provider,))).check()
+            check_provider(runtime, change.provider)
 
 
 def shown_limits(settings: Settings) -> dict[str, float]:

@@ -9,14 +9,19 @@ from importlib.util import find_spec
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import Bilingual, Phrase, phrase
 from services.common.threads import Stop, relay
+from services.common.threads.pools import TASKS
 from services.llm.client import ModelClient
 from services.llm.endpoints import find_endpoint
 from services.llm.messages import build_messages
 from services.reading.fetching import check_address
+from services.records import SearchRequest
 from services.retrieval import provider_name
 from services.retrieval.documents.library import take_inventory
+from services.retrieval.providers import load
+from services.retrieval.providers.faults import ProviderError
 from services.runtime import Policy, Runtime
-from services.settings import Settings, env_name, find_oddities
+from services.settings import Settings, env_name
+from services.setup.oddities import find_oddities
 from services.setup.passwords import find_bad_passwords
 from services.setup.uploads import describe_use
 from services.setup.variants import known_models
@@ -49,8 +54,8 @@ def examine(runtime: Runtime, stop: Stop | None = None) -> list[Checkup]:
     for model in models_to_check(settings):
         checks[phrase("Model {model}", model=model)] = partial(check_model, runtime, model, stop)
     for name in settings.provider_chain:
-        search = runtime.retrieval("check", Policy(providers=(name,)))
-        checks[phrase("Search: {name}", name=provider_name(name))] = search.check
+        part = phrase("Search: {name}", name=provider_name(name))
+        checks[part] = partial(check_provider, runtime, name)
     if settings.provider_chain != ("folder",):
         checks[phrase("Page reading")] = partial(_check_page_addresses, settings)
     if settings.dify_base_url or settings.dify_api_key:
@@ -102,6 +107,20 @@ def check_model(runtime: Runtime, model: str, stop: Stop | None = None) -> None:
     client = replace(ctx.client, fails_over=False)
     ctx = replace(ctx, model=model, client=client, stop=stop or ctx.stop)
     ctx.complete("check", build_messages("Reply with OK.", "Are you there?"), max_tokens=16)
+
+
+def check_provider(runtime: Runtime, name: str) -> None:
+    """Make one real search, past the cache and the breaker."""
+    retrieval = runtime.retrieval("check", Policy(providers=(name,)))
+    guard, timeout_s = retrieval.guard(retrieval.chain[0]), runtime.settings.search_timeout_s
+    request = SearchRequest(query="weather forecast", num_results=1)
+    send = partial(load(name).search, request, runtime.settings, timeout_s)
+    with Stop(None, timeout_s, runtime.state.clock) as stop:
+        if not stop.wait_for([call := TASKS.submit(guard.pay, send, stop)]):
+            raise ProviderError(name, "timeout")
+    call.result()
+    guard.breaker.record(None)
+    runtime.journal.add_call(name, None, timeout_s - stop.left_s)
 
 
 def _attempt(part: Phrase, check: Callable[[], object]) -> Checkup:

@@ -11,6 +11,7 @@ from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.text import decode
 from services.settings import env_name, load_settings
+from services.setup.oddities import find_doubtful_encoding
 from services.setup.passwords import FIELDS, find_bad_passwords
 
 
@@ -20,7 +21,7 @@ def save_settings(changes: Mapping[str, str]) -> None:
         check_changeable(changes)
         changed = [field for field in FIELDS if env_name(field) in changes]
         bad_passwords = find_bad_passwords(load_settings(changes), changed)
-        if problem := next(bad_passwords, None) or env_file.find_doubtful_encoding():
+        if problem := next(bad_passwords, None) or find_doubtful_encoding():
             raise UsageError(problem, code="settings")
         _write_variables(changes)
 

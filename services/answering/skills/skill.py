@@ -1,5 +1,6 @@
 """What a skill is, and what it may use."""
 
+import re
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from services.answering.context import RunContext
 from services.answering.events import Event
 from services.answering.steps.registry import SourceRegistry
 from services.answering.steps.tool_calls import Refusal
-from services.common.text.addresses import possible_addresses, with_scheme
+from services.common.text.addresses import NOT_IN_AN_ADDRESS, find_links, trim_address, with_scheme
 from services.records import Source
 from services.retrieval import page_key
 from services.settings import Settings
@@ -18,6 +19,10 @@ from services.settings import Settings
 __all__ = ["Found", "Refusal", "Skill", "Work"]
 
 Found = Generator[Event, None, list[Source]]
+_ANY_ADDRESS = re.compile(
+    rf"(?:https?://|(?<![a-z\d@./-])(?=(?:[a-z\d-]{{1,63}}\.){{1,5}}[a-z]{{2}}))[^{NOT_IN_AN_ADDRESS}]+",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -60,3 +65,10 @@ class Skill:
     # Returns what two calls have in common if one repeats the other. May raise Refusal.
     admit: Callable[[Any, Work], object] = lambda arguments, work: arguments.model_dump_json()
     is_on: Callable[[Settings], bool] = lambda settings: True
+
+
+def possible_addresses(text: str) -> list[str]:
+    """Return each way to read the addresses in a message, bare names such as a.example included."""
+    spaced = re.sub(r"\]\(|[,;](?=https?://)", " ", text)
+    found = _ANY_ADDRESS.findall(f"{spaced} {re.sub('[^!-~]', ' ', spaced)}")
+    return [*find_links(text), *(with_scheme(trim_address(url)) for url in found)]

@@ -56,12 +56,6 @@ NEW_CONVERSATION = Notice.of(
     ),
 )
 
-_OWN_NOTICES = {
-    text: notice
-    for notice in (NOTHING_FOUND, SEARCH_UNAVAILABLE, UNCITED)
-    for text in (notice.text, notice.text_zh)
-}
-
 
 class _Gathered(Record):
     """The output `footnote_record` of our chatflows."""
@@ -82,6 +76,7 @@ class DifyAnswer:
         self.call = ModelCall(job="dify", model="Dify", messages=(sent,))
         self._has_sources = self._is_ours = self._has_failed = self._was_stopped = False
         self._is_agent = False
+        self._notices = [NOTHING_FOUND, SEARCH_UNAVAILABLE, UNCITED]  # a footer may repeat these
 
     def follow(self, event: Json) -> Events:
         data = event.get("data") or {}
@@ -156,6 +151,8 @@ class DifyAnswer:
         for search in gathered.searches:
             yield Step.of(phrase("Searched"), detail=search.query)
             yield SearchDone(search=self._priced(search))
+            yield from search.notices
+            self._notices += search.notices
         yield from self._show(gathered.sources)
         if gathered.searches and not gathered.sources:
             yield explain_no_sources(gathered.searches)
@@ -179,12 +176,10 @@ class DifyAnswer:
 
     def _read_footer(self, text: str, footer: str, label: str) -> Events:
         """Take Footnote's notices and sources off the answer, so that only its words are scored."""
+        known = {text: notice for notice in self._notices for text in (notice.text, notice.text_zh)}
         for told in re.findall(r"(?m)^> (.+)", footer):
-            if told in _OWN_NOTICES:
-                yield _OWN_NOTICES[told]  # the same notice is shown only once
-            else:
-                yield Notice.of("dify_notice", Phrase.as_is(told))
-            if _OWN_NOTICES.get(told) == SEARCH_UNAVAILABLE and not self._has_sources:
+            yield known.get(told) or Notice.of("dify_notice", Phrase.as_is(told))
+            if known.get(told) == SEARCH_UNAVAILABLE and not self._has_sources:
                 # So that a run counts it as a fault of the search, and not as a wrong answer.
                 yield SearchDone(search=Search(query=self._question, origin="unavailable"))
         if not self._has_sources:  # Footnote was the app's model

@@ -10,7 +10,7 @@ from services.answering.steps.planning import Plan
 from services.checks.danger import is_dangerous
 from services.common.locales import phrase
 from services.common.text.addresses import host_of, without_links
-from services.common.threads import Stop, relay
+from services.common.threads import relay
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
 from services.retrieval import merge, page_key, provider_name
 from services.retrieval.cache import lifetime_s
@@ -72,6 +72,7 @@ def search_one(
 
 def _report_search(record: SearchRecord) -> Iterator[Event]:
     yield SearchDone(search=record.without_results())
+    yield from record.notices
     if record.provider and record.origin != "unavailable":
         count = sum(source.provider in (record.provider, None) for source in record.results)
         name = provider_name(record.provider)
@@ -113,17 +114,6 @@ def read(
     long_timeout: bool = False,
 ) -> Generator[Event, None, list[Source]]:
     """Fetch the top pages that came without their text."""
-
-    def extract(urls: list[str], stop: Stop) -> dict[str, str]:
-        if not ctx.extract:
-            return {}
-        fees = ctx.tally.reading_fees_usd
-        fees.append(None)  # if the answer ends first, the fee is unknown
-        extracted = ctx.extract(urls, stop)
-        fees.append(extracted.cost_usd)
-        fees.remove(None)
-        return extracted.texts
-
     if ctx.stop.is_set():
         return []
     time_range = ctx.filters.time_range or plan.time_range
@@ -133,7 +123,7 @@ def read(
         long_timeout=long_timeout,
         ttl_s=lifetime_s(ctx.settings, stable=plan.stable, time_range=time_range),
         stop=ctx.stop,
-        extract=extract if ctx.extract else None,
+        extract=partial(ctx.extract, fees=ctx.tally.reading_fees_usd) if ctx.extract else None,
     )
     for url in reading.read:
         yield READ.replace(detail=url)

@@ -1,5 +1,6 @@
 """Reads the pages that the asker links to, and keeps them for the rest of the conversation."""
 
+import re
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,6 @@ from services.answering.events import Event, Remember
 from services.answering.steps.gathering import drop_dangerous
 from services.common.errors import FootnoteError
 from services.common.locales import phrase, sentences
-from services.common.text.addresses import without_last_noun
 from services.common.threads import relay
 from services.reading.fetcher import with_page
 from services.records import Notice, Source, Step, now
@@ -86,3 +86,8 @@ def _fetch(source: Source, ctx: RunContext) -> Source | Notice:
     # Where no element has the anchor's name, a heading may: "#page=12", or "#ice" in Markdown.
     anchor = page.anchor or unquote(urldefrag(source.url).fragment)[:100]
     return with_page(source, page).replace(snippet=anchor, retrieved_at=now())
+
+
+def without_last_noun(url: str) -> str:
+    """Return the other way to read /item/5G网络: with its Chinese as the rest of the sentence."""
+    return re.sub(r"(?<=[A-Za-z\d])[一-鿿]+$", "", url)

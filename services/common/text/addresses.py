@@ -5,18 +5,14 @@ import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-_NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
-_ANY = re.compile(
-    rf"(?:https?://|(?<![a-z\d@./-])(?=(?:[a-z\d-]{{1,63}}\.){{1,5}}[a-z]{{2}}))[^{_NOT_IN_AN_ADDRESS}]+",
-    re.IGNORECASE,
-)
+NOT_IN_AN_ADDRESS = r"\s<>\"`，。；：！？、（）“”‘’《》【】「」"
 _START = r"(?<!site:)(?:https?://|(?<![a-z\d@./-])www\.)"
-_CHINESE = rf"[^!-~{_NOT_IN_AN_ADDRESS}]"
+_CHINESE = rf"[^!-~{NOT_IN_AN_ADDRESS}]"
 # Chinese belongs to a link where a path or a value begins with it, as in /wiki/北京.
 # Anywhere else it may be the sentence going on, without a space. So is all before the next link.
 _BODY = (
     r"(?:(?![,;]?https?://(?<![=/]http://)(?<![=/]https://))(?!\]\()"
-    rf"(?![{_NOT_IN_AN_ADDRESS}])(?:[!-~\u00c0-\u0dff\u1e00-\u1fff]|[‐-–](?=\w))"
+    rf"(?![{NOT_IN_AN_ADDRESS}])(?:[!-~\u00c0-\u0dff\u1e00-\u1fff]|[‐-–](?=\w))"
     rf"|(?<=[/=#_(+-]){_CHINESE}++(?!https?://))"
 )
 # Where spaces set a link off, its last part may also end in a Chinese noun, as in /item/5G网络.
@@ -32,7 +28,7 @@ _SITE_NAME = re.compile(r"www\.[\w.-]+", re.IGNORECASE)
 
 def find_links(text: str) -> list[str]:
     """Return what is plainly a link: it starts with http://, https:// or www."""
-    links = map(_trim, _LINK.findall(text))
+    links = map(trim_address, _LINK.findall(text))
     return list(dict.fromkeys(with_scheme(link) for link in links if _HAS_HOST.match(link)))
 
 
@@ -41,30 +37,18 @@ def without_links(text: str) -> str:
     return " ".join(_LINK.sub(_drop_link, text).split())
 
 
-def possible_addresses(text: str) -> list[str]:
-    """Return each way to read the addresses in a message, bare names such as a.example included."""
-    spaced = re.sub(r"\]\(|[,;](?=https?://)", " ", text)
-    found = _ANY.findall(f"{spaced} {re.sub('[^!-~]', ' ', spaced)}")
-    return [*find_links(text), *(with_scheme(_trim(url)) for url in found)]
-
-
-def without_last_noun(url: str) -> str:
-    """Return the other way to read /item/5G网络: with its Chinese as the rest of the sentence."""
-    return re.sub(r"(?<=[A-Za-z\d])[一-鿿]+$", "", url)
-
-
 def with_scheme(url: str) -> str:
     return url if re.match(r"(?i)https?://|[a-z]+:(?!\d)", url) else f"https://{url}"
 
 
 def _drop_link(link: re.Match[str]) -> str:
-    url = _trim(link[0])
+    url = trim_address(link[0])
     if _SITE_NAME.fullmatch(url) or not _HAS_HOST.match(url):
         return link[0]
     return f" {link[0].removeprefix(url)}"
 
 
-def _trim(url: str) -> str:
+def trim_address(url: str) -> str:
     """Take off the sentence's punctuation, but not a bracket that the address itself opened."""
     url = url.rstrip(".,;:!?'*]")
     surplus = url.count(")") - url.count("(")

@@ -1,0 +1,25 @@
+"""How often one visitor may ask, and one API key may call."""
+
+import math
+
+from services.common.errors import RateLimitError
+from services.common.locales import phrase
+from services.common.state import State
+from services.settings import Settings
+from services.spending.ledger import caller_label
+
+
+def admit(caller: str, settings: Settings, state: State) -> None:
+    if caller.startswith("visitor:"):
+        limit, window_s = settings.user_questions_per_minute, 60
+        words = phrase("You may ask {limit} questions a minute. Try again in {wait_s} s.")
+    else:
+        limit, window_s = settings.key_requests_per_second, 1
+        words = phrase(
+            "The limit of {limit} set by FOOTNOTE_KEY_REQUESTS_PER_SECOND is reached; try "
+            "again in {wait_s} s."
+        )
+    admitted, wait_s = state.book(f"caller:{caller_label(caller, 32)}", limit, window_s)
+    if not admitted:
+        wait_s = math.ceil(wait_s)
+        raise RateLimitError(words.fill(limit=limit, wait_s=wait_s), retry_after_s=wait_s)
