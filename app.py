@@ -27,7 +27,7 @@ from services.api.gate import Gate
 from services.api.serving import announce_problems, describe_fault, set_up_logging
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase
-from services.runtime import current_runtime
+from services.runtime import current_runtime, may_warm_up
 from services.setup.branding import Brand, brand_of
 from services.setup.first_screen import is_review_open
 
@@ -70,6 +70,7 @@ def main() -> None:
         show_menu(page.url_path or "chat", links)
         show_storage_fault()
         page.run()
+    may_warm_up.set()
 
 
 def navigate() -> tuple[st.Page, list[st.Page]]:
@@ -148,6 +149,7 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
 @contextlib.asynccontextmanager
 async def start_up(_: object) -> AsyncIterator[None]:
     set_up_logging()
+    may_warm_up.clear()
     with contextlib.suppress(UsageError):  # the gate tells each visitor what is wrong
         announce_problems()
         set_theme(brand_of(current_runtime().settings))

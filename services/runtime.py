@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_FIRST_PAGE_S = 3
 _READER_SETTINGS = ("allow_hosts", "browser", "rerank_model", "sites")
 log = logging.getLogger(__name__)
 
@@ -140,6 +141,7 @@ class Runtime:
 
     def warm_up(self) -> None:
         """Load what the first question would otherwise wait for. Blocks until that is done."""
+        may_warm_up.wait(_FIRST_PAGE_S)
         if self.settings.has_model:
             with contextlib.suppress(UsageError):  # the first question reports it
                 client = connect(find_endpoint(self.settings), self.settings.model_timeout_s)
@@ -209,6 +211,9 @@ def _freeze_libraries() -> None:
 _current: Runtime | None = None
 _warmed: Runtime | None = None
 _replacing = threading.RLock()
+# The app clears this until its first page is drawn, which warming up would slow down.
+may_warm_up = threading.Event()
+may_warm_up.set()
 
 
 def shared_runtime(settings: Settings) -> Runtime:
