@@ -1,11 +1,13 @@
 """Cited answers from the live web, for any Python program: `from services import ask, stream`."""
 
 from collections.abc import Generator, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from services.common.errors import FootnoteError
 
 if TYPE_CHECKING:  # every import of a module passes through here, so the rest loads on first use
+    from services.answering.context import RunContext
     from services.answering.events import Event
     from services.records import Answer
 
@@ -41,9 +43,6 @@ def stream(
 
     Leaving the loop early, or closing the generator, stops the work.
     """
-    from dataclasses import replace
-
-    from services.answering.run import stream_answer
     from services.common.env_file import read_variables
     from services.runtime import Policy, shared_runtime
     from services.settings import load_settings, unknown_variables
@@ -54,6 +53,15 @@ def stream(
         announce_oddities()
     runtime = shared_runtime(load_settings(keywords=settings))
     ctx = runtime.context("cli", Policy(waits_for_documents=True))
+    return stream_with(ctx, question, mode, history)
+
+
+def stream_with(
+    ctx: "RunContext", question: str, mode: str, history: Iterable[object]
+) -> Generator["Event", None, None]:
+    """`stream` with a given context. The HTTP API enters here, with its caller's key and stop."""
+    from services.answering.run import stream_answer
+
     if history:
         from services.api.messages import read_history
 

@@ -1,17 +1,17 @@
 """One question that came over HTTP: its admission, its thread, and the status of its failure."""
 
 import asyncio
-import contextlib
-from collections import deque
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+from anyio import from_thread
 from starlette.requests import Request
 
 from services.answering.context import RunContext
-from services.answering.events import Done, Event, Text
-from services.answering.run import stream_answer
+from services.answering.events import Done, Event, Events, Text
 from services.api.messages import keep_sources
 from services.api.tools import storage_notices
 from services.common.threads.pools import ANSWERS
@@ -38,67 +38,46 @@ def context_for(
     return replace(ctx, stop=request.state.stop, notices=(*about_storage, *notices), **fields)
 
 
+@dataclass(frozen=True)
 class Asking:
-    """An admitted question. A bad one raises at once, before anything is spent."""
+    """A question under way. `check` raises if its answer should be an HTTP error."""
 
-    def __init__(
-        self,
-        request: Request,
-        question: str,
-        mode: str,
-        notices: Sequence[Notice] = (),
-        **fields: Any,
-    ) -> None:
-        self.runtime, self._caller = admit(request), request.state.caller
-        ctx = context_for(request, self.runtime, notices, **fields)
-        self._events = stream_answer(question, mode, ctx)
+    runtime: Runtime
+    caller: str
+    events: Events
+    check: Callable[[Runtime, Answer], None]
 
-    def run(self, listener: Callable[[Event], None] | None = None) -> Answer:
+    def finish(self, listener: Callable[[Event], None] = lambda _: None) -> Answer:
         """Read every event, so that the question is counted even if its caller has hung up."""
-        for event in self._events:
+        for event in self.events:
             if isinstance(event, Done):
                 answer = event.answer
                 keep_sources(answer)
-                count_question(self.runtime, self._caller, answer, Policy())
-            if listener:
-                listener(event)
+                count_question(self.runtime, self.caller, answer, Policy())
+            listener(event)
+        self.check(self.runtime, answer)
         return answer
 
+    def follow(self, *, waits_for_text: bool) -> AsyncIterator[Event]:
+        """Finish in another thread, and return the events for the event loop to send.
 
-class EventFeed:
-    """Runs a question in a thread, and brings its events to the event loop."""
-
-    def __init__(self, asking: Asking) -> None:
-        self._queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._held: deque[Event | None] = deque()
-        self._loop = asyncio.get_running_loop()
-        ANSWERS.start(self._follow, asking)
-
-    async def hold(self) -> Answer | None:
-        """Buffer events until the first word, so that an early failure can set the HTTP status.
-
-        Returns the answer if it has ended without a word.
+        With `waits_for_text`, an early failure raises here, while it can still set the status.
         """
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(STATUS_TIMEOUT_S):
-                while True:
-                    self._held.append(event := await self._queue.get())
-                    if isinstance(event, Done):
-                        return event.answer
-                    if event is None or isinstance(event, Text):
-                        break
-        return None
+        loop = from_thread.run_sync(asyncio.get_running_loop)
+        queue, has_text_or_ended = asyncio.Queue[Event | None](), threading.Event()
 
-    async def __aiter__(self) -> AsyncIterator[Event]:
-        while event := self._held.popleft() if self._held else await self._queue.get():
-            yield event
+        def put(event: Event | None) -> None:
+            with suppress(RuntimeError):  # the server has shut down
+                loop.call_soon_threadsafe(queue.put_nowait, event)
+            if event is None or isinstance(event, Text):
+                has_text_or_ended.set()
 
-    def _follow(self, asking: Asking) -> None:
-        try:
-            asking.run(self._put)
-        finally:
-            self._put(None)
+        async def take() -> AsyncIterator[Event]:
+            while event := await queue.get():
+                yield event
 
-    def _put(self, event: Event | None) -> None:
-        with contextlib.suppress(RuntimeError):  # the server has shut down
-            self._loop.call_soon_threadsafe(self._queue.put_nowait, event)
+        answering = ANSWERS.submit(self.finish, put)
+        answering.add_done_callback(lambda _: put(None))
+        if waits_for_text and has_text_or_ended.wait(STATUS_TIMEOUT_S) and answering.done():
+            answering.result()
+        return take()

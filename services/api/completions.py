@@ -6,18 +6,18 @@ import uuid
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from sse_starlette import EventSourceResponse
 
-from services.answering.events import Done, Text
+from services import stream_with
+from services.answering.events import Done, Event, Text
 from services.answering.modes import find_mode
-from services.api.asking import Asking, EventFeed, admit
+from services.api.asking import Asking, admit, context_for
 from services.api.bodies import Body
 from services.api.errors import found_nothing, raise_answer_limit
-from services.api.messages import ChatMessage, MessageWriter, history_of_messages, provider_labels
+from services.api.messages import ChatMessage, MessageWriter, provider_labels
 from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.common.locales import phrase, sentences
 from services.records import Answer, Notice
@@ -64,28 +64,25 @@ async def describe_model(name: str) -> dict[str, Any]:
 
 
 @router.post("/v1/chat/completions")
-async def complete_chat(body: ChatBody, request: Request) -> Response:
+def complete_chat(body: ChatBody, request: Request) -> Response:
     mode, reply = _mode_of(body.model), _Reply(body)
     earlier, asked = _split_at_question(body.messages)
+    runtime = admit(request)
     if (text := _reply_to_client_probe(earlier, asked.text)) is not None:
-        await run_sync(lambda: find_mode(mode, admit(request).settings))
+        find_mode(mode, runtime.settings)
         return reply.at_once(text, Answer(question=asked.text, mode=mode))
     notices = [ONLY_TEXT] if asked.has_more_than_text else []
     if any(message.role in ("system", "developer") and message.text for message in body.messages):
         notices.append(SYSTEM_IGNORED)
-    asking = await run_sync(
-        lambda: Asking(request, asked.text, mode, notices, history=history_of_messages(earlier))
-    )
-    writer = MessageWriter(asked.text, asking.runtime.settings.name)
+    ctx = context_for(request, runtime, notices)
+    events = stream_with(ctx, asked.text, mode, earlier)
+    asking = Asking(runtime, ctx.caller, events, _raise_failure)
+    writer = MessageWriter(asked.text, runtime.settings.name)
     if not body.stream:
-        answer = await run_sync(asking.run)
-        await run_sync(_raise_failure, asking.runtime, answer)
+        answer = asking.finish()
         return reply.at_once(writer.finish(answer), answer)
-    feed = EventFeed(asking)
-    if ended := await feed.hold():
-        await run_sync(_raise_failure, asking.runtime, ended)
     # The agent and research often replace their text. A chat stream cannot, so it waits for them.
-    chunks = reply.follow(feed, writer, is_live=mode == "fast")
+    chunks = reply.follow(asking.follow(waits_for_text=True), writer, is_live=mode == "fast")
     return EventSourceResponse(chunks, sep="\n", ping=KEEP_ALIVE_S)
 
 
@@ -106,7 +103,7 @@ class _Reply:
         return JSONResponse({**self._head, "object": "chat.completion", **fields})
 
     async def follow(
-        self, feed: EventFeed, writer: MessageWriter, *, is_live: bool
+        self, feed: AsyncIterator[Event], writer: MessageWriter, *, is_live: bool
     ) -> AsyncIterator[str]:
         yield self._delta({"role": "assistant", "content": ""})
         sent = ""

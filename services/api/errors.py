@@ -1,11 +1,10 @@
 """Which failures are HTTP errors, and their shape: Footnote's own, or OpenAI's."""
 
-import math
 from collections.abc import Sequence
 
 from starlette.responses import JSONResponse, Response
 
-from services.common.errors import FootnoteError, RateLimitError, UsageError
+from services.common.errors import RateLimitError
 from services.common.text import well_formed
 from services.operations.figures import todays_allowances
 from services.records import Answer, Search
@@ -14,7 +13,6 @@ from services.runtime import Runtime
 CHAT_PATH = "/chat/completions"
 _OPENAI_PATHS = ("/v1/chat/", "/v1/models")
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_STATUSES = {"private_address": 400, "model_not_found": 404, "storage": 503}
 _FOUND_NOTHING = {"nothing_found", "nothing_to_quote", "link_unread"}  # not failures
 
 
@@ -35,17 +33,6 @@ def not_found(path: str) -> Response:
     if path.endswith(CHAT_PATH):  # a chat client whose base URL lacks /v1, or has more
         return refusal(f"/v1{CHAT_PATH}", 404, "not_found", "The base URL must end in /v1, once.")
     return refusal(path, 404, "not_found", "Nothing is here. See /openapi.json.")
-
-
-def explain(path: str, error: FootnoteError) -> Response:
-    if isinstance(error, RateLimitError):
-        return refusal(path, 429, error.code, error.text, retry_after(error.retry_after_s))
-    status = _STATUSES.get(error.code, 400 if isinstance(error, UsageError) else 502)
-    return refusal(path, status, error.code, error.text)
-
-
-def retry_after(wait_s: float) -> dict[str, str]:
-    return {"Retry-After": str(max(1, math.ceil(wait_s)))}
 
 
 def raise_search_limit(runtime: Runtime, searches: Sequence[Search]) -> None:

@@ -2,13 +2,12 @@
 
 import re
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 from urllib.parse import quote
 
 from cachetools import LRUCache
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from services.answering.context import HISTORY_TURNS, LINKS, READ_DATABASE, READ_PRIVATE, History
 from services.answering.labels import cited_pages, search_labels, site_of
@@ -162,34 +161,31 @@ class Exchange(BaseModel):
     state: dict[str, str] = {}
 
 
-def history_of_messages(messages: Sequence[ChatMessage]) -> History:
-    """Pair what the user and the assistant said. System and tool messages reach no model."""
-    exchanges: list[Exchange] = []
-    for message in messages:
-        if message.role == "user":
-            exchanges.append(Exchange(question=message.text, answer=""))
-        elif message.role == "assistant" and exchanges and message.text:
-            exchanges[-1].answer = message.text
-    return _history(exchanges)
+_HISTORY = TypeAdapter[Sequence[ChatMessage | Exchange]](list[ChatMessage] | list[Exchange])
 
 
-def read_history(history: Iterable[Answer | Mapping[str, Any]]) -> History:
+def read_history(history: Iterable[object]) -> History:
     """Read a caller's history: answer records, questions with answers, or chat messages."""
     items = list(history)
     records = [item for item in items if isinstance(item, Answer)]
     if len(records) == len(items):
         return History(records[-HISTORY_TURNS:])
     try:
-        if any(isinstance(item, Mapping) and "role" in item for item in items):
-            return history_of_messages([ChatMessage.model_validate(item) for item in items])
-        return _history([Exchange.model_validate(item, from_attributes=True) for item in items])
+        parsed = _HISTORY.validate_python(items, from_attributes=True)
     except ValidationError:
-        raise UsageError(
-            phrase(
-                "Every item of history must have question and answer, or else role and content."
-            ),
-            code="bad_request",
-        ) from None
+        words = phrase(
+            "Every item of history must have question and answer, or else role and content."
+        )
+        raise UsageError(words, code="bad_request") from None
+    exchanges: list[Exchange] = []
+    for item in parsed:  # system and tool messages reach no model
+        if isinstance(item, Exchange):
+            exchanges.append(item)
+        elif item.role == "user":
+            exchanges.append(Exchange(question=item.text, answer=""))
+        elif item.role == "assistant" and exchanges and item.text:
+            exchanges[-1].answer = item.text
+    return _history(exchanges)
 
 
 def _history(exchanges: Sequence[Exchange]) -> History:

@@ -1,37 +1,37 @@
 """The routes of the HTTP API."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 
-from anyio.to_thread import current_default_thread_limiter, run_sync
-from fastapi import Depends, FastAPI, Request, Response
+from anyio.to_thread import current_default_thread_limiter
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 
-from services.answering.events import Done, SearchDone, Sources
+from services import stream_with
+from services.answering.events import Done, Event, SearchDone, Sources
 from services.answering.run import UNEXPECTED
 from services.api import chatflow, completions
-from services.api.asking import Asking, EventFeed, admit, context_for
+from services.api.asking import Asking, admit, context_for
 from services.api.bodies import AskBody, ContextBody, ReadBody, SearchBody
 from services.api.errors import (
-    explain,
     may_refuse_to_pay,
     not_found,
     raise_answer_limit,
     raise_search_limit,
     refusal,
-    retry_after,
 )
-from services.api.messages import read_history
 from services.api.tools import ContextRecord, PageRecord, gather_context, read_url, search_web
-from services.common.errors import FootnoteError
+from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.operations.counting import count_question
 from services.operations.metrics import metrics_text
 from services.records import Answer, Notice, Search, SearchRecord, SearchRequest, Step, Text
 from services.runtime import Policy, Runtime, current_runtime
 
+_STATUSES = {"private_address": 400, "model_not_found": 404, "storage": 503}
 _THREADS = 256  # requests mostly wait, so the default of 40 would queue them for nothing
 
 
@@ -46,9 +46,8 @@ api = FastAPI(
     openapi_url=None,
     dependencies=[Depends(_allow_more_threads)],
 )
-_KEY = [Depends(HTTPBearer(auto_error=False))]  # only documents the key; the gate checks it
-api.include_router(completions.router)
-api.include_router(chatflow.router)
+# The routes of the schema. The dependency only documents the key, which the gate checks.
+tools = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
 EVENT_NAMES: dict[type, str] = {
     Step: "step",
     SearchDone: "search",
@@ -59,7 +58,7 @@ EVENT_NAMES: dict[type, str] = {
 }
 
 
-@api.post("/v1/search", operation_id="web_search", summary="Search the web", dependencies=_KEY)
+@tools.post("/search", operation_id="web_search", summary="Search the web")
 def search(body: SearchBody, request: Request, response: Response) -> SearchRecord:
     wanted = SearchRequest(**body.model_dump(exclude_defaults=True))
     runtime = admit(request)
@@ -68,11 +67,8 @@ def search(body: SearchBody, request: Request, response: Response) -> SearchReco
     return record
 
 
-@api.post(
-    "/v1/context",
-    operation_id="context",
-    summary="Find the numbered passages that answer a question",
-    dependencies=_KEY,
+@tools.post(
+    "/context", operation_id="context", summary="Find the numbered passages that answer a question"
 )
 def context(body: ContextBody, request: Request, response: Response) -> ContextRecord:
     runtime = admit(request)
@@ -84,34 +80,31 @@ def context(body: ContextBody, request: Request, response: Response) -> ContextR
     return record
 
 
-@api.post(
-    "/v1/ask",
+@tools.post(
+    "/ask",
     operation_id="ask",
     summary="Answer a question from the web, with citations",
     response_model=Answer,
-    dependencies=_KEY,
 )
-async def ask(body: AskBody, request: Request) -> Answer | Response:
-    def start() -> Asking:
-        history = read_history(body.history)
-        return Asking(request, body.question, body.mode, history=history, filters=body.filters)
-
-    asking = await run_sync(start)
+def ask(body: AskBody, request: Request) -> Answer | Response:
+    runtime = admit(request)
+    ctx = context_for(request, runtime, filters=body.filters)
+    events = stream_with(ctx, body.question, body.mode, body.history)
+    asking = Asking(runtime, ctx.caller, events, raise_answer_limit)
     if not body.stream:
-        answer = await run_sync(asking.run)
-        await run_sync(raise_answer_limit, asking.runtime, answer)
-        return answer
-    # Buffering delays the progress events, so do it only when a 429 or 503 is likely.
-    is_doubtful = await run_sync(may_refuse_to_pay, asking.runtime)
-    feed = EventFeed(asking)
-    if is_doubtful and (ended := await feed.hold()):
-        await run_sync(raise_answer_limit, asking.runtime, ended)
+        return asking.finish()
+    # Waiting delays the progress events, so wait only when a 429 or 503 is likely.
+    feed = asking.follow(waits_for_text=may_refuse_to_pay(runtime))
     return EventSourceResponse(_as_sse(feed), sep="\n")
 
 
-@api.post("/v1/read", operation_id="read_page", summary="Read a web page or PDF", dependencies=_KEY)
+@tools.post("/read", operation_id="read_page", summary="Read a web page or PDF")
 def read(body: ReadBody, request: Request) -> PageRecord:
     return read_url(admit(request), body.url, request.state.stop)
+
+
+for router in (tools, completions.router, chatflow.router):
+    api.include_router(router)
 
 
 @api.get("/healthz", include_in_schema=False)
@@ -130,16 +123,21 @@ def metrics() -> Response:
 @api.get("/openapi.json", include_in_schema=False)
 def describe(request: Request) -> JSONResponse:
     """The schema, with this server's address and the tool descriptions now in force."""
-    document, prompts = api.openapi(), current_runtime().live_prompts()
+    runtime = current_runtime()
+    document, prompts = api.openapi(), runtime.live_prompts()
     for path, name in {"/v1/search": "tool_web_search", "/v1/read": "tool_read_page"}.items():
         document["paths"][path]["post"]["description"] = prompts[name].text
-    address = current_runtime().settings.public_url or str(request.base_url).rstrip("/")
+    address = runtime.settings.public_url or str(request.base_url).rstrip("/")
     return JSONResponse({**document, "servers": [{"url": address}]})
 
 
 @api.exception_handler(FootnoteError)
 def explain_failure(request: Request, error: FootnoteError) -> Response:
-    return explain(request.scope["path"], error)
+    path = request.scope["path"]
+    if isinstance(error, RateLimitError):
+        return refusal(path, 429, error.code, error.text, _retry_after(error.retry_after_s))
+    status = _STATUSES.get(error.code, 400 if isinstance(error, UsageError) else 502)
+    return refusal(path, status, error.code, error.text)
 
 
 @api.exception_handler(RequestValidationError)
@@ -173,10 +171,14 @@ def _report_limits(runtime: Runtime, searches: Sequence[Search], response: Respo
     waits = [s.retry_after_s for s in searches if s.origin == "unavailable" and s.retry_after_s]
     if waits:
         response.status_code = 429
-        response.headers.update(retry_after(max(waits)))
+        response.headers.update(_retry_after(max(waits)))
 
 
-async def _as_sse(events: EventFeed) -> AsyncIterator[dict[str, str]]:
+def _retry_after(wait_s: float) -> dict[str, str]:
+    return {"Retry-After": str(max(1, math.ceil(wait_s)))}
+
+
+async def _as_sse(events: AsyncIterator[Event]) -> AsyncIterator[dict[str, str]]:
     async for event in events:
         if name := EVENT_NAMES.get(type(event)):
             data = event.answer if isinstance(event, Done) else event

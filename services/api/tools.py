@@ -100,15 +100,8 @@ class ContextRecord(Record):
 
     @classmethod
     def of(cls, found: Answer) -> Self:
-        return cls(
-            question=found.question,
-            text=format_sources(found.sources) if found.sources else "",
-            sources=found.sources,
-            searches=found.searches,
-            labels=tuple(provider_labels(found)),
-            notices=found.notices,
-            usage=found.usage,
-        )
+        text = format_sources(found.sources) if found.sources else ""
+        return cls(**dict(found), text=text, labels=tuple(provider_labels(found)))
 
 
 def gather_context(body: ContextBody, ctx: RunContext) -> Answer:
