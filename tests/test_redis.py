@@ -144,4 +144,4 @@ def test_machines_that_share_redis_keep_one_budget(redis, tmp_path):
     two.pay("model", "m", 1).settle(7.5)
     with pytest.raises(CapError):
         one.pay("model", "m", 1)
-    assert todays_allowances(two.ledger, two.state, two.settings)[0].used == 19.5
+    assert todays_allowances(two)[0].used == 19.5

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.operations.overview import show_overview
 from pages.operations.question_log import show_log
 from pages.operations.searches import show_searches
-from pages.widgets import reporting_errors, say, show_message, t
+from pages.widgets import choose, reporting_errors, say, show_message, t
 from services.operations.alerts import find_alerts
 from services.records import Notice
 from services.runtime import current_runtime
@@ -17,25 +17,13 @@ _GRAVE = {"storage", "model", "success", "usd_spent", "model_calls_spent", "sear
 
 def show() -> None:
     st.title(t("Operations"))
-    views = {
-        "overview": t("Overview"),
-        "log": t("Question log"),
-        "searches": t("Search details"),
-    }
-    view = st.pills(
-        t("View"),
-        views,
-        format_func=views.__getitem__,
-        default="overview",
-        key="view",
-        required=True,
-        label_visibility="collapsed",
-    )
+    views = {"overview": t("Overview"), "log": t("Question log"), "searches": t("Search details")}
+    view = choose(st.pills, t("View"), views, "view", label_visibility="collapsed")
     with st.container(key=f"view_{view}"):
         if view == "log":  # not redrawn by the clock, or rows would move under the pointer
             show_log(current_runtime())
         else:
-            _show_live(view or "overview")
+            _show_live(view)
 
 
 @st.fragment(run_every=_REDRAW_S)

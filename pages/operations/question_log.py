@@ -1,18 +1,29 @@
 """The log of questions: its switch, what stands out in it, and the way from it into a set."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from html import escape
 
 import streamlit as st
 
-from pages.operations.widgets import local_times, utc_offset
-from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
+from pages.operations.widgets import as_time
+from pages.widgets import (
+    language,
+    local_time,
+    reporting_errors,
+    say,
+    select,
+    show_message,
+    show_outcome,
+    t,
+)
 from pages.widgets.unsaved import kept
 from services.common.errors import FootnoteError
 from services.operations.counting import FAILURES
 from services.operations.names import describe_caller, visitor_names
 from services.operations.question_log import RATINGS, LoggedQuestion, QuestionLog, Selection
+from services.records import now
 from services.runtime import Runtime
 from services.settings import env_name
 from services.setup.saving import save_settings
@@ -88,7 +99,7 @@ def _show_actions(log: QuestionLog) -> None:
     with st.container(horizontal=True):
         st.download_button(
             t("Export the whole log"),
-            partial(log.as_workbook, language(), utc_offset()),
+            partial(log.as_workbook, language(), local_time(now()).utcoffset() or timedelta()),
             "question-log.xlsx",
             icon=":material/download:",
             on_click="ignore",
@@ -143,10 +154,7 @@ def _show_question(view: _LogView, logged: LoggedQuestion, key: str) -> None:
 def _describe(logged: LoggedQuestion, names: dict[str, str]) -> str:
     if logged.times > 1:
         return t("Times: {times:,} · People: {people:,}", times=logged.times, people=logged.people)
-    facts = [
-        f"{local_times([logged.at])[0]:%m-%d %H:%M}",
-        say(describe_caller(caller_label(logged.caller), names)),
-    ]
+    facts = [as_time(logged.at), say(describe_caller(caller_label(logged.caller), names))]
     if logged.outcome in FAILURES:
         facts.append(say(FAILURES[logged.outcome]))
     if logged.rating is not None:

@@ -30,20 +30,15 @@ def show_limits(runtime: Runtime) -> None:
             "runs have their own caps."
         )
     )
-    left, right = st.columns(2)
-    with left:
+    with st.grid(2):
         label = t("Daily budget, in {sign}", sign=currency.sign)
         explanation = t("For models and searches together, as far as their prices are known.")
         ask("daily_budget", label, explanation, min_value=0.0, step=1.0, format="%g")
-    with right:
         explanation = t("The most that one person may use of each limit.")
         bounds = {"min_value": min(1.0, saved["person_share"]), "max_value": 100.0, "step": 5.0}
         ask("person_share", t("Each person's share, in %"), explanation, **bounds, format="%g")
-    left, right = st.columns(2)
-    with left:
         explanation = t("This holds for free models too. A question takes two or three.")
         ask("daily_model_calls", t("Model calls a day"), explanation, min_value=0, step=100)
-    with right:
         explanation = t("Searches of your documents and the keyless search do not count.")
         ask("daily_paid_searches", t("Paid searches a day"), explanation, min_value=0, step=100)
     label = t("Visitors may use Research, which makes many calls for one question")

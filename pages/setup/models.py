@@ -1,11 +1,12 @@
 """Setup's model endpoints, and the models' roles."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from pages.setup.forms import ask_secret, box_key, field, show_disconnect, show_test_and_save
-from pages.widgets import language, show_message, t
+from pages.widgets import choose, language, show_message, t
 from pages.widgets.prices import show_missing_prices
 from services.common.locales import listed
 from services.llm.endpoints import PRESETS
@@ -37,14 +38,7 @@ def _choose_endpoint(settings: Settings) -> str:
         return models.MAIN
     titles = {f"@{name}": f"`@{name}`" if name else t("First endpoint") for name in names}
     titles[_NEW] = t("Add another")
-    chosen = st.segmented_control(
-        t("Endpoint"),
-        titles,
-        format_func=titles.__getitem__,
-        default=next(iter(titles)),
-        key=box_key(_FORM, "endpoint"),
-        required=True,
-    )
+    chosen = choose(st.segmented_control, t("Endpoint"), titles, box_key(_FORM, "endpoint"))
     return chosen.removeprefix("@")
 
 
@@ -53,44 +47,31 @@ def _show_endpoint(settings: Settings, name: str) -> None:
     current = (models.preset_of(saved.base_url) or _OTHER) if saved else None
     titles = {preset: preset.replace("China", t("China")) for preset in PRESETS}
     titles[_OTHER] = t("Other")
-    service = st.pills(
-        t("Service"),
-        titles,
-        format_func=titles.__getitem__,
-        default=current or next(iter(PRESETS)),
-        key=box_key(_FORM, f"{name}_service"),
-        required=True,
-    )
+    service_box, first = box_key(_FORM, f"{name}_service"), current or next(iter(PRESETS))
+    service = choose(st.pills, t("Service"), titles, service_box, default=first)
     shown = saved if service == current else PRESETS.get(service)
     served = models.roles_at(settings, name)
     has_model_name = shown and (served or service != _OTHER)
     place = f"{name}_{service}"  # each endpoint and service has boxes of its own
 
-    left, right = st.columns(2)
-    url_box = field(_FORM, f"{place}_url", shown.base_url if shown else "")
-    base_url = left.text_input(t("Base URL"), **url_box)
-    with right:
+    def ask(label: str, box: str, text: str, **options: Any) -> str:
+        return st.text_input(label, **options, **field(_FORM, f"{place}_{box}", text))
+
+    with st.grid(2):
+        base_url = ask(t("Base URL"), "url", shown.base_url if shown else "")
         is_saved = bool(saved and saved.key and service == current)
         key = ask_secret(t("API key"), box_key(_FORM, f"{place}_key"), is_saved=is_saved)
-    left, right = st.columns(2)
-    first_model = shown.model if shown and has_model_name else ""
-    model_box = field(_FORM, f"{place}_model", first_model)
-    model = left.text_input(t("Model name"), **model_box)
-    typed_name = ""
-    if name == _NEW:
-        label = t("A name for the endpoint (optional)")
-        typed_name = right.text_input(
-            label, placeholder="backup", **field(_FORM, f"{place}_name", "")
-        )
+        model = ask(t("Model name"), "model", shown.model if shown and has_model_name else "")
+        if name == _NEW:
+            label = t("A name for the endpoint (optional)")
+            typed_name = ask(label, "name", "", placeholder="backup")
     as_fallback = (settings.has_model and not served) and st.checkbox(
         t("Let this model answer when the main one fails"),
         **field(_FORM, f"{place}_fallback", name == _NEW and not settings.fallback_model),
     )
 
     def make_change() -> Change:
-        target = name
-        if name == _NEW:
-            target = models.new_endpoint_name(settings, typed_name, base_url)
+        target = models.new_endpoint_name(settings, typed_name, base_url) if name == _NEW else name
         return models.endpoint_change(
             settings, target, base_url, key, model, as_fallback=as_fallback
         )

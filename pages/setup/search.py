@@ -4,15 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from pages.setup.forms import (
-    ask_secret,
-    box_key,
-    field,
-    save,
-    show_disconnect,
-    show_test_and_save,
-)
-from pages.widgets import say, t
+from pages.setup.forms import ask_secret, box_key, field, save, show_disconnect, show_test_and_save
+from pages.widgets import choose, say, t
 from pages.widgets.unsaved import kept
 from services.retrieval import provider_name
 from services.runtime import Runtime
@@ -25,14 +18,8 @@ _FORM = "search"
 def show_search(runtime: Runtime) -> None:
     settings = runtime.settings
     titles = {name: say(provider_name(name)) for name in PROVIDER_SETTINGS}
-    name = st.pills(
-        t("Provider"),
-        [name for name, setting in PROVIDER_SETTINGS.items() if setting],
-        format_func=titles.__getitem__,
-        default="tavily",
-        key="provider",
-        required=True,
-    )
+    connectable = {name: titles[name] for name, setting in PROVIDER_SETTINGS.items() if setting}
+    name = choose(st.pills, t("Provider"), connectable, "provider", default="tavily")
     is_saved = name in settings.connected_providers
     if name == "folder":
         label = t("A folder of documents, on the computer that runs Footnote")

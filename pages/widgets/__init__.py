@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta, timezone
 from functools import cache
@@ -86,6 +86,14 @@ def select(label: str, titles: Mapping[Option, str], key: str, **options: Any) -
         state[key] = state[key]  # the browser holds the old title until the value is set again
     state[f"{key}_titles"] = titles
     return st.selectbox(label, list(titles), format_func=titles.__getitem__, key=key, **options)
+
+
+def choose(
+    widget: Callable[..., Any], label: str, titles: Mapping[Option, str], key: str, **options: Any
+) -> Option:
+    """Draw `st.pills` or `st.segmented_control`. One option is always on: by default the first."""
+    options = {"default": next(iter(titles)), "required": True, **options}
+    return widget(label, titles, format_func=titles.__getitem__, key=key, **options)
 
 
 def scroll_to(

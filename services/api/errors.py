@@ -62,7 +62,7 @@ def found_nothing(answer: Answer) -> bool:
 
 def may_refuse_to_pay(runtime: Runtime) -> bool:
     """Tell whether less than a dollar or a call is left for today, or nothing can be counted."""
-    today = todays_allowances(runtime.ledger, runtime.state, runtime.settings)
+    today = todays_allowances(runtime)
     is_short = any(allowance.is_spent or not allowance.has_room(1) for allowance in today)
     return is_short or runtime.db.find_fault() is not None
 

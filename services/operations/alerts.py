@@ -25,7 +25,7 @@ from services.runtime import Runtime, current_runtime
 from services.spending.ledger import add_up, day
 
 _WATCH_EVERY_S = 10
-_NEARLY_SPENT = 0.8
+NEARLY_SPENT = 0.8
 _WINDOW_S, _FALLBACK_WINDOW_S = 900, 300
 # Below these counts, one unlucky search would decide an alert.
 _ENOUGH_FOR_P50, _ENOUGH_FOR_SHARES, _ENOUGH_FOR_P99 = 20, 50, 100
@@ -37,8 +37,8 @@ MEASURES = {
     "model_calls": phrase("Today's model calls"),
     "searches": phrase("Today's paid searches"),
 }
-log = logging.getLogger(__name__)
 _LAST_QUESTIONS = 20
+log = logging.getLogger(__name__)
 
 
 def find_alerts(runtime: Runtime) -> list[Notice]:
@@ -100,12 +100,12 @@ def _storage_alerts(runtime: Runtime) -> Iterator[Notice]:
 
 
 def _budget_alerts(runtime: Runtime) -> Iterator[Notice]:
-    for allowance in todays_allowances(runtime.ledger, runtime.state, runtime.settings):
+    for allowance in todays_allowances(runtime):
         name = MEASURES[allowance.measure]
         if allowance.is_spent and (allowance.used or allowance.refused):
             words = phrase("{name}: used up. The limit lifts at midnight UTC.", name=name)
             yield Notice.of(f"{allowance.measure}_spent", words)
-        elif allowance.used and allowance.used >= _NEARLY_SPENT * allowance.limit:
+        elif allowance.used and allowance.used >= NEARLY_SPENT * allowance.limit:
             words = phrase(
                 "{name}: {share:.0%} used.", name=name, share=allowance.used / allowance.limit
             )

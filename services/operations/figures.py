@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from sqlite3 import Row
-from typing import NamedTuple
 
 from services.common.locales import Phrase, phrase
-from services.common.state import State
 from services.operations.counting import FAILURES
 from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.budget import DAY_S, Allowance, allowances, counter_key, reserved_usd
-from services.spending.ledger import Amounts, Entry, Ledger, add_up, caller_label, day
+from services.spending.ledger import Amounts, Entry, add_up, caller_label, day
 from services.spending.money import format_total
 from services.storage import Database
 
@@ -57,6 +55,12 @@ class Activity:
     def validation_spend(self) -> Amounts:
         return add_up(entry for entry in self.entries if not entry.is_capped)
 
+    @property
+    def spend_by_service(self) -> dict[tuple[str, str], Amounts]:
+        """What each model and provider was paid, by its kind and name."""
+        keys = sorted({(entry.kind, entry.name) for entry in self.entries})
+        return {key: add_up(e for e in self.entries if (e.kind, e.name) == key) for key in keys}
+
     def add_count(self, row: Row) -> None:
         self.askers.add(row["caller"])
         self.outcomes[row["outcome"]] += row["questions"]
@@ -74,11 +78,6 @@ class PilotFigures:
     @property
     def api_questions(self) -> int:
         return sum(use.questions for label, use in self.callers.items() if label.startswith("key:"))
-
-
-class DailyLimit(NamedTuple):
-    allowance: Allowance
-    is_floor: bool  # some calls have neither a cost nor an estimate to count
 
 
 def question_counts(db: Database, since: str = "") -> list[Row]:
@@ -102,26 +101,17 @@ def measure_pilot(runtime: Runtime, since: str = "") -> PilotFigures:
     return PilotFigures(total, {name: days[name] for name in _span([*days])}, dict(by_use))
 
 
-def spend_by_service(entries: Sequence[Entry]) -> dict[tuple[str, str], Amounts]:
-    """Return what each model and provider was paid, by its kind and name."""
-    services = sorted({(entry.kind, entry.name) for entry in entries})
-    return {key: add_up(e for e in entries if (e.kind, e.name) == key) for key in services}
-
-
-def todays_limits(runtime: Runtime) -> list[DailyLimit]:
-    today = [entry for entry in runtime.ledger.entries(day()) if entry.is_capped]
-    lacks_prices = any(entry.unpriced_calls and entry.held_usd < 1e-9 for entry in today)
-    return [
-        DailyLimit(allowance, is_floor=allowance.measure == "usd" and lacks_prices)
-        for allowance in todays_allowances(runtime.ledger, runtime.state, runtime.settings)
-    ]
+def has_uncounted_calls(runtime: Runtime) -> bool:
+    """Tell whether today's budget misses calls that have neither a cost nor an estimate."""
+    today = runtime.ledger.entries(day())
+    return any(e.is_capped and e.unpriced_calls and e.held_usd < 1e-9 for e in today)
 
 
 def share_used(runtime: Runtime, label: str) -> float | None:
     """Return how much of today's share a visitor has used, by the limit that is nearest."""
     if not label.startswith("visitor:"):
         return None
-    limits = todays_allowances(runtime.ledger, runtime.state, runtime.settings, label)
+    limits = todays_allowances(runtime, label)
     return max((1 if a.is_spent else a.used / a.limit for a in limits if a.limit), default=None)
 
 
@@ -140,12 +130,10 @@ def _span(days: Sequence[str]) -> list[str]:
     return [(first + timedelta(step)).isoformat() for step in range((last - first).days + 1)]
 
 
-def todays_allowances(
-    ledger: Ledger, state: State, settings: Settings, owner: str = ""
-) -> list[Allowance]:
+def todays_allowances(runtime: Runtime, owner: str = "") -> list[Allowance]:
     """Return today's limits, with what other machines have used, and without what is set aside."""
-    found, refusals = [], ledger.refusals()
-    for allowance in allowances(ledger.entries(day()), settings, owner):
+    found, refusals, state = [], runtime.ledger.refusals(), runtime.state
+    for allowance in allowances(runtime.ledger.entries(day()), runtime.settings, owner):
         used = allowance.used
         if state.is_shared:
             used = state.count(counter_key(day(), allowance), 0, DAY_S, at_least=used)
