@@ -44,7 +44,8 @@ def fill(runtime):
                 (number, str(person), date, answer.model_dump_json()),
             )
             db.execute(
-                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, 0)",
+                "INSERT INTO asked (id, day, caller, outcome, turn, rating) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
                 (number, date, caller, chance.choice(outcomes), number, rating),
             )
             db.execute(

@@ -214,7 +214,7 @@ def _show_callers(figures: PilotFigures, runtime: Runtime) -> None:
         row = {t("Who"): say(describe_caller(label, names)), **_cells(activity, settings)}
         if settings.person_share < 1:
             row[t("Today's share used")] = as_percent(share_used(runtime, label))
-        rows.append({**row, t("Last asked (UTC)"): activity.last_day or NO_FIGURE})
+        rows.append({**row, t("Last asked"): activity.last_day or NO_FIGURE})
     st.dataframe(rows, hide_index=True)
 
 

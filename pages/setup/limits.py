@@ -32,7 +32,7 @@ def show_limits(runtime: Runtime) -> None:
     )
     with st.grid(2):
         label = t("Daily budget, in {sign}", sign=currency.sign)
-        explanation = t("For models and searches together, as far as their prices are known.")
+        explanation = t("For models and searches together. An unknown price is estimated.")
         ask("daily_budget", label, explanation, min_value=0.0, step=1.0, format="%g")
         explanation = t("The most that one person may use of each limit.")
         bounds = {"min_value": min(1.0, saved["person_share"]), "max_value": 100.0, "step": 5.0}
