@@ -267,6 +267,9 @@ workflow:
           question:
             type: string
             children: null
+          rewritten:
+            type: string
+            children: null
           query:
             type: string
             children: null
@@ -318,9 +321,11 @@ workflow:
               tavily = {"query": query, "max_results": results, "time_range": period}
               tavily |= {"include_domains": hosts, "include_published_date": True}
               bocha = {"query": query, "count": results, "summary": True, "include": "|".join(hosts)}
+              needs_search = plan.get("search") not in (False, "false")
               return {
                   "question": question,
-                  "query": "" if plan.get("search") in (False, "false") else query,
+                  "rewritten": "" if needs_search and not plan.get("queries") else "yes",
+                  "query": query if needs_search else "",
                   "sites": " ".join(hosts),
                   "tavily": as_json({**tavily, "include_raw_content": "markdown"}),
                   "tavily_snippets": as_json(tavily),
@@ -663,6 +668,10 @@ workflow:
           value_selector:
           - request
           - question
+        - variable: rewritten
+          value_selector:
+          - request
+          - rewritten
         - variable: record
           value_selector:
           - sources
@@ -706,6 +715,7 @@ workflow:
               "fallback": ("fallback", "备用搜索源"),
               "unavailable": ("search unavailable", "搜索不可用"),
               "snippets_only": ("This answer rests on search snippets only.", "此回答只依据搜索摘要。"),
+              "rewrite_failed": ("The question could not be rewritten.", "问题未能改写，已按原样搜索。"),
               "link_unread": ("A link in the question was not read.", "问题中有链接未被读取。"),
               "uncited": (
                   "This answer could not be tied to its sources: it has no valid citation.",
@@ -715,12 +725,13 @@ workflow:
           }
 
 
-          def main(text: str, question: str, record: str) -> dict:
+          def main(text: str, question: str, record: str, rewritten: str) -> dict:
               found, language = json.loads(record), 1 if re.search("[一-鿿]", question) else 0
               urls = [source["url"] for source in found["sources"]]
               checked = MARKS.sub(lambda mark: check_mark(mark, urls), text).strip()
               masked = PERSONAL.sub(mask, checked)
               applies = {
+                  "rewrite_failed": not rewritten,
                   "snippets_only": urls and not any(source["has_text"] for source in found["sources"]),
                   "link_unread": set(re.findall(URL, question)) - set(urls),
                   "uncited": urls and not re.search(r"\[\d+\]", checked),

@@ -29,7 +29,9 @@ CASES = [
 
 
 def check(text):
-    return main(text, "How long?", json.dumps({"searches": [], "sources": SOURCES}))["answer"]
+    return main(text, "How long?", json.dumps({"searches": [], "sources": SOURCES}), "yes")[
+        "answer"
+    ]
 
 
 def is_claimed(written):

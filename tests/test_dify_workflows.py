@@ -457,6 +457,7 @@ def test_the_backed_chatflow_keeps_a_documents_words_from_the_web(
     assert "kept out of the web search" in run.answer
 
 
-def test_the_backed_chatflow_tells_of_a_failed_rewrite(backed, model):
-    model.plan = "Sure!"
-    assert "could not be rewritten" in backed.ask().answer
+@pytest.mark.parametrize("reply", ["Sure!", '{"queries": []}', Response({}, 400)])
+def test_the_reader_is_told_of_a_failed_rewrite(flow, model, reply):
+    model.plan = reply
+    assert "could not be rewritten" in flow.ask().answer

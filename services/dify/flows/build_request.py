@@ -24,9 +24,11 @@ def main(rewrite: str, message: str, sites: str, results: int) -> dict:
     tavily = {"query": query, "max_results": results, "time_range": period}
     tavily |= {"include_domains": hosts, "include_published_date": True}
     bocha = {"query": query, "count": results, "summary": True, "include": "|".join(hosts)}
+    needs_search = plan.get("search") not in (False, "false")
     return {
         "question": question,
-        "query": "" if plan.get("search") in (False, "false") else query,
+        "rewritten": "" if needs_search and not plan.get("queries") else "yes",
+        "query": query if needs_search else "",
         "sites": " ".join(hosts),
         "tavily": as_json({**tavily, "include_raw_content": "markdown"}),
         "tavily_snippets": as_json(tavily),

@@ -26,6 +26,7 @@ WORDS = {
     "fallback": ("fallback", "备用搜索源"),
     "unavailable": ("search unavailable", "搜索不可用"),
     "snippets_only": ("This answer rests on search snippets only.", "此回答只依据搜索摘要。"),
+    "rewrite_failed": ("The question could not be rewritten.", "问题未能改写，已按原样搜索。"),
     "link_unread": ("A link in the question was not read.", "问题中有链接未被读取。"),
     "uncited": (
         "This answer could not be tied to its sources: it has no valid citation.",
@@ -35,12 +36,13 @@ WORDS = {
 }
 
 
-def main(text: str, question: str, record: str) -> dict:
+def main(text: str, question: str, record: str, rewritten: str) -> dict:
     found, language = json.loads(record), 1 if re.search("[一-鿿]", question) else 0
     urls = [source["url"] for source in found["sources"]]
     checked = MARKS.sub(lambda mark: check_mark(mark, urls), text).strip()
     masked = PERSONAL.sub(mask, checked)
     applies = {
+        "rewrite_failed": not rewritten,
         "snippets_only": urls and not any(source["has_text"] for source in found["sources"]),
         "link_unread": set(re.findall(URL, question)) - set(urls),
         "uncited": urls and not re.search(r"\[\d+\]", checked),

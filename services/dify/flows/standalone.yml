@@ -29,6 +29,7 @@ workflow:
             - {variable: results, value_selector: [env, RESULTS_PER_QUERY]}
           outputs:
             question: {type: string, children: null}
+            rewritten: {type: string, children: null}
             query: {type: string, children: null}
             sites: {type: string, children: null}
             tavily: {type: string, children: null}
@@ -102,6 +103,7 @@ workflow:
           variables:
             - {variable: text, value_selector: [write, text]}
             - {variable: question, value_selector: [request, question]}
+            - {variable: rewritten, value_selector: [request, rewritten]}
             - {variable: record, value_selector: [sources, footnote_record]}
           outputs:
             answer: {type: string, children: null}
