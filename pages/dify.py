@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.validation.runs import run_title
+from pages.validation.runs import choose_set, offer_run, run_title
 from pages.widgets import (
     go_to,
     language,
@@ -22,13 +22,7 @@ from pages.widgets.handover import live_export, show_handover
 from pages.widgets.links import shared_addresses
 from pages.widgets.unsaved import kept, reset_fields
 from services.common.errors import FootnoteError
-from services.dify.chatflows import (
-    BACKED,
-    CHATFLOWS,
-    GAPS,
-    MODEL,
-    STANDALONE,
-)
+from services.dify.chatflows import BACKED, CHATFLOWS, GAPS, MODEL, STANDALONE
 from services.dify.connecting import connect, disconnect
 from services.dify.export import Export
 from services.dify.handover import exportable_variants
@@ -39,10 +33,7 @@ from services.runtime import Runtime, current_runtime
 from services.settings import Settings
 from services.setup.changes import save_change
 from services.setup.sharing import new_key
-from services.spending.money import format_cost
 from services.validation.findings.analysis import analyze
-from services.validation.running.estimates import estimate
-from services.validation.running.runner import start_new_run
 from services.validation.setup import set_up
 from services.validation.store import Store
 
@@ -236,23 +227,10 @@ def _report_saved(text: str) -> None:
 
 
 def _show_trial(runtime: Runtime) -> None:
-    settings, store = runtime.settings, Store(runtime.db)
-    if not (settings.dify_base_url and settings.dify_api_key):
+    if not (runtime.settings.dify_base_url and runtime.settings.dify_api_key):
         show_message(t("Connect the app first."), "quiet")
-        return
-    if not (names := store.set_names()):
-        st.markdown(t("Save a question set first, on the [Validation](validation) page."))
-        return
-    questions = store.question_set(st.selectbox(t("Question set"), names, key="dify_set"))
-    setup = set_up(runtime, questions, ["fast", "dify"])
-    cost = estimate(settings, setup, len(questions.questions))
-    head = t("{count:,} questions, each to Fast and to Dify: ", count=len(questions.questions))
-    show_message(head + say(cost.describe(settings)), "quiet")
-    cap = format_cost(cost.cap_usd, settings)
-    caps = t("The run stops at {cap} or {calls:,} calls.", cap=cap, calls=cost.max_calls)
-    st.caption(caps.replace("$", r"\$"))
-    # If the set changes, so does the button: a click never starts what was not estimated.
-    if st.button(t("Run Dify against Fast"), type="primary", key=f"trial_{hash(questions)}"):
-        run_id = start_new_run(runtime, setup, questions, (cost.cap_usd, cost.max_calls))
-        st.session_state.update(step="run", shown_run=run_id)
-        go_to("validation")
+    elif questions := choose_set(Store(runtime.db), "dify_set"):
+        setup = set_up(runtime, questions, ["fast", "dify"])
+        if offer_run(runtime, questions, setup, t("Run Dify against Fast"), "dify", kind="primary"):
+            st.session_state["step"] = "run"
+            go_to("validation")

@@ -133,12 +133,46 @@ def test_an_unchanged_footnote_is_what_was_measured():
         ("FOOTNOTE_PROVIDERS", "tavily,folder", [MODEL, BACKED]),
         ("FOOTNOTE_CONTEXT_CHARS", "3000", [MODEL, BACKED]),
         ("FOOTNOTE_SITES", "example.org", [MODEL, BACKED]),
+        ("FOOTNOTE_RERANK_MODEL", "other", [MODEL, BACKED]),
+        ("FOOTNOTE_FALLBACK_MODEL", "other", [MODEL]),
+        ("FOOTNOTE_SECOND_SEARCH", "false", [MODEL]),
+        ("OPENAI_BASE_URL", "http://127.0.0.1:9/v1", [MODEL, BACKED, STANDALONE]),
     ],
 )
 def test_a_changed_setting_is_told_for_the_chatflows_that_it_reaches(env, name, value, affected):
     run_id = measure("fast")
     env(**{name: value})
     assert [chatflow for chatflow, text in told(run_id).items() if name in text] == affected
+
+
+def test_a_changed_document_is_told(env):
+    Path("docs").mkdir()
+    Path("docs/bridge.md").write_text("The bridge is 41 km long.", "utf-8")
+    env(FOOTNOTE_FOLDER="docs", FOOTNOTE_PROVIDERS="tavily,folder")
+    run_id = measure("fast")
+    assert told(run_id)[BACKED] == ""
+    Path("docs/bridge.md").write_text("The bridge is closed.", "utf-8")
+    assert told(run_id)[BACKED].startswith("FOOTNOTE_FOLDER was 1 files")
+
+
+@pytest.mark.parametrize(("max_calls", "is_told"), [(0, False), (4, True)])
+def test_a_setting_that_changed_before_a_resume_counts_if_answers_were_made_with_it(
+    env, max_calls, is_told
+):
+    store, setup = Store(runtime().db), set_up(runtime(), QUESTIONS, ["fast"], judge="none")
+    run_id = store.create_run(setup, QUESTIONS.questions, 100, max_calls)
+    start_run(runtime(), run_id).result(60)
+    assert store.run(run_id).done == is_told
+    env(FOOTNOTE_SECOND_SEARCH="false")
+    store.update_run(run_id, max_calls=100)
+    start_run(runtime(), run_id).result(60)
+    assert ("was default → false in the run" in told(run_id)[MODEL]) == is_told
+
+
+def test_a_run_that_recorded_no_conditions_claims_nothing():
+    store, setup = Store(runtime().db), set_up(runtime(), QUESTIONS, ["fast"], judge="none")
+    store.update_run(run_id := finish(setup), setup=setup.model_dump_json())
+    assert all("did not record" in text for text in told(run_id).values())
 
 
 def test_the_chatflows_keep_to_the_sites_of_the_run(env):

@@ -25,7 +25,7 @@ from services.records import Answer, Notice, Search, now
 from services.runtime import Policy, Runtime
 from services.settings import load_settings
 from services.spending.ledger import caller_label, day
-from services.validation.feedback import current_feedback, daily_use
+from services.validation.feedback import current_ratings
 from tests.fakes.clock import wait_for_pools
 from tests.fakes.pilot import asked
 from tests.fakes.server import Response
@@ -90,10 +90,10 @@ def test_a_rating_that_is_taken_back_no_longer_counts(runtime):
 
 def test_only_the_shown_versions_rating_counts_here_as_in_the_report(runtime):
     def thumbs():
-        ratings, feedback = measure_pilot(runtime).total.ratings, current_feedback(runtime.db)
-        [today] = feedback.days
-        assert (today.thumbs_up, today.thumbs_down) == (ratings[1], ratings[0])
-        assert Counter(rating.is_up for rating in feedback.ratings) == ratings
+        ratings = measure_pilot(runtime).total.ratings
+        [today] = measure_pilot(runtime).days.values()
+        assert today.ratings == ratings
+        assert Counter(rating.is_up for rating in current_ratings(runtime.db)) == ratings
         return ratings[1], ratings[0]
 
     first = asked(runtime, "One?", rating=0)
@@ -110,7 +110,8 @@ def test_a_regenerated_question_counts_once_with_the_outcome_of_its_first_try(ru
     for _ in range(2):
         asked(runtime, "One?", instead_of=first)
     total = measure_pilot(runtime).total
-    assert (total.questions, total.failures, daily_use(runtime.db)[0].questions) == (1, 1, 1)
+    [today] = measure_pilot(runtime).days.values()
+    assert (total.questions, total.failures, today.questions) == (1, 1, 1)
 
 
 def test_a_question_whose_first_try_was_left_out_counts_when_it_is_regenerated(runtime):

@@ -30,7 +30,7 @@ from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.ledger import add_up
 from services.storage import Database, StorageError
-from services.validation.feedback import current_feedback
+from services.validation.feedback import current_ratings
 from services.validation.findings.analysis import analyze
 from services.validation.report.exports import as_bytes, write_jsonl
 from services.validation.report.rendering import render_report
@@ -189,7 +189,7 @@ def test_a_runs_report_loses_the_comment_of_a_deleted_conversation(runtime, chat
     assert "Clear" in report_text(runtime, "en")
     chat.delete()
     assert "Clear" not in report_text(runtime, "en")
-    assert [rating.is_up for rating in analyze(runtime.db, RUN).feedback.ratings] == [True]
+    assert [rating.is_up for rating in analyze(runtime.db, RUN).ratings] == [True]
 
 
 @only("0.1.0")
@@ -205,7 +205,7 @@ def test_the_first_releases_answer_keeps_its_exact_cost(chat):
 
 @only("0.1.0")
 def test_the_first_releases_run_is_given_the_chats_ratings(runtime):
-    assert analyze(runtime.db, RUN).feedback == current_feedback(runtime.db)
+    assert analyze(runtime.db, RUN).ratings == current_ratings(runtime.db)
 
 
 @only("0.1.0")

@@ -282,7 +282,7 @@ def test_people_can_score_a_set_that_has_no_expected_answers():
 
 def test_a_rival_that_takes_the_lead_after_the_review_gets_a_sample_of_its_own():
     scenario = Scenario(100, {"box": 85, "fast": 90}).review(lambda result: result.number < 30)
-    assert scenario.findings.leader == 0
+    assert scenario.findings.leader.index == 0
     assert {result.variant for result in scenario.findings.left_to_review} == {0}
 
 
@@ -366,7 +366,7 @@ def test_the_first_page_names_the_model_and_the_search_that_were_measured():
 
 
 def test_without_scores_the_report_is_about_fast_and_not_the_search_box():
-    assert Scenario(3, dict.fromkeys(["off", "box", "fast"])).findings.leader == 2
+    assert Scenario(3, dict.fromkeys(["off", "box", "fast"])).findings.leader.index == 2
 
 
 def test_a_rating_of_an_outage_drill_does_not_count():

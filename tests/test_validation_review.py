@@ -30,7 +30,7 @@ def filled(rows, yes="yes", no="no"):
 
 
 def take(scenario, data):
-    return take_sheet(scenario.store, scenario.findings, data, "review.csv")
+    return take_sheet(scenario.store, scenario.findings, data, "review.csv").text
 
 
 def test_the_sheet_shows_no_variant_score_or_citation_and_mixes_the_rows():
@@ -60,7 +60,7 @@ def test_a_sheet_is_read_however_it_was_marked_sorted_and_saved(yes, no):
     header, rows = sheet_of(scenario)
     table = [row[::-1] for row in (header, *sorted(filled(rows, yes, no)))]
     for data in (as_xlsx(table), as_csv(table, delimiter=";").encode("gb18030")):
-        assert take(scenario, data).changed == 0
+        assert "replaced" not in take(scenario, data)
         assert [result.blind_score for result in scenario.findings.results] == [True, False] * 3
 
 
@@ -68,7 +68,7 @@ def test_a_sheet_without_its_ids_is_read_by_question_and_answer():
     scenario = Scenario(6, {"off": 0, "fast": 0})
     header, rows = sheet_of(scenario)
     table = [row[:4] for row in (header, *sorted(filled(rows)))]
-    assert take(scenario, as_xlsx(table)).scored == 12
+    assert "Scores read: 12." in take(scenario, as_xlsx(table))
     assert [scenario.accuracy(variant).value for variant in (0, 1)] == [0.5, 0.5]
     table[1][2] = "The answer of another run"
     with pytest.raises(UsageError, match="Row 2 is not in this run's sample"):
@@ -79,7 +79,7 @@ def test_colleagues_can_share_a_sheet_out():
     scenario = Scenario(6, {"fast": 0})
     header, rows = sheet_of(scenario)
     receipt = take(scenario, as_xlsx([header, *filled(rows[:3]), *rows[3:]]))
-    assert (receipt.scored, receipt.blank, scenario.findings.is_provisional) == (3, 3, True)
+    assert receipt == "Scores read: 3. Rows left blank: 3." and scenario.findings.is_provisional
     take(scenario, as_xlsx([header, *rows[:3], *filled(rows[3:])]))
     assert (scenario.accuracy().value, scenario.findings.is_provisional) == (0.5, False)
 
@@ -179,11 +179,12 @@ def test_cells_that_nobody_touched_undo_no_correction_and_a_new_sheet_can():
     prefilled = review_sheet(scenario.store, scenario.findings, "en")
     scenario.store.save_blind_scores(scenario.id, {(0, 0): Mark.WRONG}, {(0, 0): Mark.RIGHT})
     for old in (prefilled, first_upload):
-        assert "were not put back: 1" in take(scenario, old).describe().text
+        assert "were not put back: 1" in take(scenario, old)
         assert marks(scenario) == [Mark.WRONG, Mark.RIGHT]
     _, sheet = next(workbook_rows(review_sheet(scenario.store, scenario.findings, "en")))
     header, *rows = (cells for _, cells in sheet)
-    assert take(scenario, as_xlsx([header, *([*r[:3], "yes", *r[4:]] for r in rows)])).changed == 1
+    new = as_xlsx([header, *([*r[:3], "yes", *r[4:]] for r in rows)])
+    assert "were replaced: 1." in take(scenario, new)
     assert marks(scenario) == [Mark.RIGHT, Mark.RIGHT]
 
 

@@ -18,7 +18,6 @@ from services.prompts.store import draft
 from services.records import Notice
 from services.runtime import Runtime
 from services.settings import load_settings
-from services.validation.feedback import daily_use
 from services.validation.findings.analysis import analyze
 from services.validation.matching import holds_answer
 from services.validation.questions import load_set
@@ -136,7 +135,7 @@ def test_a_run_neither_uses_nor_warms_the_caches_and_is_not_usage(model, tavily)
     trial = Trial(bridge_questions(1) * 2, "box,fast").finish()
     assert len(tavily.queries) == 4 and len(model.plans) == 2
     assert {search.origin for answer in trial.answers for search in answer.searches} == {"primary"}
-    assert daily_use(trial.runtime.db) == []
+    assert "Use during the trial" not in trial.report()
     assert "Repeated questions: 1" in trial.report()
 
 

@@ -6,13 +6,12 @@ from html import escape
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from pages.validation.runs import choose_set, offer_run
 from pages.widgets import (
     current_visitor,
     go_to,
     reporting_errors,
-    say,
     scroll_to,
-    select,
     show_message,
     t,
 )
@@ -22,8 +21,6 @@ from services.llm.messages import Message
 from services.prompts import Prompt
 from services.runtime import current_runtime
 from services.setup.first_screen import policy_for
-from services.validation.running.estimates import estimate
-from services.validation.running.runner import start_new_run
 from services.validation.setup import FAULT_PROMPTS, set_up_draft
 from services.validation.store import Store
 
@@ -46,35 +43,13 @@ def ask_for_set_trial(name: str, draft: Prompt | None, note: str) -> None:
     runtime, mode = current_runtime(), trial_mode(name)
     if not (mode and runtime.settings.has_model) or name in FAULT_PROMPTS:
         return
-    store = Store(runtime.db)
-    if not (names := store.set_names()):
-        st.caption(t("To try a draft on many questions, save a question set under Validation."))
-        return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        titles = {each: each for each in names}
-        chosen = select(t("Question set"), titles, "tried_set", width=300, persist_state="session")
-        questions = store.question_set(chosen)
-        # If the set changes, so does the button: a click never starts what was not estimated.
-        is_asked = st.button(
-            t("Try on a question set"), icon=":material/fact_check:", key=f"try_{hash(questions)}"
-        )
-    if not draft:
-        return
-    with reporting_errors():
-        setup = set_up_draft(runtime, questions, mode, draft, note)
-        cost = estimate(runtime.settings, setup, len(questions.questions))
-        head = t(
-            "The draft and the live prompt each answer {count:,} questions: ",
-            count=len(questions.questions),
-        )
-        show_message(head + say(cost.describe(runtime.settings)), "quiet")
-        if is_asked and draft.text == runtime.prompts.live()[name].text:
-            show_message(t("The draft is the same as the live prompt."), "warning")
-        elif is_asked:
-            caps, title = (cost.cap_usd, cost.max_calls), setup.variants[-1].note
-            run_id = start_new_run(runtime, setup, questions, caps, title)
-            st.session_state.update(step="run", shown_run=run_id)
-            go_to("validation")
+    with st.container(), reporting_errors():
+        if draft and (questions := choose_set(Store(runtime.db), "tried_set")):
+            setup = set_up_draft(runtime, questions, mode, draft, note)
+            label, title = t("Try on a question set"), setup.variants[-1].note
+            if offer_run(runtime, questions, setup, label, "draft", title):
+                st.session_state["step"] = "run"
+                go_to("validation")
 
 
 def _start(draft: Prompt, question: str) -> None:

@@ -70,7 +70,7 @@ def _show_keeping(store: Store, run: Run, approved: dict[str, Result], label: st
             text = t("Saved in “{name}”, for later runs.", name=run.setup.set_name)
             st.session_state["kept_answers"] = (text, "success")
 
-    places = hash(tuple((result.number, result.variant) for result in approved.values()))
+    places = hash(tuple(result.place for result in approved.values()))
     st.button(
         label, key=f"keep_{run.id}_{places}_{label}", icon=":material/bookmark:", on_click=keep
     )
@@ -98,7 +98,7 @@ def _show_sheet(store: Store, findings: Findings) -> None:
             except FootnoteError as error:
                 st.session_state["taken_sheet"] = (say(error), "failure")
             else:
-                st.session_state["taken_sheet"] = (say(receipt.describe()), "success")
+                st.session_state["taken_sheet"] = (say(receipt), "success")
 
     with st.expander(t("Score in a spreadsheet instead"), key="sheet_box"):
         sheet = partial(review_sheet, store, findings, language())
@@ -116,10 +116,7 @@ def _show_grid(runtime: Runtime, store: Store, findings: Findings) -> None:
     ask_earlier(store, run)
     grid = build_grid(findings, find_earlier(runtime.db, findings))
     st.text(t("Measured against “{name}”, regressions first.", name=grid.labels[0]))
-    rows = [
-        [say(CHANGES[row.change]), row.question.question, *map(_mark, row.results)]
-        for row in grid.rows
-    ]
+    rows = [[say(CHANGES[row.change]), row.question, *map(_mark, row.results)] for row in grid.rows]
     titles = [t("Change"), t("Question"), *map(say, grid.labels)]
     key = f"grid_{run.id}_{hash(tuple(row.number for row in grid.rows))}"
 
@@ -179,7 +176,7 @@ def _show_scores(store: Store, findings: Findings) -> None:
 
 
 def _show_score(store: Store, run: Run, question: Question, result: Result) -> None:
-    place = (run.id, result.number, result.variant)
+    place = (run.id, *result.place)
     how = say(SCORERS[result.scored_by]) if result.is_settled and result.scored_by else ""
     facts = [say(run.setup.variants[result.variant].label), say(result.verdict), how]
     show_message(

@@ -1,6 +1,6 @@
 """Starting a run, and following, cancelling, resuming and judging one again."""
 
-from typing import Any
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -15,7 +15,7 @@ from services.setup.saving import save_settings
 from services.setup.variants import known_models
 from services.spending.money import chosen_currency
 from services.validation.prices import in_dollars
-from services.validation.records import MAX_NAME_CHARS, NO_JUDGE, Run
+from services.validation.records import MAX_NAME_CHARS, NO_JUDGE, QuestionSet, Run, Setup
 from services.validation.running.estimates import estimate, estimate_judging
 from services.validation.running.runner import change_judge, start_new_run, start_run
 from services.validation.setup import (
@@ -192,12 +192,9 @@ def _ask_builtin_model(settings: Settings) -> None:
 
 def _show_new_run(runtime: Runtime, store: Store) -> None:
     settings = runtime.settings
-    if not (names := store.set_names()):
-        show_message(t("Save a question set first, in step 2."), "quiet")
-        return
     st.subheader(t("New run"), anchor=False)
-    chosen = st.selectbox(t("Question set"), names, key="new_set", persist_state="session")
-    questions = store.question_set(chosen)
+    if not (questions := choose_set(store, "new_set")):
+        return
     modes = st.pills(
         t("Modes to compare"),
         usable_modes(settings),
@@ -214,44 +211,63 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         key=f"new_systems_{questions.systems}",
     )
     with st.expander(t("Providers, models, prompts and a judge"), key="more_choices"):
-        left, right = st.columns(2)
-        usual, models = t("As in the chat"), known_models(runtime.settings)
-        providers = left.multiselect(
-            t("Providers"),
-            available_providers(settings),
-            format_func=provider_label,
-            key="new_providers",
-            placeholder=usual,
-        )
-        if not settings.has_model:
-            right.caption(t("The rest needs a model: see Setup."))
-        choices: Any = settings.has_model and {
-            "models": right.multiselect(
-                t("Models"),
-                models,
-                placeholder=usual,
-                accept_new_options=True,
-                key="new_models",
-            ),
-            "prompts": left.multiselect(
-                t("Prompt versions"),
-                versions := known_prompt_versions(runtime),
-                format_func=versions.__getitem__,
-                key="new_prompts",
-                placeholder=usual,
-            ),
-            "hold_search": st.checkbox(
-                t("Give every variant the same search results"),
-                key="new_hold",
-            ),
-        }
-        if choices:
-            with right:
-                choices["judge"] = _ask_judge(runtime, "new_judge")
-    setup = set_up(
-        runtime, questions, modes, providers=providers, systems=systems, **(choices or {})
+        choices = _ask_choices(runtime)
+    setup = set_up(runtime, questions, modes, systems=systems, **choices)
+    name = st.text_input(
+        t("Name of the run"),
+        max_chars=MAX_NAME_CHARS,
+        key="new_name",
+        placeholder=questions.name,
+        width=400,
     )
-    count, cost = len(questions.questions), estimate(settings, setup, len(questions.questions))
+    if offer_run(runtime, questions, setup, t("Start the run"), "new", name, "primary"):
+        st.rerun()
+
+
+def _ask_choices(runtime: Runtime) -> dict[str, Any]:
+    """Return the options of `set_up` beside the modes."""
+    (left, right), settings = st.columns(2), runtime.settings
+
+    def ask(label: str, name: str, options: Any, **more: Any) -> None:
+        usual = t("As in the chat")
+        choices[name] = st.multiselect(label, options, key=f"new_{name}", placeholder=usual, **more)
+
+    choices: dict[str, Any] = {}
+    with left:
+        ask(t("Providers"), "providers", available_providers(settings), format_func=provider_label)
+    if not settings.has_model:
+        right.caption(t("The rest needs a model: see Setup."))
+        return choices
+    with left:
+        versions = known_prompt_versions(runtime)
+        ask(t("Prompt versions"), "prompts", versions, format_func=versions.__getitem__)
+    with right:
+        ask(t("Models"), "models", known_models(settings), accept_new_options=True)
+        choices["judge"] = _ask_judge(runtime, "new_judge")
+    holds = st.checkbox(t("Give every variant the same search results"), key="new_hold")
+    return choices | {"hold_search": holds}
+
+
+def choose_set(store: Store, key: str) -> QuestionSet | None:
+    if not (names := store.set_names()):
+        st.caption(t("To run many questions, first save a question set under Validation, step 2."))
+        return None
+    name = st.selectbox(t("Question set"), names, key=key, width=400, persist_state="session")
+    return store.question_set(name)
+
+
+def offer_run(
+    runtime: Runtime,
+    questions: QuestionSet,
+    setup: Setup,
+    label: str,
+    key: str,
+    name: str = "",
+    kind: Literal["primary", "secondary"] = "secondary",
+) -> bool:
+    """Show a run's estimate, its caps and its button. Tell whether a click has started it."""
+    settings, count = runtime.settings, len(questions.questions)
+    cost = estimate(settings, setup, count)
     variants = listed(*(variant.label for variant in setup.variants))
     head = t("{count:,} questions × ({variants}): ", count=count, variants=variants)
     show_message(head + say(cost.describe(settings)), "quiet")
@@ -264,15 +280,8 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         )
         show_message(text, "warning")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input(
-            t("Name of the run"),
-            max_chars=MAX_NAME_CHARS,
-            key="new_name",
-            placeholder=questions.name,
-            width=260,
-        )
-        caps = _ask_caps(settings, cost.cap_usd, cost.max_calls, "new")
+        caps = _ask_caps(settings, cost.cap_usd, cost.max_calls, key)
         # If the set changes, so does the button: a click never starts what was not estimated.
-        if st.button(t("Start the run"), type="primary", key=f"start_{hash(questions)}"):
+        if is_asked := st.button(label, type=kind, key=f"start_{hash(questions)}"):
             st.session_state["shown_run"] = start_new_run(runtime, setup, questions, caps, name)
-            st.rerun()
+    return is_asked

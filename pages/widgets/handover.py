@@ -24,7 +24,7 @@ def live_export(runtime: Runtime) -> Export:
 def show_handover(runtime: Runtime, findings: Findings) -> None:
     """Offer "Export to Dify", and say how far each chatflow is what the run measured."""
     run = findings.run
-    usable = sorted(exportable_variants(run), key=lambda index: index != findings.leader)
+    usable = sorted(exportable_variants(run), key=lambda index: index != findings.leader.index)
     titles = {str(index + 1): say(run.setup.variants[index].label) for index in usable}
     with reporting_errors():
         variant = select(t("Variant"), titles, f"handover_{run.id}") if titles else ""

@@ -1,56 +1,58 @@
 """One variant of a finished run as chatflows, and how far each is what the run measured."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from services.common.errors import UsageError
 from services.common.locales import Phrase, joined, listed, phrase, sentences
 from services.dify.chatflows import BACKED, CHATFLOWS, GAPS, MODEL, STANDALONE, exported_providers
 from services.dify.export import PROMPT_NAMES, Export
-from services.llm.endpoints import find_endpoint, main_model
-from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt, Prompts
-from services.prompts.store import draft
-from services.records import Answer
+from services.llm.endpoints import find_endpoint
+from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt
 from services.retrieval import provider_name
 from services.runtime import Runtime
-from services.settings import Settings
-from services.validation.findings.analysis import Findings, VariantSummary, analyze
+from services.settings import Settings, env_name
+from services.validation.findings.analysis import Findings, analyze
 from services.validation.findings.conclusions import format_figure
-from services.validation.records import DRAFT, Run, Variant
+from services.validation.records import DRAFT, Run
+from services.validation.setup import describe_conditions
 from services.validation.store import Store
 
 EXPORTED_MODES = ("fast", "agent", "research")
 _AT_EXPORT = phrase("At the export: {verdict}")
+_REWORDED = phrase("An update has reworded the default prompts since this run. Run it again.")
 _NONE = phrase("none")
+_FAST_PROMPTS = [*PROMPT_NAMES, "search_again", "tool_web_search"]
+# The backed chatflow searches with these. The other settings reach only Footnote's own answers.
+_SEARCH_SETTINGS = [
+    env_name(name) for name in ("providers", "sites", "context_chars", "rerank_model", "folder")
+]
+_Difference = tuple[Collection[str], Phrase]  # the chatflows that it concerns, and what it is
 
 
-@dataclass(frozen=True)
 class Handover:
-    findings: Findings
-    index: int
-    export: Export  # with the settings that the variant ran with
-    prompts: Prompts  # those that it answers with
-    answers: Sequence[Answer]  # in the order of the questions
-    differences: dict[str, list[Phrase]]  # from what was measured, for each chatflow that is given
+    """The run's prompts and settings replace those of the `live` export."""
 
-    @property
-    def summary(self) -> VariantSummary:
-        return self.findings.summaries[self.index]
-
-    @property
-    def title(self) -> Phrase:
-        run = self.findings.run
-        return phrase(
-            "Run {run} of {day}, variant {variant}",
-            run=run.title,
-            day=run.created_at.astimezone().date(),
-            variant=self.summary.variant.label,
+    def __init__(self, runtime: Runtime, live: Export, findings: Findings, index: int) -> None:
+        run, self.findings, self.summary = findings.run, findings, findings.summaries[index]
+        variant, store = self.summary.variant, Store(runtime.db)
+        prompts = {**DEFAULTS, **variant.load_prompts(runtime.prompts)}
+        settings = run.setup.settings_of(variant, live.settings)
+        self.export = replace(live, settings=settings, prompts=prompts, mode=variant.mode)
+        self.answers = [store.answer(run.id, *result.place) for result in self.summary.results]
+        used = _FAST_PROMPTS if variant.mode == "fast" else variant.prompts
+        self._prompts = [prompts[name] for name in used if name != "judge"]
+        self.title = phrase("Run {run} of {day}, variant {variant}").fill(
+            run=run.title, day=run.created_at.astimezone().date(), variant=variant.label
         )
-
-    @property
-    def versions(self) -> Phrase:
-        versions = (f"{name}: {prompt.version}" for name, prompt in self.prompts.items())
-        return phrase("The run's prompt versions: {versions}.", versions=listed(*versions))
+        versions = listed(*(f"{prompt.name}: {prompt.version}" for prompt in self._prompts))
+        self.versions = phrase("The run's prompt versions: {versions}.", versions=versions)
+        # Only Footnote itself can answer in another mode, or without a model.
+        given = CHATFLOWS if variant.mode == "fast" and variant.model else [MODEL]
+        found = [*self._changes(runtime, live.settings), *self._limits()]
+        self.differences = {  # from what was measured, for each chatflow that is given
+            name: [words for chatflows, words in found if name in chatflows] for name in given
+        }
 
     @property
     def score(self) -> Phrase:
@@ -82,12 +84,13 @@ class Handover:
             return sentences(phrase("NOT what was measured."), *differences)
         return {
             MODEL: phrase(
-                "This Footnote's live prompts, models and providers are the measured ones now. "
+                "This Footnote's live prompts and settings are the measured ones now. "
                 "A later change here changes the answers in Dify."
             ),
             BACKED: phrase(
-                "The file holds the measured prompts and models, and this Footnote's providers "
-                "are the measured ones now. A later change here changes the sources in Dify."
+                "The file holds the measured prompts and models, and this Footnote's search "
+                "settings are the measured ones now. A later change here changes the sources in "
+                "Dify."
             ),
             STANDALONE: phrase("The file holds the measured prompts, models and providers."),
         }[chatflow]
@@ -116,46 +119,57 @@ class Handover:
             for name in self.differences
         }
 
+    def _changes(self, runtime: Runtime, live: Settings) -> Iterator[_Difference]:
+        """Yield each way in which this Footnote is not the one that the run measured."""
+        variant, prompts = self.summary.variant, runtime.prompts.live()
+        has_default = variant.model and any(p.version == "default" for p in self._prompts)
+        if has_default and self.findings.run.setup.defaults_checksum != DEFAULTS_CHECKSUM:
+            yield CHATFLOWS, _REWORDED
+        elif not variant.conditions:
+            yield CHATFLOWS, phrase("This run did not record all of its settings. Run it again.")
+        for prompt in self._prompts:
+            if prompt.text != prompts[prompt.name].text:  # a restored version has a new number
+                words = phrase("The prompt “{name}”", name=prompt.name)
+                yield [MODEL], _differs(words, _version(prompt), _version(prompts[prompt.name]))
+        measured = variant.conditions or describe_conditions(self.export.settings)
+        for name, now in describe_conditions(live).items():
+            if measured.get(name, now) != now:
+                # An endpoint's address also picks the plugin in the other two files.
+                chatflows = CHATFLOWS if name.endswith("_URL") else [MODEL]
+                chatflows = [MODEL, BACKED] if name in _SEARCH_SETTINGS else chatflows
+                yield chatflows, _differs(name, measured[name], now)
+
+    def _limits(self) -> Iterator[_Difference]:
+        """Yield each way in which a file itself cannot answer as the run did."""
+        settings, named = self.export.settings, self.export.model.strip()
+        if named not in ("", (endpoint := find_endpoint(settings)).model, endpoint.full_name):
+            words = phrase("The file names the model {model}, and the run had {measured}.")
+            yield [BACKED, STANDALONE], words.fill(model=named, measured=endpoint.full_name)
+        measured, exported = settings.provider_chain, exported_providers(settings)
+        if list(measured) != exported:
+            now, then = (listed(*map(provider_name, names)) for names in (exported, measured))
+            words = phrase("It searches with {exported}, and the run with {measured}.")
+            yield [STANDALONE], words.fill(exported=now, measured=then)
+        if exported[0] != "tavily":
+            words = phrase("{provider} sends it snippets only, while the run read the pages.")
+            yield [STANDALONE], words.fill(provider=provider_name(exported[0]))
+        if self.summary.variant.conditions.get("FOOTNOTE_RERANK_MODEL"):
+            yield [STANDALONE], phrase("It cannot use FOOTNOTE_RERANK_MODEL.")
+
 
 def exportable_variants(run: Run) -> list[int]:
     return [i for i, variant in enumerate(run.setup.variants) if variant.mode in EXPORTED_MODES]
 
 
 def find_handover(runtime: Runtime, live: Export, run_id: int, variant: str = "") -> Handover:
-    """`variant` is a name or a number from 1. Without one, the run's leader is taken.
-
-    The run's prompts and settings replace those of the `live` export.
-    """
-    store = Store(runtime.db)
-    if run_id not in (known := [run.id for run in store.runs()]):
+    """`variant` is a name or a number from 1. Without one, the run's leader is taken."""
+    if run_id not in (known := [run.id for run in Store(runtime.db).runs()]):
         runs = listed(*map(str, known)) if known else _NONE
         raise UsageError(phrase("There is no run {run}. The runs: {runs}.", run=run_id, runs=runs))
     findings = analyze(runtime.db, run_id)
     if not findings.run.is_finished:
         raise UsageError(phrase("Run {run} is not finished. Resume it first.", run=run_id))
-    index = _choose_variant(findings, variant.strip())
-    chosen, sites = findings.run.setup.variants[index], findings.run.setup.sites
-    settings = live.settings.model_copy(
-        update={
-            "model": chosen.model or "",
-            "small_model": chosen.small_model or "",
-            "providers": chosen.providers,
-            "context_chars": findings.run.setup.context_chars,
-            "sites": live.settings.sites if sites is None else sites,
-        }
-    )
-    prompts = _measured_prompts(runtime, chosen)
-    searching = _search_differences(settings, runtime.settings)
-    reworded = _rewording(findings.run, prompts) if chosen.model else []
-    differences = {MODEL: [*reworded, *_answer_differences(runtime, chosen, prompts), *searching]}
-    if chosen.mode == "fast" and chosen.model:  # only Footnote itself can answer in another way
-        renamed = _renaming(settings, live.model.strip())
-        differences[BACKED] = [*reworded, *renamed, *searching]
-        differences[STANDALONE] = [*reworded, *renamed, *_standalone_differences(settings)]
-    export = replace(live, settings=settings, prompts={**DEFAULTS, **prompts}, mode=chosen.mode)
-    numbers = sorted(result.number for result in findings.summaries[index].results)
-    answers = [store.answer(run_id, number, index) for number in numbers]
-    return Handover(findings, index, export, prompts, answers, differences)
+    return Handover(runtime, live, findings, _choose_variant(findings, variant.strip()))
 
 
 def _choose_variant(findings: Findings, wanted: str) -> int:
@@ -164,59 +178,12 @@ def _choose_variant(findings: Findings, wanted: str) -> int:
         raise UsageError(
             phrase("This run has no variant to export. Run the mode fast, agent or research.")
         )
-    if not wanted and (findings.leader in usable or len(usable) == 1):
-        return findings.leader if findings.leader in usable else usable[0]
     for index in usable:
-        if wanted in (str(index + 1), variants[index].name):
+        is_usual = index == findings.leader.index or len(usable) == 1
+        if wanted in (str(index + 1), variants[index].name) or (is_usual and not wanted):
             return index
     choices = listed(*(f"{index + 1} ({variants[index].name})" for index in usable))
     raise UsageError(phrase("Choose a variant that can be exported: {choices}.", choices=choices))
-
-
-def _measured_prompts(runtime: Runtime, variant: Variant) -> Prompts:
-    of_fast = [*PROMPT_NAMES, "search_again", "tool_web_search"]
-    names = of_fast if variant.mode == "fast" else [n for n in variant.prompts if n != "judge"]
-    versions = {name: variant.prompts.get(name, "default") for name in names}
-    return {
-        name: draft(name, variant.draft) if version == DRAFT else runtime.prompts.get(name, version)
-        for name, version in versions.items()
-    }
-
-
-def _rewording(run: Run, prompts: Prompts) -> list[Phrase]:
-    has_default = any(prompt.version == "default" for prompt in prompts.values())
-    if not has_default or run.setup.defaults_checksum == DEFAULTS_CHECKSUM:
-        return []
-    return [phrase("An update has reworded the default prompts since this run. Run it again.")]
-
-
-def _answer_differences(runtime: Runtime, variant: Variant, prompts: Prompts) -> list[Phrase]:
-    live, model = runtime.prompts.live(), main_model(runtime.settings)
-    small_model = model and (runtime.settings.small_model or model)
-    differences = [
-        _differs(phrase("The prompt “{name}”", name=name), _version(prompt), _version(live[name]))
-        for name, prompt in prompts.items()
-        if prompt.text != live[name].text  # a restored version has a new number
-    ]
-    if variant.model != model:
-        differences.append(_differs("FOOTNOTE_MODEL", variant.model, model))
-    if variant.small_model != small_model:
-        differences.append(_differs("FOOTNOTE_SMALL_MODEL", variant.small_model, small_model))
-    return differences
-
-
-def _search_differences(measured: Settings, live: Settings) -> list[Phrase]:
-    differences = []
-    if measured.provider_chain != live.provider_chain:
-        chains = (",".join(settings.provider_chain) for settings in (measured, live))
-        differences.append(_differs("FOOTNOTE_PROVIDERS", *chains))
-    if set(measured.sites) != set(live.sites):
-        sites = (",".join(settings.sites) for settings in (measured, live))
-        differences.append(_differs("FOOTNOTE_SITES", *sites))
-    if measured.context_chars != live.context_chars:
-        sizes = (settings.context_chars or "default" for settings in (measured, live))
-        differences.append(_differs("FOOTNOTE_CONTEXT_CHARS", *sizes))
-    return differences
 
 
 def _version(prompt: Prompt) -> Phrase:
@@ -225,35 +192,5 @@ def _version(prompt: Prompt) -> Phrase:
 
 
 def _differs(setting: Phrase | str, measured: object, live: object) -> Phrase:
-    return phrase(
-        "{setting} was {measured} in the run, and is {live} in Footnote now.",
-        setting=setting,
-        measured=measured or _NONE,
-        live=live or _NONE,
-    )
-
-
-def _renaming(settings: Settings, model: str) -> list[Phrase]:
-    measured = find_endpoint(settings)
-    if model in ("", measured.model, measured.full_name):
-        return []
-    words = phrase("The file names the model {model}, and the run had {measured}.")
-    return [words.fill(model=model, measured=measured.full_name)]
-
-
-def _standalone_differences(settings: Settings) -> list[Phrase]:
-    measured, exported = settings.provider_chain, exported_providers(settings)
-    differences = []
-    if list(measured) != exported:
-        words = phrase("It searches with {exported}, and the run with {measured}.")
-        differences.append(words.fill(exported=_names(exported), measured=_names(measured)))
-    if exported[0] != "tavily":
-        words = phrase("{provider} sends it snippets only, while the run read the pages.")
-        differences.append(words.fill(provider=provider_name(exported[0])))
-    if settings.rerank_model:
-        differences.append(phrase("It cannot use FOOTNOTE_RERANK_MODEL."))
-    return differences
-
-
-def _names(providers: Sequence[str]) -> Phrase:
-    return listed(*map(provider_name, providers))
+    words = phrase("{setting} was {measured} in the run, and is {live} in Footnote now.")
+    return words.fill(setting=setting, measured=measured or _NONE, live=live or _NONE)

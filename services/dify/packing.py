@@ -3,32 +3,28 @@
 import io
 import math
 import zipfile
-from pathlib import Path
 
-import jinja2
 from openpyxl import Workbook
 
-from services.common.locales import Bilingual, in_language, phrase
 from services.common.workbooks import write_header, write_row
 from services.dify.chatflows import CHATFLOWS
 from services.dify.handover import Handover
-from services.validation.findings.conclusions import format_figure
-from services.validation.records import CRITERIA, SCORERS
+from services.validation.records import SCORERS
+from services.validation.report.rendering import render_page
 
 ACCEPTANCE = "acceptance.xlsx"
 _QUESTION_COLUMNS = {"question": 50, "expected": 24, "category": 14, "rubric": 24}
 _MEASURED_COLUMNS = {"measured_result": 22, "measured_by": 30, "measured_text": 70}
 _FIGURES = ("accuracy", "citations", "p95_s", "cost_usd")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-)
 
 
 def pack_files(handover: Handover) -> dict[str, bytes]:
     texts = handover.chatflow_files()
-    texts |= {f"guide.{language}.html": _guide(handover, language) for language in ("en", "zh")}
+    findings, settings = handover.findings, handover.export.settings
+    for language in ("en", "zh"):
+        values = {"handover": handover, "CHATFLOWS": CHATFLOWS, "acceptance": ACCEPTANCE}
+        guide = render_page("guide.html", findings, settings, language, **values)
+        texts[f"guide.{language}.html"] = guide
     files = {name: text.encode("utf-8") for name, text in texts.items()}
     return files | {ACCEPTANCE: _acceptance_set(handover)}
 
@@ -46,8 +42,7 @@ def _acceptance_set(handover: Handover) -> bytes:
     findings, summary = handover.findings, handover.summary
     workbook = Workbook(write_only=True)
     write_header(sheet := workbook.create_sheet("questions"), _QUESTION_COLUMNS | _MEASURED_COLUMNS)
-    results = sorted(summary.results, key=lambda result: result.number)
-    for result, answer in zip(results, handover.answers, strict=True):
+    for result, answer in zip(summary.results, handover.answers, strict=True):
         question = findings.questions[result.number]
         scorer = SCORERS[result.scored_by].text if result.scored_by else ""
         asked = [getattr(question, name) for name in _QUESTION_COLUMNS]
@@ -64,26 +59,3 @@ def _acceptance_set(handover: Handover) -> bytes:
             write_row(sheet, [line])
     workbook.save(file := io.BytesIO())
     return file.getvalue()
-
-
-def _guide(handover: Handover, language: str) -> str:
-    def say(words: Bilingual) -> str:
-        return in_language(words, language)
-
-    summary, setup = handover.summary, handover.findings.run.setup
-    money = setup.at_its_rate(handover.export.settings)
-    mode = summary.variant.mode
-    return _TEMPLATES.get_template("guide.html").render(
-        t=lambda english, **values: say(phrase(english, **values)),
-        say=say,
-        language=language,
-        handover=handover,
-        setup=setup,
-        mode=mode,
-        chatflows={name: CHATFLOWS[name] for name in handover.differences},
-        figures={
-            CRITERIA[name]: format_figure(name, summary.figures[name].value, money)
-            for name in _FIGURES[1:]
-        },
-        acceptance=ACCEPTANCE,
-    )

@@ -12,7 +12,7 @@ from services.checks.citations import check_citations
 from services.common.errors import UsageError
 from services.common.locales import Phrase, in_language, listed, phrase, sentences
 from services.common.text import fold, is_chinese
-from services.reading.rows import split_rows
+from services.reading.rows import is_filled, split_rows
 from services.validation import tables
 from services.validation.records import Question, QuestionSet, Result, Run
 from services.validation.store import Store
@@ -125,8 +125,8 @@ def read_list(text: str, assigned: Mapping[str, str] | None = None) -> QuestionF
         return _from_table(tables.read_separated(text, _fields(assigned)), assigned or {})
     if "\t" not in text:
         lines = (re.sub(r"^\s*(?:\d+[.)] |\d+、|[-*•] )", "", line) for line in text.splitlines())
-        return check_questions(enumerate(({"question": line} for line in lines), 1))
-    rows = list(split_rows(text, "\t"))
+        return check_questions((n, {"question": q}) for n, q in enumerate(lines, 1) if q.strip())
+    rows = list(filter(is_filled, split_rows(text, "\t")))
     filled = {n for _, cells in rows for n, cell in enumerate(cells, 1) if cell.strip()}
     read = check_questions((n, dict(zip(_FIELDS, cells, strict=False))) for n, cells in rows)
     unused = [f"#{n}" for n in sorted(filled) if n > len(_FIELDS)]
@@ -144,21 +144,18 @@ def check_questions(rows: Iterable[tuple[int, Cells]], *, is_export: bool = Fals
     for number, row in rows:
         cells = dict.fromkeys(_FIELDS, "") | {n: tables.clean_cell(c) for n, c in row.items()}
         question, category = cells["question"], cells["category"]
-        if not (question or cells["expected"]) or fold(question) in _TOTALS:
+        is_too_long = any(len(cells[name]) > MAX_QUESTION_CHARS for name in _FIELDS)
+        if fold(question) in _TOTALS:
             continue
-        longest = max(len(cells[name]) for name in _FIELDS)
-        if is_export and (not question or longest > MAX_QUESTION_CHARS):
+        if is_too_long or not question:
+            if not is_export and (question or cells["expected"]):
+                words = phrase(
+                    "Row {number} needs a question, and at most {max_question_chars:,} characters "
+                    "in a cell. Mend the row, or delete it."
+                )
+                raise UsageError(words.fill(number=number, max_question_chars=MAX_QUESTION_CHARS))
             left_out.append(number)
             continue
-        if not question or longest > MAX_QUESTION_CHARS:
-            raise UsageError(
-                phrase(
-                    "Row {number} needs a question, and at most {max_question_chars:,} characters "
-                    "in a cell. Mend the row, or delete it.",
-                    number=number,
-                    max_question_chars=MAX_QUESTION_CHARS,
-                )
-            )
         cells["category"] = spellings.setdefault(fold(category).rstrip(".。"), category)
         found[number] = cells
         if len(found) > MAX_QUESTIONS:
@@ -167,10 +164,7 @@ def check_questions(rows: Iterable[tuple[int, Cells]], *, is_export: bool = Fals
             )
     if not found:
         raise UsageError(phrase("There are no questions in it. Add one a row."))
-    dates = [
-        match for cells in found.values() if (match := _SHORT_DATE.fullmatch(cells["expected"]))
-    ]
-    orders = {int(d[1]) > 12 for d in dates if (int(d[1]) > 12) != (int(d[3]) > 12)}
+    orders = {order for cells in found.values() for order in _is_day_first(cells["expected"])}
     typed = [
         Question(
             **{name: cells[name] for name in ("question", "category", "rubric")},
@@ -288,50 +282,39 @@ def _from_table(table: tables.Table, assigned: Mapping[str, str]) -> QuestionFil
         raise NoQuestionsError(table.titles)
     others = {title: title for title in table.unused if _OTHER_ANSWER.fullmatch(title)}
     table = replace(table, headers=table.headers | others)
-    is_export = tables.header_name(table.headers.get("question", "")) not in _FIELDS["question"]
-    rows = table.by_field(table.headers)
-    read = check_questions(rows.items(), is_export=is_export)
-    left_out = sorted({*read.left_out, *(n for n, row in rows.items() if not row["question"])})
-    return replace(
-        read, left_out=left_out, columns=table.titles, headers=table.headers, unused=table.unused
-    )
+    is_export = tables.header_name(table.headers["question"]) not in _FIELDS["question"]
+    read = check_questions(table.by_field(table.headers).items(), is_export=is_export)
+    return replace(read, columns=table.titles, headers=table.headers, unused=table.unused)
 
 
-def _plain(expected: str, row: int, day_first: set[bool]) -> str:
+def _is_day_first(cell: str) -> set[bool]:
+    """Return {True} for a date such as 13/02/2024, {False} for 02/13/2024, and else nothing."""
+    date = _SHORT_DATE.fullmatch(cell)
+    return {int(date[1]) > 12} if date and (int(date[1]) > 12) != (int(date[3]) > 12) else set()
+
+
+def _plain(expected: str, row: int, file_orders: set[bool]) -> str:
     """Undo what a spreadsheet's locale did to a date or number. Other rows may settle the order."""
     if _EUROPEAN_NUMBER.fullmatch(expected):
         return re.sub("[. ]", "", expected).replace(",", ".")
     if match := re.fullmatch(r"-?\d(?:\.(\d+))?E([-+]\d\d)", expected):
         if int(match[2]) <= len(match[1] or ""):  # no digit was lost
             return f"{Decimal(expected):f}"
-        raise UsageError(
-            phrase(
-                "Row {row}: the spreadsheet shortened a number to {expected}. Format the column "
-                "as text, and type the number again.",
-                row=row,
-                expected=expected,
-            )
+        words = phrase(
+            "Row {row}: the spreadsheet shortened a number to {expected}. Format the column "
+            "as text, and type the number again."
         )
-    if _SHORT_YEAR.fullmatch(expected):
-        raise _ambiguous_date(expected, row)
-    match = _SHORT_DATE.fullmatch(expected)
-    if not match or min(int(match[1]), int(match[3])) > 12:
+        raise UsageError(words.fill(row=row, expected=expected))
+    date = _SHORT_DATE.fullmatch(expected)
+    if date and min(first := int(date[1]), second := int(date[3])) <= 12:
+        orders = {True} if first == second else _is_day_first(expected) or file_orders
+        if len(date[4]) == 4 and len(orders) == 1:
+            day, month = (first, second) if orders == {True} else (second, first)
+            return f"{date[4]}-{month:02}-{day:02}"
+    elif not _SHORT_YEAR.fullmatch(expected):
         return re.sub(r"^(\d{4}[-/]\d\d?[-/]\d\d?)[ T]0?0:00(?::00)?$", r"\1", expected)
-    low, high = sorted((int(match[1]), int(match[3])))
-    if len(match[4]) < 4 or (low != high <= 12 and len(day_first) != 1):
-        raise _ambiguous_date(expected, row)
-    month, day = (low, high) if high > 12 else (int(match[1]), int(match[3]))
-    if high <= 12 and day_first == {True}:
-        month, day = day, month
-    return f"{match[4]}-{month:02}-{day:02}"
-
-
-def _ambiguous_date(text: str, row: int) -> UsageError:
-    return UsageError(
-        phrase(
-            "Row {row}: the date {text} can be read in two ways. Write it like 2024-12-31, or "
-            "save the file as .xlsx.",
-            row=row,
-            text=text,
-        )
+    words = phrase(
+        "Row {row}: the date {text} can be read in two ways. Write it like 2024-12-31, or "
+        "save the file as .xlsx."
     )
+    raise UsageError(words.fill(row=row, text=expected))

@@ -11,6 +11,8 @@ from pydantic import Field
 from services.answering.modes import MODES
 from services.checks.masking import mask_personal_data
 from services.common.locales import Phrase, joined, phrase, sentences
+from services.prompts import Prompt
+from services.prompts.store import PromptStore, draft
 from services.records import Record
 from services.settings import Settings, Share
 from services.spending.money import format_cost
@@ -22,6 +24,7 @@ DECLINE = re.compile(r"(?i)[\[【(（] ?(?:declined?|拒答) ?[\]】)）]")  # a
 # Limits on what the editor writes, so that the report's first page stays one page.
 MAX_DECISION_CHARS, MAX_NEXT_STEPS_CHARS, MAX_NAME_CHARS = 200, 300, 60
 Positive = Annotated[float, Field(gt=0)]
+Place = tuple[int, int]  # identifies an answer in a run: question index, variant index
 Kind = Literal["build", "buy", "no_search"]
 Outcome = Literal[
     "right", "declined", "search_miss", "answering_miss", "wrong", "failed", "unscored"
@@ -175,6 +178,13 @@ class Variant(Record):
     compared_prompt: str = ""  # the prompt's name, if the run compares its versions
     note: str = ""  # that version's change note
     draft: str = ""  # its text, if it is not published
+    conditions: dict[str, str] = Field(default_factory=dict)  # see setup.describe_conditions
+
+    def load_prompts(self, published: PromptStore) -> dict[str, Prompt]:
+        return {
+            name: draft(name, self.draft) if version == DRAFT else published.get(name, version)
+            for name, version in self.prompts.items()
+        }
 
     @property
     def kind(self) -> Kind:
@@ -224,7 +234,7 @@ class Setup(Record):
     defaults_checksum: int | None = None  # of the default prompts when the run began
     sites: tuple[str, ...] | None = None  # the trusted ones. None: the run did not record them
 
-    def places(self, questions: Sequence[Question]) -> set[tuple[int, int]]:
+    def places(self, questions: Sequence[Question]) -> set[Place]:
         """Return each (question, variant) to score. A blank cell of another system is no answer."""
         return {
             (number, index)
@@ -233,13 +243,27 @@ class Setup(Record):
             if not variant.system or variant.system in dict(question.answers)
         }
 
+    def settings_of(self, variant: Variant, live: Settings) -> Settings:
+        """Return the settings with the models, providers and sites that a variant has."""
+        own = {
+            "model": variant.model or live.model,
+            "small_model": variant.small_model or "",
+            "builtin_model": variant.model or "",
+            "providers": variant.providers,
+            "context_chars": self.context_chars,
+            "sites": live.sites if self.sites is None else self.sites,
+        }
+        return live.model_copy(update=own)
+
     def at_its_rate(self, settings: Settings) -> Settings:
         """Return the settings with the exchange rate that this run began with."""
         rate = self.yuan_per_dollar or settings.yuan_per_dollar
         return settings.model_copy(update={"yuan_per_dollar": rate})
 
     def baseline(self, index: int) -> int | None:
-        """Return the variant without search to compare with, preferring the same model."""
+        """Return a searching variant's counterpart without search, preferring the same model."""
+        if self.variants[index].mode == "off":
+            return None
         unsearched = [i for i, variant in enumerate(self.variants) if variant.mode == "off"]
         model = self.variants[index].model
         return min(unsearched, key=lambda i: self.variants[i].model != model, default=None)
@@ -268,12 +292,6 @@ class Spend(Record):
     @property
     def counted_usd(self) -> float:
         return self.spent_usd + self.assumed_usd
-
-    @staticmethod
-    def of(costs: Sequence[float | None], total_usd: float | None = None) -> "Spend":
-        """Add up the cost of each call. A known total also holds other fees, and so wins."""
-        spent_usd = total_usd or sum(cost or 0 for cost in costs)
-        return Spend(spent_usd=spent_usd, calls=len(costs), unpriced_calls=costs.count(None))
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(**{name: amount + getattr(other, name) for name, amount in self})
@@ -349,6 +367,10 @@ class Result(Record):
     is_sampled: bool = Field(default=False, exclude=True)
     is_overruled: bool = Field(default=False, exclude=True)
     blind_score: Mark | None = Field(default=None, exclude=True)
+
+    @property
+    def place(self) -> Place:
+        return self.number, self.variant
 
     @property
     def automatic_stratum(self) -> Stratum:

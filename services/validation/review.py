@@ -4,8 +4,8 @@ import hashlib
 import io
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from openpyxl import Workbook
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -18,8 +18,8 @@ from services.common.text import fold
 from services.common.workbooks import write_header, write_row
 from services.records import Source
 from services.validation.findings.analysis import Findings
-from services.validation.records import Mark, Question, Result, Run
-from services.validation.store import Place, Store
+from services.validation.records import Mark, Place, Question
+from services.validation.store import Store
 from services.validation.tables import clean_cell, read_table
 
 _FIELDS = {
@@ -55,8 +55,7 @@ _HOW = (
 )
 
 
-@dataclass(frozen=True)
-class SampleItem:
+class SampleItem(NamedTuple):
     """One answer of the sample. Only `place` tells its variant, and nobody is shown that."""
 
     id: str  # unique across runs, so that a sheet can be sorted and split
@@ -66,61 +65,27 @@ class SampleItem:
     is_declined: bool  # by the score that it has now
 
 
-@dataclass(frozen=True)
-class FilledSheet:
-    """What a filled sheet held."""
-
-    scored: int
-    blank: int
-    changed: int  # earlier scores that it replaced
-    outdated: int  # scores that were not saved, because someone has corrected them since
-    unused: list[str]
-
-    def describe(self) -> Phrase:
-        counts = phrase("Scores read: {scored:,}. Rows left blank: {blank:,}.")
-        parts = [counts.fill(scored=self.scored, blank=self.blank)]
-        if self.changed:
-            parts.append(
-                phrase("Earlier scores that were replaced: {count:,}.", count=self.changed)
-            )
-        if self.outdated:
-            words = phrase(
-                "Scores that someone has corrected since, and that were not put back: {count:,}. "
-                "To change those, fill in a new sheet."
-            )
-            parts.append(words.fill(count=self.outdated))
-        if self.unused:
-            parts.append(phrase("Columns that are not used: {names}.", names=listed(*self.unused)))
-        return sentences(*parts)
-
-
 def sample_items(findings: Findings, *, include_earlier: bool = False) -> list[SampleItem]:
     """Return the deciding variants' sample, mixed so that neither variant nor score shows.
 
     `include_earlier` adds the samples of variants that decided earlier.
     """
-    deciding = findings.deciding
-    drawn = [
-        r for r in findings.results if r.is_sampled and (include_earlier or r.variant in deciding)
-    ]
-    drawn.sort(key=lambda result: _digest(result.number, result.variant))
-    return [
-        SampleItem(
-            id=_item_id(findings.run, result),
-            place=(result.number, result.variant),
-            question=findings.questions[result.number],
-            blind_score=result.blind_score,
-            is_declined=result.is_declined,
-        )
-        for result in drawn
-    ]
+    run, items = findings.run, []
+    summaries = findings.summaries if include_earlier else findings.deciding
+    drawn = [result for summary in summaries for result in summary.results if result.is_sampled]
+    for r in sorted(drawn, key=lambda result: _digest(*result.place)):
+        # An id opens with a letter, or a spreadsheet could take it for a number.
+        item_id = f"r{run.id}-{_digest(run.created_at.isoformat(), *r.place)[:10]}"
+        question = findings.questions[r.number]
+        items.append(SampleItem(item_id, r.place, question, r.blind_score, r.is_declined))
+    return items
 
 
 def next_item(
     store: Store, findings: Findings, reviewer: str, skipped: Sequence[str] = ()
 ) -> SampleItem | None:
     """Return an answer that waits for a score, and that no colleague has open if possible."""
-    left = {(result.number, result.variant) for result in findings.left_to_review}
+    left = {result.place for result in findings.left_to_review}
     turns = {item_id: turn for turn, item_id in enumerate(skipped, 1)}
     items = sorted(sample_items(findings), key=lambda item: turns.get(item.id, 0))
     waiting = {item.place: item for item in items if item.place in left}
@@ -178,36 +143,44 @@ def review_sheet(store: Store, findings: Findings, language: str) -> bytes:
 
 def take_sheet(
     store: Store, findings: Findings, data: bytes, name: str, encoding: str | None = None
-) -> FilledSheet:
-    """Save a sheet's scores, all of them or none. A blank row erases no earlier score."""
+) -> Phrase:
+    """Save a sheet's scores, all or none, and say what it held. A blank row erases no score."""
     rows, unused = read_sheet(data, name, encoding)
-    sample = _Sample(store, findings)
     scores: dict[Place, Mark] = {}
     seen: dict[Place, Mark | None] = {}
-    for number, row in rows.items():
-        for item in sample.find(number, row) if row["right"] else ():
-            score = _read_mark(number, row["right"], item)
-            if row["earlier"] in _WORDS.values() and (
-                _read_mark(number, row["earlier"], item) == item.blind_score
-            ):
-                seen[item.place] = item.blind_score
-            if scores.setdefault(item.place, score) != score:
-                raise UsageError(
-                    phrase(
-                        "Row {number} gives another score to an answer further up. Keep one of "
-                        "them.",
-                        number=number,
-                    )
-                )
+    replacing = 0
+    for number, item in _find_items(store, findings, rows):
+        row = rows[number]
+        score = _read_mark(number, row["right"], item)
+        if row["earlier"] in _WORDS.values() and (
+            _read_mark(number, row["earlier"], item) == item.blind_score
+        ):
+            seen[item.place] = item.blind_score
+        replacing += item.place not in scores and item.blind_score not in (None, score)
+        if scores.setdefault(item.place, score) != score:
+            words = phrase(
+                "Row {number} gives another score to an answer further up. Keep one of them."
+            )
+            raise UsageError(words.fill(number=number))
     if not scores:
         raise UsageError(
             phrase("No row has a score. Fill in the column “right”, and save the file.")
         )
     outdated = len(store.save_blind_scores(findings.run.id, scores, seen))
-    earlier = {i.place: i.blind_score for i in sample.items if i.blind_score is not None}
-    changed = sum(earlier.get(place, score) != score for place, score in scores.items())
     blank = sum(any(row.values()) and not row["right"] for row in rows.values())
-    return FilledSheet(len(scores), blank, changed - outdated, outdated, unused)
+    counts = phrase("Scores read: {scored:,}. Rows left blank: {blank:,}.")
+    parts = [counts.fill(scored=len(scores), blank=blank)]
+    if changed := replacing - outdated:
+        parts.append(phrase("Earlier scores that were replaced: {count:,}.", count=changed))
+    if outdated:
+        words = phrase(
+            "Scores that someone has corrected since, and that were not put back: {count:,}. "
+            "To change those, fill in a new sheet."
+        )
+        parts.append(words.fill(count=outdated))
+    if unused:
+        parts.append(phrase("Columns that are not used: {names}.", names=listed(*unused)))
+    return sentences(*parts)
 
 
 def read_sheet(
@@ -227,42 +200,34 @@ def read_sheet(
     return table.by_field(_FIELDS), table.unused
 
 
-class _Sample:
-    """Finds the answer that a row is about: by its id, or without one, by its words."""
-
-    def __init__(self, store: Store, findings: Findings) -> None:
-        self.items = sample_items(findings, include_earlier=True)
-        self._asked = {fold(question.question) for question in findings.questions}
-        self._by_id = {item.id: [item] for item in self.items}
-        self._by_words = defaultdict(list)  # two variants may give the very same answer
-        for item in self.items:
-            answer = blind_text(store, findings.run.id, item.place)
-            self._by_words[_words(item.question.question), _words(answer)].append(item)
-
-    def find(self, number: int, row: dict[str, str]) -> list[SampleItem]:
-        if row["id"]:
-            items = self._by_id.get(fold(row["id"]))
-        else:
-            items = self._by_words.get((_words(row["question"]), _words(row["answer"])))
-        if not items:
-            raise UsageError(
-                phrase(
-                    "Row {number} is not in this run's sample, so nothing was saved. Check that "
-                    "the sheet belongs to this run, and that the row still has its id.",
-                    number=number,
-                )
-            )
-        # Altered text is fine. Another of the run's questions means that the ids are misaligned.
+def _find_items(
+    store: Store, findings: Findings, rows: dict[int, dict[str, str]]
+) -> Iterator[tuple[int, SampleItem]]:
+    """Yield each scored row's number with its answer: found by its id, or else by its words."""
+    asked = {fold(question.question) for question in findings.questions}
+    index = defaultdict[object, list[SampleItem]](list)  # two variants may give the same answer
+    for item in sample_items(findings, include_earlier=True):
+        answer = blind_text(store, findings.run.id, item.place)
+        for key in (item.id, (_words(item.question.question), _words(answer))):
+            index[key].append(item)
+    for number, row in rows.items():
+        if not row["right"]:
+            continue
         question = fold(row["question"])
-        if question in self._asked and question != fold(items[0].question.question):
-            raise UsageError(
-                phrase(
-                    "Row {number} has the id of another question. Some columns were sorted without "
-                    "the others: undo that, and save the file again.",
-                    number=number,
-                )
+        if not (items := index[fold(row["id"]) or (_words(question), _words(row["answer"]))]):
+            words = phrase(
+                "Row {number} is not in this run's sample, so nothing was saved. Check that "
+                "the sheet belongs to this run, and that the row still has its id."
             )
-        return items
+            raise UsageError(words.fill(number=number))
+        # Altered text is fine. Another of the run's questions means that the ids are misaligned.
+        if question in asked and question != fold(items[0].question.question):
+            words = phrase(
+                "Row {number} has the id of another question. Some columns were sorted without "
+                "the others: undo that, and save the file again."
+            )
+            raise UsageError(words.fill(number=number))
+        yield from ((number, item) for item in items)
 
 
 def _words(text: str) -> str:
@@ -285,11 +250,6 @@ def _read_mark(number: int, cell: str, item: SampleItem) -> Mark:
             mark=cell[:40],
         )
     )
-
-
-def _item_id(run: Run, result: Result) -> str:
-    # It opens with a letter, or a spreadsheet could take it for a number.
-    return f"r{run.id}-{_digest(run.created_at.isoformat(), result.number, result.variant)[:10]}"
 
 
 def _digest(*parts: object) -> str:

@@ -1,17 +1,21 @@
 """Turns the choices for a run into its variants."""
 
+import re
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 
 from services.answering.holding import can_hold
 from services.answering.modes import MODES, find_mode
-from services.common.errors import UsageError
+from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.llm.endpoints import find_endpoint, main_model
 from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt
+from services.retrieval.documents.listing import list_folder
 from services.runtime import Runtime
-from services.settings import Settings
-from services.validation.records import DRAFT, NO_JUDGE, OUTSIDE, QuestionSet, Setup, Variant
+from services.settings import Settings, env_name
+from services.validation.records import DRAFT, NO_JUDGE, OUTSIDE, QuestionSet, Run, Setup, Variant
 from services.validation.store import Store
 
 MAX_VARIANTS = 8
@@ -27,12 +31,12 @@ def available_providers(settings: Settings) -> list[str]:
 
 def known_prompt_versions(runtime: Runtime) -> dict[tuple[str, str], str]:
     """Return a title for each version of the prompts that have more than their default."""
-    titles = {}
-    for name in DEFAULTS:
-        if notes := {each.version: each.note for each in runtime.prompts.versions(name)}:
-            for version, note in (notes | {"default": ""}).items():
-                titles[name, version] = f"{name}:{version} {_short(note)}".strip()
-    return titles
+    return {
+        (name, version): f"{name}:{version} {notes.get(version, '')}".strip()
+        for name in DEFAULTS
+        if (notes := _change_notes(runtime, name))
+        for version in (*notes, "default")
+    }
 
 
 def suggested_modes(settings: Settings) -> list[str]:
@@ -50,6 +54,45 @@ def choose_judge(runtime: Runtime, judge: str) -> str:
     if judge.strip():
         raise UsageError(_NEEDS_MODEL)
     return ""
+
+
+def describe_conditions(settings: Settings) -> dict[str, str]:
+    """Return what shapes an answer besides its prompts, by the name of its setting."""
+    model = main_model(settings)
+    small_model = model and (settings.small_model or model)
+    values = {
+        "model": model,
+        "small_model": small_model,
+        "fallback_model": settings.fallback_model,
+        "second_search": {True: "true", False: "false", None: "default"}[settings.second_search],
+        "providers": ",".join(settings.provider_chain),
+        "sites": ",".join(sorted(settings.sites)),
+        "context_chars": settings.context_chars or "default",
+        "rerank_model": settings.rerank_model,
+    }
+    if "folder" in settings.provider_chain:
+        with suppress(FootnoteError):  # the run's searches report it
+            stamps = sorted(list_folder(settings.folder).documents.items())
+            values["folder"] = f"{len(stamps)} files ({zlib.crc32(ascii(stamps).encode()):08x})"
+    conditions = {env_name(name): str(value or "") for name, value in values.items()}
+    for endpoint in (find_endpoint(settings, name) for name in (model, small_model) if name):
+        address = re.sub("//[^/]*@", "//", endpoint.base_url)  # without a password
+        conditions[endpoint.url_variable] = settings.redact(address)
+    return conditions
+
+
+def with_conditions(run: Run, settings: Settings) -> Setup:
+    """Record the conditions of a run that starts or resumes. It keeps those of earlier answers."""
+    variants = []
+    for variant in run.setup.variants:
+        now = describe_conditions(run.setup.settings_of(variant, settings))
+        if run.done:
+            now = {
+                name: " → ".join(dict.fromkeys([*then.split(" → "), now.get(name, "")]))
+                for name, then in variant.conditions.items()
+            }
+        variants.append(variant.replace(conditions=now))
+    return run.setup if run.done == run.total else run.setup.replace(variants=tuple(variants))
 
 
 def set_up_draft(
@@ -92,13 +135,9 @@ def set_up(
     live = {name: prompt.version for name, prompt in runtime.prompts.live().items()}
     usual_model = main_model(settings)
     variants: dict[str, Variant] = {}
-    versions: Sequence[tuple[str, str] | None] = prompts or (None,)
-    for mode, model, provider, prompt in product(
-        sorted(modes, key=lambda mode: mode != "off"),
-        models or [""],
-        providers or [""],
-        versions,
-    ):
+    modes.sort(key=lambda mode: mode != "off")
+    choices = product(modes, models or [""], providers or [""], prompts or [("", "")])
+    for mode, model, provider, (name, version) in choices:
         if mode == "dify":  # the published app has its own model, search and prompts
             variants[mode] = Variant(mode=mode)
             continue
@@ -107,10 +146,7 @@ def set_up(
             variants[mode] = Variant(mode=mode, model=model, prompts=live)
             continue
         if mode == "off":
-            provider, prompt = (
-                "",
-                prompt if prompt and prompt[0] == "answer_without_search" else None,
-            )
+            provider, name = "", name if name == "answer_without_search" else ""
         details = [model * (len(models) > 1), provider * (len(providers) > 1)]
         chain = (provider,) if provider else settings.provider_chain
         variant = Variant(
@@ -118,10 +154,10 @@ def set_up(
             model=model or usual_model,
             small_model=usual_model and (settings.small_model or model or usual_model),
             providers=() if mode == "off" else chain,
-            prompts=live | dict([prompt] if prompt else []),
+            prompts=live | {name: version} if name else live,
             details=tuple(filter(None, details)),
-            compared_prompt=prompt[0] if prompt else "",
-            note=_change_note(runtime, *prompt) if prompt else "",
+            compared_prompt=name,
+            note=_change_notes(runtime, name).get(version, ""),
         )
         variants[variant.name] = variant
     variants |= {f"answer: {name}": Variant(mode=OUTSIDE, system=name) for name in systems}
@@ -148,9 +184,8 @@ def set_up(
     )
 
 
-def _change_note(runtime: Runtime, name: str, version: str) -> str:
-    notes = {each.version: each.note for each in runtime.prompts.versions(name)}
-    return _short(notes.get(version, ""))
+def _change_notes(runtime: Runtime, name: str) -> dict[str, str]:
+    return {each.version: _short(each.note) for each in runtime.prompts.versions(name)}
 
 
 def _short(note: str) -> str:
@@ -161,15 +196,10 @@ def _short(note: str) -> str:
 def _check_choices(
     settings: Settings, modes: list[str], providers: Sequence[str], needs_model: bool, holds: bool
 ) -> None:
-    if unknown := [name for name in providers if name not in available_providers(settings)]:
-        names = ", ".join(available_providers(settings))
-        raise UsageError(
-            phrase(
-                "The provider {name} is not set up. Choose from {names}.",
-                name=unknown[0],
-                names=names,
-            )
-        )
+    known = available_providers(settings)
+    if unknown := [name for name in providers if name not in known]:
+        words = phrase("The provider {name} is not set up. Choose from {names}.")
+        raise UsageError(words.fill(name=unknown[0], names=", ".join(known)))
     if needs_model and not settings.has_model:
         raise UsageError(_NEEDS_MODEL)
     if holds and (len(set(providers)) > 1 or "dify" in modes):

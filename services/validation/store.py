@@ -15,6 +15,7 @@ from services.storage import Database
 from services.validation.records import (
     Criteria,
     Mark,
+    Place,
     Question,
     QuestionSet,
     Result,
@@ -31,8 +32,6 @@ _RUNS = (
     "(SELECT count(*) FROM unjudged WHERE run = id) AS unjudged FROM runs"
 )
 _ONE_RESULT = "run = ? AND number = ? AND variant = ?"
-
-Place = tuple[int, int]  # identifies an answer in a run: question index, variant index
 
 
 class Store:
@@ -199,8 +198,8 @@ class Store:
             sql = "REPLACE INTO unjudged SELECT run, number, variant FROM results WHERE run = ?"
             connection.execute(sql, (run_id,))
 
-    def results(self, run_id: int, *, automatic: bool = False) -> list[Result]:
-        """Return the scores. People's replace the automatic ones, unless `automatic` is set."""
+    def results(self, run_id: int) -> list[Result]:
+        """Return the scores. People's replace the automatic ones."""
         rows = self._db.query(
             "SELECT result, overruled, stratum, is_sampled, blind_score "
             "FROM results LEFT JOIN samples USING (run, number, variant) "
@@ -217,8 +216,9 @@ class Store:
                 blind_score=None if blind_score is None else Mark(blind_score),
             )
             by_person = blind_score if overruled is None else overruled
-            is_automatic = automatic or by_person is None
-            results.append(result if is_automatic else result.scored_by_person(Mark(by_person)))
+            if by_person is not None:
+                result = result.scored_by_person(Mark(by_person))
+            results.append(result)
         return results
 
     def save_sample(self, run_id: int, results: Sequence[Result], drawn: Collection[int]) -> None:

@@ -3,185 +3,188 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from services.storage import Database
-from services.validation.feedback import Feedback, current_feedback
+from services.validation.feedback import Rating, current_ratings
 from services.validation.findings import calibration, statistics
 from services.validation.findings.calibration import Scores
 from services.validation.findings.statistics import MIN_EVIDENCE, Statistic
-from services.validation.records import (
-    CRITERIA,
-    SHARES,
-    Criteria,
-    Kind,
-    Question,
-    Result,
-    Run,
-    Variant,
-)
+from services.validation.records import SHARES, Kind, Result, Setup
 from services.validation.store import Store
 
-Status = Literal["met", "not_met", "undecided"]
 Doubt = Literal["no_data", "too_few", "too_close", "failures", "unconfirmed", "judge", "match"]
-Recommendation = Literal["build", "buy", "do_not_build", "undecided"]
-Reason = Literal[
-    "unfinished",
-    "only_bought_meets",
-    "bought_is_better",
-    "no_search",
-    "no_model",
-    "comparison",
-    "not_met",
-    "search_is_worse",
-    "undecided",
-    "no_baseline",
-    "no_gain_shown",
-    "all_met",
-]
+Verdict = Literal["met", "not_met"] | Doubt
+LOWER_IS_BETTER = ("wrong", "p95_s", "cost_usd")
+_RECOMMENDATIONS = {  # by their reason. Any other leaves it undecided
+    "all_met": "build",
+    "only_bought_meets": "buy",
+    "bought_is_better": "buy",
+    "not_met": "do_not_build",
+    "search_is_worse": "do_not_build",
+}
 # Guesses at the time to score one answer: against an expected one, and against the evidence.
 _REVIEW_S, _REVIEW_OPEN_S = 20, 40
 _JUDGE_ERROR = 0.1  # how far off a judge's share may be, until people have checked it
-LOWER_IS_BETTER = ("wrong", "p95_s", "cost_usd")
 
 
-@dataclass(frozen=True)
-class Check:
-    """One criterion's verdict, and if it is undecided, why."""
+class Check(NamedTuple):
+    """One criterion's verdict. That of an undecided one says why it is so."""
 
     name: str
     target: float
-    figure: Statistic
-    status: Status
-    doubt: Doubt | None = None
+    verdict: Verdict
+
+    @property
+    def status(self) -> str:
+        return self.verdict if self.verdict in ("met", "not_met") else "undecided"
 
 
-@dataclass(frozen=True)
 class VariantSummary:
     """How one variant did."""
 
-    variant: Variant
-    results: Sequence[Result]
-    views: Sequence[Scores]
-    figures: dict[str, Statistic]  # one for each criterion, declined and median_s
-    checks: dict[str, Check]
+    def __init__(
+        self, setup: Setup, index: int, results: list[Result], ratings: list[Rating], repeats: float
+    ) -> None:
+        self.index, self.variant = index, setup.variants[index]
+        self.label, self.results, self._repeats = self.variant.label, results, repeats
+        self.outcomes = Counter(result.outcome for result in results)
+        self.often_fails = calibration.often_fails(results)
+        self.is_reviewed = any(r.blind_score is not None for r in results)  # at least in part
+        self.is_calibrated = calibration.is_calibrated(results)
+        self.unconfirmed = 0 if self.is_calibrated else self.count("is_unconfirmed")
+        self.views = {name: calibration.views_of(results, mark) for name, mark in SHARES.items()}
+        self._answered = [result for result in results if not result.failure]
+        self.figures = {
+            **{name: calibration.share(views, repeats) for name, views in self.views.items()},
+            **self._citations_and_times(results),
+            "cost_usd": statistics.mean_cost([result.cost_usd for result in self._answered]),
+            "thumbs_up": statistics.share(r.is_up for r in ratings if r.is_of(self.variant)),
+        }
+        self.checks = {
+            name: Check(name, target, self._verdict(name, target))
+            for name, target in setup.criteria
+            if target is not None
+        }
+        # The criteria that there is data for. Another system's answers have no time or cost.
+        self.measured = [n for n in self.checks if n in SHARES or self.figures[n].count]
+        self.meets_measured = bool(self.measured) and set(self.measured) <= set(self.having("met"))
 
-    @property
-    def outcomes(self) -> Counter[str]:
-        return Counter(result.outcome for result in self.results)
-
-    @property
-    def often_fails(self) -> bool:
-        return calibration.often_fails(self.results)
-
-    @property
-    def is_reviewed(self) -> bool:
-        """Whether people have begun to score its sample."""
-        return any(result.blind_score is not None for result in self.results)
-
-    @property
-    def is_calibrated(self) -> bool:
-        return calibration.is_calibrated(self.results)
-
-    @property
-    def unconfirmed(self) -> int:
-        """How many misses no judge or person has checked. They widen the interval."""
-        return 0 if self.is_calibrated else sum(result.is_unconfirmed for result in self.results)
-
-    @property
-    def measured(self) -> list[str]:
-        """The criteria that there is data for. Another system's answers have no time or cost."""
-        return [n for n, check in self.checks.items() if n in SHARES or check.doubt != "no_data"]
-
-    @property
-    def meets_measured(self) -> bool:
-        return bool(self.measured) and set(self.measured) <= set(self.having("met"))
-
-    def falls_short(self, names: Sequence[str]) -> bool:
-        """Tell whether it misses a criterion, or has data on one of these and has not met it."""
-        doubts = {self.checks[name].doubt for name in names}
-        return bool(self.having("not_met") or doubts - {None, "no_data", "failures"})
+    def having(self, status: str) -> list[str]:
+        return [name for name, check in self.checks.items() if check.status == status]
 
     def count(self, flag: str) -> int:
         return sum(bool(getattr(result, flag)) for result in self.results)
 
-    def views_beside(self, other: "VariantSummary") -> Sequence[Scores]:
-        """Return the views for a comparison with another variant.
+    def falls_short(self, names: Sequence[str]) -> bool:
+        """Tell whether it misses a criterion, or has data on one of these and has not met it."""
+        verdicts = {self.checks[name].verdict for name in names}
+        return bool(self.having("not_met") or verdicts - {"met", "no_data", "failures"})
+
+    def views_beside(self, other: "VariantSummary") -> list[Scores]:
+        """Return the views of its right answers, for a comparison with another variant.
 
         If only this one was reviewed, its uncorrected scores count too, so that the review itself
         does not look like a difference.
         """
         if self.is_reviewed and not other.is_calibrated:
-            automatic = calibration.automatic_view(self.results)
-            return [*self.views, replace(automatic, repeats=self.views[0].repeats)]
-        return self.views
+            return [*self.views["accuracy"], calibration.automatic_view(self.results)]
+        return self.views["accuracy"]
 
-    def having(self, status: Status) -> list[str]:
-        return [name for name, check in self.checks.items() if check.status == status]
+    def _citations_and_times(self, results: Sequence[Result]) -> dict[str, Statistic]:
+        times = [result.total_s for result in results if result.total_s is not None]
+        cited = [r.has_citation for r in results if not r.is_declined]  # a decline cites nothing
+        return {
+            "citations": statistics.share(cited, self._repeats),
+            "median_s": statistics.quantile(times, 0.5),
+            "p95_s": statistics.quantile(times, 0.95),
+        }
+
+    def _verdict(self, name: str, target: float) -> Verdict:
+        """Frequent failures are a fault of the run, so a verdict must also hold without them."""
+        verdict = _decide(name, target, self.figures[name])
+        if self.often_fails and name in ("citations", "p95_s"):
+            without = _decide(name, target, self._citations_and_times(self._answered)[name])
+            if verdict != without and {verdict, without} & {"met", "not_met"}:
+                return "failures"
+        if name in SHARES and verdict in ("met", "not_met"):
+            return self._scoring_doubt(name, target) or verdict
+        if name in SHARES and verdict == "too_close":  # but more questions might not help
+            if self.unconfirmed:
+                return "unconfirmed"
+            as_counted = calibration.share(self.views[name][:1], self._repeats)
+            if self.often_fails and _decide(name, target, as_counted) == "not_met":
+                return "failures"
+        return verdict
+
+    def _scoring_doubt(self, name: str, target: float) -> Doubt | None:
+        """Say whether a scorer's errors could be why a share is on this side of the target."""
+        figure = self.figures[name]
+        if self.is_calibrated or figure.value is None:
+            return None
+        # The scores that put it there. A judge is seldom wrong where word matching agrees.
+        scores = [r for r in self.results if (r.mark == SHARES[name]) == (figure.value >= target)]
+        matched = sum(r.scored_by == "match" and bool(r.correct) for r in scores)
+        judged = sum(r.scored_by == "judge" and not (r.correct and r.is_match) for r in scores)
+        margin = abs(figure.value - target)
+        if margin < matched / figure.count:
+            return "match"
+        return "judge" if margin < min(_JUDGE_ERROR, judged / figure.count) else None
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """The share of right answers of variant `first`, less that of `second`."""
+class Comparison(NamedTuple):
+    """The first variant's share of right answers, less the second's."""
 
-    first: int
-    second: int
+    first: VariantSummary
+    second: VariantSummary
     difference: Statistic
 
     @property
-    def winner(self) -> int | None:
+    def winner(self) -> VariantSummary | None:
         if self.difference.count < MIN_EVIDENCE or self.difference.low <= 0 <= self.difference.high:
             return None
         return self.first if self.difference.low > 0 else self.second
 
 
-@dataclass(frozen=True)
 class Findings:
-    run: Run
-    questions: Sequence[Question]
-    results: Sequence[Result]
-    feedback: Feedback
-    summaries: Sequence[VariantSummary]
-    leader: int  # closest to the criteria, of the built variants if there are any
-    bought: int | None  # the same, of the bought ones
-    comparisons: Sequence[Comparison]
+    """What a run shows. Its leader is the variant closest to the criteria, a built one if any."""
 
-    @property
-    def subject(self) -> int:
-        """The variant that the recommendation is about."""
-        if self.bought is not None and self.recommendation == "buy":
-            return self.bought
-        return self.leader
+    def __init__(self, db: Database, run_id: int) -> None:
+        store, self.ratings = Store(db), current_ratings(db)
+        self.run, self.results = store.run(run_id), store.results(run_id)
+        self.questions, setup = store.questions(run_id), self.run.setup
+        repeats = statistics.count_repeats([question.question for question in self.questions])
+        self.summaries = []
+        for index in range(len(setup.variants)):
+            own = [result for result in self.results if result.variant == index]
+            self.summaries.append(VariantSummary(setup, index, own, self.ratings, repeats))
 
-    @property
-    def against_bought(self) -> Comparison | None:
-        return self._against(self.bought)
+        self.bought = max(self._of_kind("buy"), key=_leader_key, default=None)
+        candidates = self._of_kind("build") or self._of_kind("buy") or self.summaries
+        self.leader = leader = max(candidates, key=_leader_key)
+        self.comparisons: dict[int | None, Comparison] = {}  # by the index of the second variant
+        for other in (others := [summary for summary in self.summaries if summary is not leader]):
+            views = leader.views_beside(other), other.views_beside(leader)
+            difference = calibration.difference(*views, repeats, len(others))
+            self.comparisons[other.index] = Comparison(leader, other, difference)
 
-    @property
-    def against_no_search(self) -> Comparison | None:
-        """The leader against the model without search."""
-        is_searching = self.summaries[self.leader].variant.mode != "off"
-        return self._against(self.run.setup.baseline(self.leader)) if is_searching else None
+        rivals = [] if self.bought else setup.rivals(leader.index)
+        next_best = max(rivals, key=lambda i: _accuracy_key(self.summaries[i]), default=None)
+        self.against_next_best = self.comparisons.get(next_best)
+        self.against_bought = self.comparisons.get(self.bought.index) if self.bought else None
+        self.against_no_search = self.comparisons.get(setup.baseline(leader.index))
+        self.reason = self._find_reason()
+        self.recommendation = _RECOMMENDATIONS.get(self.reason, "undecided")
+        # The recommendation is about this variant.
+        self.subject = self.bought if self.bought and self.recommendation == "buy" else leader
 
-    @property
-    def against_next_best(self) -> Comparison | None:
-        """In a run that compares rivals, such as two prompts: the leader against the next best."""
-        rivals = self.run.setup.rivals(self.leader) if self.bought is None else []
-        return self._against(
-            max(rivals, key=lambda i: _accuracy_key(self.summaries[i]), default=None)
-        )
-
-    @property
-    def deciding(self) -> list[int]:
-        """The variants that the conclusion depends on. People review these."""
-        others = (self.against_next_best, self.against_bought, self.against_no_search)
-        return [self.leader, *(comparison.second for comparison in others if comparison)]
-
-    @property
-    def left_to_review(self) -> list[Result]:
-        deciding = (self.summaries[index].results for index in self.deciding)
-        return [result for results in deciding for result in calibration.left_to_review(results)]
+        against = (self.against_next_best, self.against_bought, self.against_no_search)
+        self.deciding = [leader, *(each.second for each in against if each)]  # people review these
+        self.left_to_review = [
+            result for each in self.deciding for result in calibration.left_to_review(each.results)
+        ]
+        is_reviewed = all(summary.is_calibrated for summary in self.deciding)
+        self.is_provisional = not (self.run.is_finished and is_reviewed)
 
     @property
     def review_minutes(self) -> int:
@@ -189,191 +192,57 @@ class Findings:
         seconds = sum(_REVIEW_S if question.expected else _REVIEW_OPEN_S for question in left)
         return seconds and max(2, math.ceil(seconds / 60))
 
-    @property
-    def is_provisional(self) -> bool:
-        is_reviewed = all(self.summaries[index].is_calibrated for index in self.deciding)
-        return not (self.run.is_finished and is_reviewed)
+    def _of_kind(self, kind: Kind) -> list[VariantSummary]:
+        return [summary for summary in self.summaries if summary.variant.kind == kind]
 
-    @property
-    def reason(self) -> Reason:
-        leader, gain = self.summaries[self.leader], self.against_no_search
+    def _find_reason(self) -> str:
+        """Return the code that summary.json gives. conclusions.py has the words for each."""
+        leader, bought, gain = self.leader, self.bought, self.against_no_search
         if not self.run.is_finished:
             return "unfinished"
         if leader.variant.mode == "off":
             return "no_search"
-        if (
-            not leader.variant.model
-            and leader.variant.mode != "dify"
-            and self.leader != self.bought
-        ):
+        if not (leader.variant.model or leader.variant.mode == "dify" or leader is bought):
             return "no_model"
-        if self.bought is not None and (bought := self.summaries[self.bought]).meets_measured:
-            built = (summary for summary in self.summaries if summary.variant.kind == "build")
-            if all(summary.falls_short(bought.measured) for summary in built):
+        if bought and bought.meets_measured:
+            if all(built.falls_short(bought.measured) for built in self._of_kind("build")):
                 return "only_bought_meets"
-            if self.against_bought and self.against_bought.winner == self.bought:
+            if self.against_bought and self.against_bought.winner is bought:
                 return "bought_is_better"
         if self.against_next_best and not gain:
             return "comparison"
         if leader.having("not_met"):
             return "not_met"
-        if gain and gain.winner == gain.second:
+        if gain and gain.winner is gain.second:
             return "search_is_worse"
         if leader.having("undecided") or not leader.checks:
             return "undecided"
         if not gain:
             return "no_baseline"
-        return "no_gain_shown" if gain.winner is None else "all_met"
-
-    @property
-    def recommendation(self) -> Recommendation:
-        if self.reason in ("not_met", "search_is_worse"):
-            return "do_not_build"
-        if self.reason in ("only_bought_meets", "bought_is_better"):
-            return "buy"
-        return "build" if self.reason == "all_met" else "undecided"
-
-    def _against(self, other: int | None) -> Comparison | None:
-        pair = (self.leader, other)
-        return next((c for c in self.comparisons if (c.first, c.second) == pair), None)
+        return "all_met" if gain.winner else "no_gain_shown"
 
 
 def analyze(db: Database, run_id: int) -> Findings:
     """Return what a run shows. Once it is finished, each deciding variant gets its sample."""
-    store, feedback = Store(db), current_feedback(db)
-    findings = _analyze(store, run_id, feedback)
-    deciding = {index: findings.summaries[index].results for index in findings.deciding}
-    undrawn = {
-        i: results for i, results in deciding.items() if not any(r.is_sampled for r in results)
-    }
+    findings = Findings(db, run_id)
+    undrawn = [summary for summary in findings.deciding if not summary.count("is_sampled")]
     if not (findings.run.is_finished and undrawn):
         return findings
-    for index, results in undrawn.items():
-        store.save_sample(run_id, results, calibration.draw_sample(results, seed=index))
-    return _analyze(store, run_id, feedback)
+    for summary in undrawn:
+        drawn = calibration.draw_sample(summary.results, seed=summary.index)
+        Store(db).save_sample(run_id, summary.results, drawn)
+    return Findings(db, run_id)
 
 
-def _analyze(store: Store, run_id: int, feedback: Feedback) -> Findings:
-    run, results, questions = store.run(run_id), store.results(run_id), store.questions(run_id)
-    repeats = statistics.count_repeats([question.question for question in questions])
-    indexes = range(len(run.setup.variants))
-    summaries = [
-        _summarize(
-            variant,
-            [r for r in results if r.variant == index],
-            feedback,
-            run.setup.criteria,
-            repeats,
-        )
-        for index, variant in enumerate(run.setup.variants)
-    ]
-
-    def best(kind: Kind) -> list[int]:
-        alike = (index for index in indexes if summaries[index].variant.kind == kind)
-        return sorted(alike, key=lambda index: _leader_key(summaries[index]), reverse=True)[:1]
-
-    [leader] = best("build") or best("buy") or best("no_search")
-    others = [index for index in indexes if index != leader]
-    comparisons = []
-    for other in others:
-        first, second = summaries[leader], summaries[other]
-        views = first.views_beside(second), second.views_beside(first)
-        comparisons.append(Comparison(leader, other, calibration.difference(*views, len(others))))
-    return Findings(
-        run=run,
-        questions=questions,
-        results=results,
-        feedback=feedback,
-        summaries=summaries,
-        leader=leader,
-        bought=next(iter(best("buy")), None),
-        comparisons=comparisons,
-    )
-
-
-def _summarize(
-    variant: Variant,
-    results: Sequence[Result],
-    feedback: Feedback,
-    criteria: Criteria,
-    repeats: float,
-) -> VariantSummary:
-    views = {n: calibration.views_of(results, mark, repeats=repeats) for n, mark in SHARES.items()}
-    answered = [result for result in results if not result.failure]
-    ratings = [rating.is_up for rating in feedback.ratings if rating.is_of(variant)]
-    figures = {
-        **{name: calibration.share(views[name]) for name in SHARES},
-        **_citations_and_times(results, repeats),
-        "cost_usd": statistics.mean_cost([result.cost_usd for result in answered]),
-        "thumbs_up": statistics.share(ratings),
-    }
-    # Frequent failures point to a fault in the run, so a verdict must also hold without them.
-    often_fails = calibration.often_fails(results)
-    without_failures = _citations_and_times(answered, repeats) if often_fails else {}
-    checks = {}
-    for name in CRITERIA:
-        if (target := getattr(criteria, name)) is None:
-            continue
-        status, doubt = _decide(name, target, figures[name])
-        if name in without_failures and status != _decide(name, target, without_failures[name])[0]:
-            status, doubt = "undecided", "failures"
-        elif name in SHARES and doubt == "too_close":
-            doubt = _share_doubt(name, results, views[name], target)
-        elif name in SHARES and not doubt:
-            doubt = _scoring_doubt(name, results, figures[name], target)
-            status = "undecided" if doubt else status
-        checks[name] = Check(name, target, figures[name], status, doubt)
-    return VariantSummary(variant, results, views["accuracy"], figures, checks)
-
-
-def _citations_and_times(results: Sequence[Result], repeats: float) -> dict[str, Statistic]:
-    times = [result.total_s for result in results if result.total_s is not None]
-    cited = [r.has_citation for r in results if not r.is_declined]  # a decline has nothing to cite
-    return {
-        "citations": statistics.share(cited, repeats),
-        "median_s": statistics.quantile(times, 0.5),
-        "p95_s": statistics.quantile(times, 0.95),
-    }
-
-
-def _decide(name: str, target: float, figure: Statistic) -> tuple[Status, Doubt | None]:
+def _decide(name: str, target: float, figure: Statistic) -> Verdict:
     """A criterion is decided only when the whole interval lies on one side of its target."""
     if figure.count < MIN_EVIDENCE:
-        return "undecided", "too_few" if figure.count else "no_data"
+        return "too_few" if figure.count else "no_data"
     if name in LOWER_IS_BETTER:
         passes, fails = figure.high <= target, figure.low > target
     else:
         passes, fails = figure.low >= target, figure.high < target
-    if passes or fails:
-        return "met" if passes else "not_met", None
-    return "undecided", "too_close"
-
-
-def _share_doubt(
-    name: str, results: Sequence[Result], views: Sequence[Scores], target: float
-) -> Doubt:
-    """Say why a share is undecided. More questions help only if it is "too_close"."""
-    if not calibration.is_calibrated(results) and any(r.is_unconfirmed for r in results):
-        return "unconfirmed"
-    falls_short = _decide(name, target, calibration.share(views[:1]))[0] == "not_met"
-    return "failures" if falls_short and calibration.often_fails(results) else "too_close"
-
-
-def _scoring_doubt(
-    name: str, results: Sequence[Result], figure: Statistic, target: float
-) -> Doubt | None:
-    """Say whether a scorer's errors could be why a share is on this side of the target."""
-    if calibration.is_calibrated(results) or figure.value is None:
-        return None
-    is_above = figure.value >= target
-    # The scores that put it there. A judge is seldom wrong where word matching agrees.
-    scores = [r for r in results if (r.mark == SHARES[name]) == is_above]
-    matched = sum(r.scored_by == "match" and bool(r.correct) for r in scores)
-    judged = sum(r.scored_by == "judge" and not (r.correct and r.is_match) for r in scores)
-    margin = abs(figure.value - target)
-    if margin < matched / figure.count:
-        return "match"
-    return "judge" if margin < min(_JUDGE_ERROR, judged / figure.count) else None
+    return "met" if passes else "not_met" if fails else "too_close"
 
 
 def _leader_key(summary: VariantSummary) -> tuple[float, ...]:

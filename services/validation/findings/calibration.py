@@ -4,14 +4,14 @@ This is double sampling for stratification. The automatic score sorts one varian
 strata, people score a random part of each, and each stratum counts with its full size.
 """
 
-import math
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
-from services.validation.findings.statistics import Statistic, critical_value, wilson
+from services.validation.findings import statistics
+from services.validation.findings.statistics import Statistic
 from services.validation.records import Mark, Result, Stratum
 
 SAMPLE_SIZE = 60
@@ -41,7 +41,6 @@ class Scores:
 
     chances: Mapping[int, float]
     review_variance: float = 0  # the variance of their mean that comes from sampling
-    repeats: float = 1  # see statistics.count_repeats
 
 
 def draw_sample(results: Sequence[Result], seed: int) -> set[int]:
@@ -66,14 +65,10 @@ def often_fails(results: Sequence[Result]) -> bool:
 
 
 def views_of(
-    results: Sequence[Result],
-    mark: Mark = Mark.RIGHT,
-    *,
-    corrected: bool = True,
-    repeats: float = 1,
+    results: Sequence[Result], mark: Mark = Mark.RIGHT, *, corrected: bool = True
 ) -> list[Scores]:
     """Return the best view of one variant's scores, then the others that the evidence allows."""
-    views, otherwise = [], float(mark != Mark.WRONG)  # if what counts as wrong were not
+    views, if_not_wrong = [], float(mark != Mark.WRONG)  # the most that a doubtful miss could be
     scored = [result.blind_score is not None for result in results if result.is_sampled]
     is_usable = is_calibrated(results) or sum(scored) > _USABLE_PART * len(scored)
     if corrected and is_usable:
@@ -81,13 +76,13 @@ def views_of(
     if not (corrected and is_calibrated(results)):
         # Rows left blank may differ from the scored ones, so the uncorrected views still count.
         as_scored = {r.number: float(r.mark == mark) for r in results if r.mark is not None}
-        unconfirmed = {r.number: otherwise for r in results if r.is_unconfirmed}
+        unconfirmed = {r.number: if_not_wrong for r in results if r.is_unconfirmed}
         views += [Scores(as_scored), Scores(as_scored | unconfirmed)]
     if often_fails(results):  # the run is at fault, so the failed answers might have been right
         known = views[0].chances
-        failed = {r.number: otherwise for r in results if r.failure and r.number in known}
+        failed = {r.number: if_not_wrong for r in results if r.failure and r.number in known}
         views += [Scores({**view.chances, **failed}, view.review_variance) for view in views]
-    return [replace(view, repeats=repeats) for view in views]
+    return views
 
 
 def automatic_view(results: Sequence[Result]) -> Scores:
@@ -98,17 +93,21 @@ def automatic_view(results: Sequence[Result]) -> Scores:
     )
 
 
-def share(views: Sequence[Scores]) -> Statistic:
+def share(views: Sequence[Scores], repeats: float = 1) -> Statistic:
     """Return the share of answers with the mark, with an interval that covers every view."""
-    return _cover([_share(view) for view in views])
+    return _cover([statistics.share(v.chances.values(), repeats, v.review_variance) for v in views])
 
 
 def difference(
-    first: Sequence[Scores], second: Sequence[Scores], comparisons: int = 1
+    first: Sequence[Scores], second: Sequence[Scores], repeats: float = 1, comparisons: int = 1
 ) -> Statistic:
     """Return the first's share less the second's, over the questions that both have a score for."""
-    z = critical_value(comparisons)
-    return _cover([_paired_difference(a, b, z) for a, b in product(first, second)])
+    figures = []
+    for a, b in product(first, second):
+        pairs = [(chance, b.chances[n]) for n, chance in a.chances.items() if n in b.chances]
+        variance = a.review_variance + b.review_variance
+        figures.append(statistics.paired_difference(pairs, repeats, variance, comparisons))
+    return _cover(figures)
 
 
 def _strata(results: Sequence[Result]) -> dict[Stratum, list[Result]]:
@@ -125,7 +124,8 @@ def _allocate(sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
     limits = dict(sizes)
     misses = sum(size for name, size in sizes.items() if name != "match")
     if "match" in limits:
-        limits["match"] = min(limits["match"], _most_matches(misses))
+        most = SAMPLE_SIZE - misses if misses < _FEW_MISSES else min(misses, SAMPLE_SIZE // 2) - 1
+        limits["match"] = min(limits["match"], most)
     places = {name: min(2, limit) for name, limit in limits.items()}
 
     def gain(name: Stratum) -> float:
@@ -134,12 +134,6 @@ def _allocate(sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
     while sum(places.values()) < min(SAMPLE_SIZE, sum(limits.values())):
         places[max((name for name in sizes if places[name] < limits[name]), key=gain)] += 1
     return places
-
-
-def _most_matches(misses: int) -> int:
-    if misses < _FEW_MISSES:
-        return SAMPLE_SIZE - misses
-    return min(misses, SAMPLE_SIZE // 2) - 1
 
 
 def _is_known(stratum: Sequence[Result]) -> bool:
@@ -169,35 +163,6 @@ def _corrected(results: Sequence[Result], mark: Mark) -> Scores:
         weight, unread = len(group) / len(results), 1 - len(scores) / len(group)
         variance += weight**2 * unread * smoothed * (1 - smoothed) / max(1, len(scores))
     return Scores(chances, variance)
-
-
-def _share(view: Scores) -> Statistic:
-    """Wilson's interval, at the number of fully scored answers that would be as precise."""
-    if not (count := len(view.chances)):
-        return Statistic()
-    value = math.fsum(view.chances.values()) / count
-    smoothed = (value * count + 2) / (count + 4)
-    question_variance = smoothed * (1 - smoothed) / count
-    variance = question_variance * view.repeats + view.review_variance
-    effective_count = count * question_variance / variance
-    return Statistic(value, count, *wilson(value, effective_count))
-
-
-def _paired_difference(first: Scores, second: Scores, z: float) -> Statistic:
-    """Bonett and Price's interval for paired shares, widened by both reviews' variance."""
-    pairs = [
-        (chance, second.chances[n]) for n, chance in first.chances.items() if n in second.chances
-    ]
-    if not pairs:
-        return Statistic()
-    wins, losses = sum(a * (1 - b) for a, b in pairs), sum(b * (1 - a) for a, b in pairs)
-    count = len(pairs) + 2
-    centre, discordant = (wins - losses) / count, (wins + losses + 2) / count
-    question_variance = (discordant - centre**2) / count * min(first.repeats, second.repeats)
-    variance = question_variance + first.review_variance + second.review_variance
-    margin = z * math.sqrt(variance)
-    value = (wins - losses) / len(pairs)
-    return Statistic(value, len(pairs), max(-1, centre - margin), min(1, centre + margin))
 
 
 def _cover(figures: Sequence[Statistic]) -> Statistic:

@@ -6,17 +6,11 @@ import re
 from services.common.locales import Phrase, listed, phrase, sentences
 from services.settings import Settings
 from services.spending.money import format_cost
-from services.validation.findings.analysis import (
-    Check,
-    Comparison,
-    Findings,
-    Recommendation,
-    VariantSummary,
-)
-from services.validation.findings.statistics import MIN_EVIDENCE, Statistic, count_to_settle
+from services.validation.findings.analysis import Check, Comparison, Findings, VariantSummary
+from services.validation.findings.statistics import MIN_EVIDENCE, count_to_settle
 from services.validation.records import CRITERIA, SHARES, STATES
 
-RECOMMENDATIONS: dict[Recommendation, Phrase] = {
+RECOMMENDATIONS = {
     "build": phrase("Build it"),
     "buy": phrase("Buy it"),
     "do_not_build": phrase("Do not build it as it stands"),
@@ -39,52 +33,47 @@ def format_figure(name: str, value: float | None, settings: Settings) -> Phrase:
 
 def headline(findings: Findings) -> Phrase:
     """Say which variant is better if the run compares rivals, and else to build or buy."""
-    comparison, bought = findings.against_next_best, _bought(findings)
+    comparison, bought = findings.against_next_best, findings.bought
     if findings.recommendation == "do_not_build" and bought and bought.having("not_met"):
         return phrase("Neither build nor buy, as they stand")
     if not comparison or not findings.run.is_finished:
         return RECOMMENDATIONS[findings.recommendation]
-    if comparison.winner is None:
+    if not (winner := comparison.winner):
         return phrase("No variant is shown to be better")
-    winner = findings.summaries[comparison.winner].variant.label
-    if len(findings.run.setup.rivals(findings.leader)) > 1:
-        loser = findings.summaries[
-            comparison.first + comparison.second - comparison.winner
-        ].variant.label
-        return phrase("“{winner}” is better than “{loser}”", winner=winner, loser=loser)
-    return phrase("“{name}” is better", name=winner)
+    if len(findings.run.setup.rivals(findings.leader.index)) > 1:
+        loser = comparison.second if winner is comparison.first else comparison.first
+        return phrase("“{winner}” is better than “{loser}”", winner=winner.label, loser=loser.label)
+    return phrase("“{name}” is better", name=winner.label)
 
 
 def explain_headline(findings: Findings, settings: Settings) -> Phrase:
     if findings.against_next_best and findings.run.is_finished:
-        return _explain_comparison(findings, findings.against_next_best, settings)
-    words, rival = explain_recommendation(findings), _bought(findings)
-    if not (rival and findings.against_bought and findings.run.is_finished):
-        return words
-    if findings.recommendation == "buy":
-        rival = findings.summaries[findings.leader]
+        return _explain_comparison(findings.against_next_best, settings)
+    if not (findings.against_bought and findings.run.is_finished):
+        return explain_recommendation(findings)
+    rival = findings.leader if findings.recommendation == "buy" else findings.against_bought.second
     if rival.having("not_met"):
-        standing = phrase("“{name}” falls short on: {missed}.")
+        words = phrase("“{name}” falls short on: {missed}.")
     elif rival.meets_measured:
-        standing = phrase("“{name}” meets the criteria that can be measured for it.")
+        words = phrase("“{name}” meets the criteria that can be measured for it.")
     else:
-        standing = phrase("“{name}” is not yet shown to meet the criteria.")
+        words = phrase("“{name}” is not yet shown to meet the criteria.")
     missed = _criteria(rival.having("not_met"))
-    return sentences(words, standing.fill(name=rival.variant.label, missed=missed))
+    return sentences(explain_recommendation(findings), words.fill(name=rival.label, missed=missed))
 
 
 def explain_gaps(findings: Findings) -> list[Phrase]:
     """Say what the figures of the deciding variants leave out."""
     notes = []
-    for summary in (findings.summaries[index] for index in findings.deciding):
-        name, count = summary.variant.label, len(summary.results)
+    for summary in findings.deciding:
+        name, count = summary.label, len(summary.results)
         if count and summary.variant.kind == "buy":
             shown = {"citations", "p95_s", "cost_usd", *summary.checks} - SHARES.keys()
             if unknown := [n for n in CRITERIA if n in shown and not summary.figures[n].count]:
                 words = phrase("Unknown for “{name}”: {figures}.")
                 notes.append(words.fill(name=name, figures=_criteria(unknown)))
-        blank = len(findings.questions) - count if findings.run.is_finished else 0
-        if unscored := blank + count - summary.figures["accuracy"].count:
+        asked = len(findings.questions) if findings.run.is_finished else count
+        if unscored := asked - summary.figures["accuracy"].count:
             words = phrase(
                 "Left out of the shares of “{name}”, with no answer or score: {count:,}."
             )
@@ -100,29 +89,22 @@ def explain_gaps(findings: Findings) -> list[Phrase]:
     return notes
 
 
-def _bought(findings: Findings) -> VariantSummary | None:
-    return None if findings.bought is None else findings.summaries[findings.bought]
-
-
 def _criteria(names: list[str]) -> Phrase:
     return listed(*(CRITERIA[name] for name in names))
 
 
 def explain_recommendation(findings: Findings) -> Phrase:
-    leader, run = findings.summaries[findings.subject], findings.run
+    leader, run = findings.subject, findings.run
     if findings.reason == "unfinished":
         stopped = phrase(
             "The run is unfinished ({state}), with {done:,} of {total:,} answers. Resume it "
-            "before deciding.",
-            state=STATES[run.state],
-            done=run.done,
-            total=run.total,
-        )
+            "before deciding."
+        ).fill(state=STATES[run.state], done=run.done, total=run.total)
         return sentences(stopped, *filter(None, [run.cause]))
     if not leader.checks and findings.reason == "undecided":
         return phrase("No criteria were set before the run.")
     if not leader.having("met") and findings.reason == "undecided":
-        return phrase("No criterion is settled yet for “{name}”.", name=leader.variant.label)
+        return phrase("No criterion is settled yet for “{name}”.", name=leader.label)
     words = {
         "all_met": phrase(
             "“{name}” meets every criterion that was set before the run, and beats the model "
@@ -157,7 +139,7 @@ def explain_recommendation(findings: Findings) -> Phrase:
         ),
     }
     return words[findings.reason].fill(
-        name=leader.variant.label,
+        name=leader.label,
         met=len(leader.having("met")),
         count=len(leader.checks),
         missed=_criteria(leader.having("not_met")),
@@ -178,32 +160,22 @@ def explain_review(findings: Findings) -> Phrase:
         )
     if findings.is_provisional:
         return phrase("Provisional: a variant has no answer that people could check.")
-    deciding = (findings.summaries[index].results for index in findings.deciding)
-    count = sum(result.is_sampled for results in deciding for result in results)
+    count = sum(summary.count("is_sampled") for summary in findings.deciding)
     return phrase("The scores are corrected by people's review of {count:,} answers.", count=count)
 
 
-def format_difference(figure: Statistic) -> Phrase:
-    """The ends are rounded outwards, so that an interval that holds 0 never seems not to."""
+def explain_difference(comparison: Comparison) -> Phrase:
+    """Say how large a difference in right answers is, and how far it can be trusted."""
+    first, second, figure = comparison
     if figure.value is None:
-        return Phrase.as_is("–")
+        return phrase("No question has a score for both variants, so they cannot be compared.")
+    # The ends are rounded outwards, so that an interval that holds 0 never seems not to.
     ends = math.floor(figure.low * 1000) / 10, math.ceil(figure.high * 1000) / 10
     value, low, high = map(_signed, (round(figure.value * 100, 1), *ends))
-    return phrase("{value} points ({low} to {high})", value=value, low=low, high=high)
-
-
-def explain_difference(
-    comparison: Comparison, first: VariantSummary, second: VariantSummary
-) -> Phrase:
-    """Say how far a difference in right answers can be trusted."""
-    if not comparison.difference.count:
-        return phrase("No question has a score for both variants, so they cannot be compared.")
-    size = phrase(
-        "Difference in right answers: {size}.", size=format_difference(comparison.difference)
-    )
-    if comparison.winner is not None:
+    size = phrase("Difference in right answers: {value} points ({low} to {high}).")
+    if comparison.winner:
         trust = phrase("That is unlikely to be chance.")
-    elif comparison.difference.count < MIN_EVIDENCE:
+    elif figure.count < MIN_EVIDENCE:
         trust = phrase("It takes {count} questions or more to tell.", count=MIN_EVIDENCE)
     elif first.often_fails or second.often_fails:
         trust = phrase("Too many answers failed to tell.")
@@ -213,23 +185,23 @@ def explain_difference(
         trust = phrase("The interval is wide, since some misses are not yet confirmed.")
     else:
         trust = phrase("That could be chance.")
-    return sentences(size, trust)
+    return sentences(size.fill(value=value, low=low, high=high), trust)
 
 
-def _explain_comparison(findings: Findings, comparison: Comparison, settings: Settings) -> Phrase:
+def _explain_comparison(comparison: Comparison, settings: Settings) -> Phrase:
     """Say by how much the leader differs from the next best, and at what cost."""
-    first, second = findings.summaries[comparison.first], findings.summaries[comparison.second]
+    first, second, _ = comparison
 
     def both(words: Phrase, name: str) -> Phrase:
         a, b = (format_figure(name, each.figures[name].value, settings) for each in (first, second))
-        return words.fill(first=first.variant.label, second=second.variant.label, a=a, b=b)
+        return words.fill(first=first.label, second=second.label, a=a, b=b)
 
     cost = both(phrase("An answer costs {a} against {b}."), "cost_usd")
     if not (first.figures["cost_usd"].count and second.figures["cost_usd"].count):
         cost = phrase("Their costs cannot be compared, since a price or token count is missing.")
     return sentences(
         both(phrase("“{first}” got {a} right, and “{second}” {b}."), "accuracy"),
-        explain_difference(comparison, first, second),
+        explain_difference(comparison),
         cost,
         both(phrase("It takes {a} against {b}."), "median_s"),
     )
@@ -237,16 +209,16 @@ def _explain_comparison(findings: Findings, comparison: Comparison, settings: Se
 
 def explain_doubt(check: Check, summary: VariantSummary) -> Phrase | None:
     """Say why a criterion is undecided, and what would settle it."""
-    figure = check.figure
-    if not check.doubt or not summary.results:
+    figure = summary.figures[check.name]
+    if check.status != "undecided" or not summary.results:
         return None
-    if check.doubt == "failures" or (not figure.count and summary.often_fails):
+    if check.verdict == "failures" or (not figure.count and summary.often_fails):
         return phrase("Too many answers failed to tell.")
-    if check.doubt == "judge":
+    if check.verdict == "judge":
         return phrase("The judge may be wrong by this much. Score the sample.")
-    if check.doubt == "match":
+    if check.verdict == "match":
         return phrase("Matching words prove nothing. Use a judge, or score the sample.")
-    if check.doubt == "unconfirmed":
+    if check.verdict == "unconfirmed":
         return phrase(
             "Misses that no judge or person has confirmed: {count:,}.", count=summary.unconfirmed
         )
@@ -262,10 +234,10 @@ def explain_doubt(check: Check, summary: VariantSummary) -> Phrase | None:
     too_few = phrase("Needs {count} {unit} or more.")
     if check.name == "p95_s" and math.isinf(figure.high):
         return too_few.fill(count=72, unit=unit)
-    if check.doubt == "too_few":
+    if check.verdict == "too_few":
         return too_few.fill(count=MIN_EVIDENCE, unit=unit)
     if check.name not in ("p95_s", "cost_usd"):
-        from_review = summary.views[0].review_variance if check.name == "accuracy" else 0
+        from_review = summary.views[check.name][0].review_variance if check.name in SHARES else 0
         needed = count_to_settle(figure.value, check.target, from_review)
         if figure.count < needed < _WORTH_COLLECTING:
             return phrase(

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from scipy import stats
@@ -13,7 +14,7 @@ from services.common.text import fold
 MIN_EVIDENCE = 20  # below this many answers, no figure settles anything
 _SIGNIFICANCE = 0.05
 _KNOWN_COSTS = 0.95  # the share of answers that must have a cost
-_Z = float(stats.norm.ppf(1 - _SIGNIFICANCE / 2))
+_Z = NormalDist().inv_cdf(1 - _SIGNIFICANCE / 2)
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,19 @@ class Statistic:
     high: float = math.inf
 
 
-def share(flags: Sequence[bool | None], repeats: float = 1) -> Statistic:
-    """Return the share of True among the flags that are known, with Wilson's interval."""
-    if not (known := [flag for flag in flags if flag is not None]):
+def share(
+    chances: Iterable[float | None], repeats: float = 1, review_variance: float = 0
+) -> Statistic:
+    """Return the mean of the known flags or chances, with Wilson's interval.
+
+    Repeats and a review's variance widen it, to that of fewer answers which are as precise.
+    """
+    if not (known := [chance for chance in chances if chance is not None]):
         return Statistic()
-    value = sum(known) / len(known)
-    return Statistic(value, len(known), *wilson(value, len(known) / repeats))
+    count, total = len(known), math.fsum(known)
+    smoothed = (total + 2) / (count + 4)
+    widening = repeats + review_variance * count / (smoothed * (1 - smoothed))
+    return Statistic(total / count, count, *wilson(total / count, count / widening))
 
 
 def count_repeats(questions: Sequence[str]) -> float:
@@ -51,9 +59,22 @@ def wilson(value: float, count: float) -> tuple[float, float]:
     return (max(0, centre - margin) if value else 0), (min(1, centre + margin) if value < 1 else 1)
 
 
-def critical_value(comparisons: int) -> float:
-    """Return how many standard errors keep all of several intervals right 95% of the time."""
-    return float(stats.norm.ppf(1 - _SIGNIFICANCE / 2 / comparisons))
+def paired_difference(
+    pairs: Sequence[tuple[float, float]], repeats: float, review_variance: float, comparisons: int
+) -> Statistic:
+    """Return the difference of two shares, with Bonett and Price's interval.
+
+    Bonferroni's adjustment keeps all of the `comparisons` right 95% of the time.
+    """
+    if not pairs:
+        return Statistic()
+    wins, losses = sum(a * (1 - b) for a, b in pairs), sum(b * (1 - a) for a, b in pairs)
+    count = len(pairs) + 2
+    centre, discordant = (wins - losses) / count, (wins + losses + 2) / count
+    variance = (discordant - centre**2) / count * repeats + review_variance
+    margin = NormalDist().inv_cdf(1 - _SIGNIFICANCE / 2 / comparisons) * math.sqrt(variance)
+    value = (wins - losses) / len(pairs)
+    return Statistic(value, len(pairs), max(-1, centre - margin), min(1, centre + margin))
 
 
 def count_to_settle(value: float, target: float, review_variance: float = 0) -> float:

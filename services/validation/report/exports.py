@@ -24,15 +24,15 @@ _SHEET_COLUMNS = (
 
 
 def summary_json(findings: Findings, language: str) -> str:
-    run, variants = findings.run, findings.run.setup.variants
+    run = findings.run
 
     def compare(comparison: Comparison | None) -> dict[str, Any] | None:
         if not comparison:
             return None
         return {
-            "first": variants[comparison.first].name,
-            "second": variants[comparison.second].name,
-            "better": None if comparison.winner is None else variants[comparison.winner].name,
+            "first": comparison.first.variant.name,
+            "second": comparison.second.variant.name,
+            "better": comparison.winner and comparison.winner.variant.name,
             "difference": _with_interval(comparison.difference, unknown_low=-1),
         }
 
@@ -57,8 +57,8 @@ def summary_json(findings: Findings, language: str) -> str:
         ],
         "headline": headline(findings).text,
         "reason": findings.reason,
-        "leader": variants[findings.leader].name,
-        "best_bought": None if findings.bought is None else variants[findings.bought].name,
+        "leader": findings.leader.variant.name,
+        "best_bought": findings.bought and findings.bought.variant.name,
         "gaps": [gap.text for gap in explain_gaps(findings)],
         "against_bought": compare(findings.against_bought),
         "against_no_search": compare(findings.against_no_search),
@@ -142,5 +142,5 @@ def _rows(store: Store, findings: Findings) -> Iterator[dict[str, Any]]:
             "outcome": result.outcome,
             **result.model_dump(include={"correct", "scored_by", "reason", "has_citation"}),
             "failure": result.failure and result.failure.text,
-            **store.answer(run.id, result.number, result.variant).model_dump(mode="json"),
+            **store.answer(run.id, *result.place).model_dump(mode="json"),
         }

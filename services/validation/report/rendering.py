@@ -1,20 +1,23 @@
 """Writes the report: a first page that stands alone, then the details and the method."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import jinja2
 
 from services.answering.modes import MODES
 from services.checks.citations import check_citations
-from services.common.locales import Bilingual, in_language, phrase
+from services.common.locales import in_language, phrase
 from services.common.text import fold, is_chinese
 from services.common.text.words import words
+from services.operations.figures import measure_pilot
 from services.records import now
 from services.retrieval import provider_name
 from services.runtime import Runtime
+from services.settings import Settings
 from services.setup.branding import brand_of
 from services.validation import records
 from services.validation.findings import calibration, conclusions
@@ -36,48 +39,53 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render_report(runtime: Runtime, findings: Findings, language: str) -> str:
-    """Return the report as one HTML file that needs no script and no network."""
-    run, results, store = findings.run, findings.results, Store(runtime.db)
-    earlier, settings = find_earlier(runtime.db, findings), run.setup.at_its_rate(runtime.settings)
-
-    def say(words: Bilingual) -> str:
-        return in_language(words, language)
-
-    def t(english: str, **values: object) -> str:
-        return say(phrase(english, **values))
-
-    return _TEMPLATES.get_template("report.html").render(
+def render_page(
+    template: str, findings: Findings, settings: Settings, language: str, **values: object
+) -> str:
+    """Return a page about a run, as one HTML file that needs no script and no network."""
+    say = partial(in_language, language=language)
+    settings = findings.run.setup.at_its_rate(settings)
+    return _TEMPLATES.get_template(template).render(
         **{name: getattr(records, name) for name in ("CRITERIA", "KINDS", "OUTCOMES", "DECLINE")},
+        t=lambda english, **blanks: say(phrase(english, **blanks)),
+        say=say,
+        show=lambda name, value: say(conclusions.format_figure(name, value, settings)),
+        language=language,
+        settings=settings,
+        findings=findings,
+        run=findings.run,
+        setup=findings.run.setup,
+        **values,
+    )
+
+
+def render_report(runtime: Runtime, findings: Findings, language: str) -> str:
+    run, store = findings.run, Store(runtime.db)
+    earlier = find_earlier(runtime.db, findings)
+    return render_page(
+        "report.html",
+        findings,
+        runtime.settings,
+        language,
         CHANGES=CHANGES,
         LOWER_IS_BETTER=LOWER_IS_BETTER,
         brand=brand_of(runtime.settings),
-        t=t,
-        say=say,
-        show=lambda name, value: say(conclusions.format_figure(name, value, settings)),
         words=conclusions,
-        language=language,
-        findings=findings,
-        run=run,
-        setup=run.setup,
-        leader=findings.summaries[findings.leader],
-        subject=findings.summaries[findings.subject],
-        labels=[say(variant.label) for variant in run.setup.variants],
         earlier=earlier,
         votes=store.votes(run.id),
+        days={day: use for day, use in measure_pilot(runtime).days.items() if use.askers},
         grid=build_grid(findings, earlier),
-        categories=_by_category(findings, other=t("Other")),
+        categories=_by_category(findings, other=in_language(phrase("Other"), language)),
         win=pick_example(findings, is_win=True),
         failure=pick_example(findings, is_win=False),
         excerpt=lambda result: excerpt(
-            store.answer(run.id, result.number, result.variant).answer,
+            store.answer(run.id, *result.place).answer,
             findings.questions[result.number],
             result.reason,
         ),
-        causes=Counter(say(result.failure) for result in results if result.failure).most_common(3),
-        scorers=Counter(result.scored_by for result in results),
+        causes=Counter(result.failure for result in findings.results if result.failure),
+        scorers=Counter(result.scored_by for result in findings.results),
         repeats=len(findings.questions) - len({fold(q.question) for q in findings.questions}),
-        settings=settings,
         provider_name=provider_name,
         modes=MODES,
         min_evidence=MIN_EVIDENCE,
@@ -110,12 +118,10 @@ def excerpt(answer: str, question: Question, reason: str) -> str:
 
 def pick_example(findings: Findings, *, is_win: bool) -> Sequence[Result]:
     """Return the clearest win or failure of the report's subject, and another's opposite result."""
-    others = [*findings.deciding, *range(len(findings.summaries))]
-    others = [index for index in others if index != findings.subject]
+    others = [s for s in (*findings.deciding, *findings.summaries) if s is not findings.subject]
     opposed = {
         result.number: result
-        for index in others[:1]
-        for result in findings.summaries[index].results
+        for result in (others[0].results if others else ())
         if result.correct is (not is_win) and not result.failure
     }
 
@@ -131,27 +137,26 @@ def pick_example(findings: Findings, *, is_win: bool) -> Sequence[Result]:
             bool(result.has_citation),
         )
 
-    own = [r for r in findings.summaries[findings.subject].results if r.correct is is_win]
+    own = [r for r in findings.subject.results if r.correct is is_win]
     if not (best := max(own, key=weight, default=None)):
         return []
     return [best, opposed[best.number]] if best.number in opposed else [best]
 
 
 def _by_category(findings: Findings, other: str) -> dict[str, list[Statistic]]:
-    """Return each variant's share of right answers. The sample is too small to correct these."""
+    """Return the deciding variants' shares of right answers. No sample could correct these."""
     sizes = Counter(question.category for question in findings.questions if question.category)
-    groups: dict[str, dict[int, list[Result]]] = {
-        name: defaultdict(list) for name, _ in sizes.most_common(_CATEGORIES)
-    }
+    groups: dict[str, list[Result]] = {name: [] for name, _ in sizes.most_common(_CATEGORIES)}
     for result in findings.results:
         name = findings.questions[result.number].category
-        group = groups.setdefault(name if name in groups else other, defaultdict(list))
-        group[result.variant].append(result)
+        groups.setdefault(name if name in groups else other, []).append(result)
+
+    def share(results: list[Result], variant: int) -> Statistic:
+        own = [result for result in results if result.variant == variant]
+        return calibration.share(calibration.views_of(own, corrected=False))
+
     return {
-        name: [
-            calibration.share(calibration.views_of(by_variant[index], corrected=False))
-            for index in range(len(findings.summaries))
-        ]
-        for name, by_variant in groups.items()
-        if by_variant and len(groups) > 1
+        name: [share(results, summary.index) for summary in findings.deciding]
+        for name, results in groups.items()
+        if results and len(groups) > 1
     }

@@ -15,12 +15,10 @@ from services.common.locales import phrase
 from services.common.threads import Clock, Stop
 from services.llm.endpoints import budget_price
 from services.llm.tokens import LEAST_REPLY_TOKENS, request_tokens
-from services.prompts import Prompt
-from services.prompts.store import draft
 from services.records import Answer, Filters, ModelCall, Notice, Usage
 from services.runtime import Policy, Runtime
 from services.settings import Settings
-from services.validation.records import DRAFT, OUTSIDE, Result, Run, RunState, Spend, Variant
+from services.validation.records import OUTSIDE, Result, Run, RunState, Spend
 from services.validation.scoring import find_failure, judge, score
 from services.validation.store import Store
 
@@ -33,9 +31,9 @@ _Attempt = tuple[T, Spend, float | None]  # its outcome, its cost, and a rate li
 class HaltedError(FootnoteError):
     """Ends the run in this state. The task that raised it is not scored."""
 
-    def __init__(self, state: RunState) -> None:
+    def __init__(self, state: RunState, cause: Notice | None = None) -> None:
         super().__init__("The run is ending.")
-        self.state = state
+        self.state, self.cause = state, cause
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Asker:
         self.questions = self._store.questions(run.id)
         if run.done < run.total:
             _check_settings(run, runtime.settings)
-        self._prompts = [self._prompts_of(variant) for variant in self._variants]
+        self._prompts = [variant.load_prompts(runtime.prompts) for variant in self._variants]
         self._paused_until = 0.0
         self._gathering: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         self._failed_searches: dict[int, Held] = {}  # not stored, so that Resume searches again
@@ -96,10 +94,10 @@ class Asker:
         def attempt() -> _Attempt[Answer]:
             ctx = self._context(index, stop)
             answer = get_answer(question.question, variant.mode, held.serve(ctx) if held else ctx)
-            costs = [call.cost_usd for call in answer.calls]
-            costs += [search.cost_usd for search in answer.searches if not held]
-            spend = Spend.of(costs or [answer.usage.cost_usd], answer.usage.cost_usd)
-            spend = spend.replace(assumed_usd=self._spend_of(answer.calls).assumed_usd)
+            fees = [search.cost_usd for search in answer.searches if not held]
+            if not (answer.calls or fees):  # it still counts as one call
+                fees = [answer.usage.cost_usd]
+            spend = self._spend_of(answer.calls, fees, answer.usage.cost_usd)
             return held.charge(answer) if held else answer, spend, answer.retry_after_s
 
         answer, spend = self._retry(attempt, stop)
@@ -131,7 +129,11 @@ class Asker:
         scored, spend = self._retry(attempt, stop)
         return replace(scored, spend=spend)
 
-    def _spend_of(self, calls: Sequence[ModelCall]) -> Spend:
+    def _spend_of(
+        self, calls: Sequence[ModelCall], fees: Sequence[float | None] = (), total: float | None = 0
+    ) -> Spend:
+        """Add up model calls and searches. A known total also holds other fees, and so wins."""
+        costs = [*(call.cost_usd for call in calls), *fees]
         assumed = (
             budget_price(
                 self._runtime.settings,
@@ -142,7 +144,12 @@ class Asker:
             for call in calls
             if call.cost_usd is None and call.job != "dify"
         )
-        return Spend.of([call.cost_usd for call in calls]).replace(assumed_usd=sum(assumed))
+        return Spend(
+            spent_usd=total or sum(cost or 0 for cost in costs),
+            calls=len(costs),
+            unpriced_calls=costs.count(None),
+            assumed_usd=sum(assumed),
+        )
 
     def _score(self, number: int, index: int, answer: Answer, spend: Spend) -> Scored:
         has_judge = bool(self._run.setup.judge)
@@ -155,8 +162,8 @@ class Asker:
         def attempt() -> _Attempt[Held]:
             first = next(i for i, each in enumerate(self._variants) if each.providers)
             held = gather(self.questions[number].question, ctx := self._context(first, stop))
-            spend = self._spend_of(ctx.tally.calls)
-            spend += Spend.of([held.found.cost_usd] * len(held.queries), held.found.cost_usd)
+            fee, count = held.found.cost_usd, len(held.queries)
+            spend = self._spend_of(ctx.tally.calls, [fee and fee / count] * count)
             waits = [held.found.retry_after_s, *(call.retry_after_s for call in ctx.tally.calls)]
             return held, spend, max(filter(None, waits), default=None)
 
@@ -197,28 +204,16 @@ class Asker:
         run = self._store.run(self._run.id)
         return run.counted_usd <= run.cap_usd and run.calls < run.max_calls
 
-    def _prompts_of(self, variant: Variant) -> dict[str, Prompt]:
-        published = self._runtime.prompts
-        return {
-            name: draft(name, variant.draft) if version == DRAFT else published.get(name, version)
-            for name, version in variant.prompts.items()
-        }
-
     def _context(self, index: int, stop: Stop) -> RunContext:
         variant = self._variants[index]
         ctx = self._runtime.context(
             "validation", Policy(is_measurement=True, providers=variant.providers)
         )
-        # Caches are off, or the variant that comes second would look faster.
-        changes: dict[str, object] = {
-            "context_chars": self._run.setup.context_chars,
-            "builtin_model": variant.model or "",
-            "fresh_ttl": 0,
-            "stable_ttl": 0,
-        }
+        settings = self._run.setup.settings_of(variant, ctx.settings)
         return replace(
             ctx,
-            settings=ctx.settings.model_copy(update=changes),
+            # Caches are off, or the variant that comes second would look faster.
+            settings=settings.model_copy(update={"fresh_ttl": 0, "stable_ttl": 0}),
             model=variant.model,
             small_model=variant.small_model,
             prompts={**ctx.prompts, **self._prompts[index]},

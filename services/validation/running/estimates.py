@@ -1,9 +1,6 @@
 """What a run will roughly cost, before it starts."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from services.common.locales import Phrase, listed, phrase, sentences
 from services.llm.endpoints import budget_price, price_call
@@ -12,7 +9,7 @@ from services.reading.ranking import default_budget_chars
 from services.retrieval.providers import search_price
 from services.settings import Settings
 from services.spending.money import format_cost
-from services.validation.records import Setup, Variant
+from services.validation.records import OUTSIDE, Setup, Spend, Variant
 
 # For one typical answer: model calls, times that the sources are sent, output tokens, searches.
 # One answer of fast in four is taken to search a second time.
@@ -27,13 +24,9 @@ _TYPICAL = {
 _PROMPT_TOKENS, _CHARS_PER_TOKEN = 400, 2.5  # between English and Chinese
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Spend):
     """A rough figure. Its default caps leave room for twice as much."""
 
-    cost_usd: float  # without the calls whose price is unknown
-    counted_usd: float  # with those of models, as the cap counts them
-    calls: int
     unpriced: tuple[str, ...]  # the models and providers without a price
 
     @property
@@ -45,7 +38,7 @@ class Estimate:
         return 2 * self.calls + 20
 
     def describe(self, settings: Settings) -> Phrase:
-        cost = format_cost(self.cost_usd, settings)
+        cost = format_cost(self.spent_usd, settings)
         if not self.unpriced:
             return phrase("about {calls:,} calls and {cost}.", calls=self.calls, cost=cost)
         unknown = phrase(
@@ -55,67 +48,47 @@ class Estimate:
             names=listed(*self.unpriced),
         )
         rest = phrase("The rest costs about {cost}.", cost=cost)
-        return sentences(unknown, rest) if self.cost_usd else unknown
+        return sentences(unknown, rest) if self.spent_usd else unknown
+
+
+def estimate_judging(settings: Settings, setup: Setup, answers: int) -> Estimate:
+    """Stored answers cost what another system's do: only the judge."""
+    return estimate(settings, setup.replace(variants=(Variant(mode=OUTSIDE),)), answers)
 
 
 def estimate(settings: Settings, setup: Setup, questions: int) -> Estimate:
     """Estimate a run from typical sizes and the prices in force."""
-    items: list[_Item] = []
+    context_tokens = (setup.context_chars or default_budget_chars([])) / _CHARS_PER_TOKEN
+    # For one question: who is paid, the calls, their cost, and what the cap counts without one.
+    items: list[tuple[str, float, float | None, float]] = []
+
+    def add_model(model: str | None, calls: float, contexts: float, tokens_out: int) -> None:
+        if model:
+            tokens_in = round(calls * _PROMPT_TOKENS + contexts * context_tokens)
+            usage = settings, model, tokens_in, tokens_out
+            items.append((model, calls, price_call(*usage), budget_price(*usage)))
+
+    def add_fees(name: str, calls: float, fee: float | None) -> None:
+        items.append((name, calls, fee and fee * calls, 0))
+
+    is_searched = False  # held results are searched for once
     for variant in setup.variants:
         calls, contexts, tokens_out, searches = _TYPICAL.get(variant.mode, _TYPICAL["agent"])
+        add_model(variant.model, calls, contexts, tokens_out)
         if variant.mode == "dify":
-            items.append(_Item("Dify", 1, None))
-        if variant.mode == "builtin":
-            fee = search_fee(settings, variant.model or "")
-            items.append(_Item(variant.mode, searches, fee and fee * searches))
-        if variant.model:
-            items.append(_model_item(settings, setup, variant.model, calls, contexts, tokens_out))
-        if variant.providers and not setup.hold_search:
-            items.append(_search_item(settings, variant, searches if variant.model else 1))
-        items += _judge_items(settings, setup)
-    if setup.hold_search:
-        searcher = next(variant for variant in setup.variants if variant.providers)
-        items.append(_search_item(settings, searcher, _TYPICAL["fast"][3]))
-        if searcher.small_model:
-            items.append(_model_item(settings, setup, searcher.small_model, 1, 0, 50))
-    return _add_up(items, questions)
-
-
-def estimate_judging(settings: Settings, setup: Setup, answers: int) -> Estimate:
-    return _add_up(_judge_items(settings, setup), answers)
-
-
-class _Item(NamedTuple):
-    """What one model or provider takes for one question."""
-
-    name: str
-    calls: float
-    cost_usd: float | None
-    assumed_usd: float = 0  # if the cost is unknown
-
-
-def _model_item(
-    settings: Settings, setup: Setup, model: str, calls: float, contexts: float, tokens_out: int
-) -> _Item:
-    context_tokens = (setup.context_chars or default_budget_chars([])) / _CHARS_PER_TOKEN
-    tokens_in = round(calls * _PROMPT_TOKENS + contexts * context_tokens)
-    usage = settings, model, tokens_in, tokens_out
-    return _Item(model, calls, price_call(*usage), budget_price(*usage))
-
-
-def _search_item(settings: Settings, variant: Variant, searches: float) -> _Item:
-    price = search_price(variant.providers[0], settings)
-    return _Item(variant.providers[0], searches, price and price * searches)
-
-
-def _judge_items(settings: Settings, setup: Setup) -> list[_Item]:
-    return [_model_item(settings, setup, setup.judge, 1, 1, 80)] if setup.judge else []
-
-
-def _add_up(items: Sequence[_Item], times: int) -> Estimate:
+            add_fees("Dify", 1, None)
+        elif variant.mode == "builtin":
+            add_fees("builtin", searches, search_fee(settings, variant.model or ""))
+        elif variant.providers and not is_searched:
+            searches, provider = searches if variant.model else 1, variant.providers[0]
+            if is_searched := setup.hold_search:
+                searches = _TYPICAL["fast"][3]
+                add_model(variant.small_model, 1, 0, 50)
+            add_fees(provider, searches, search_price(provider, settings))
+        add_model(setup.judge, 1, 1, 80)
     return Estimate(
-        cost_usd=times * sum(item.cost_usd or 0 for item in items),
-        counted_usd=times * sum(item.cost_usd or item.assumed_usd for item in items),
-        calls=math.ceil(times * sum(item.calls for item in items)),
-        unpriced=tuple(dict.fromkeys(item.name for item in items if item.cost_usd is None)),
+        calls=math.ceil(questions * sum(calls for _, calls, _, _ in items)),
+        spent_usd=questions * sum(cost or 0 for _, _, cost, _ in items),
+        assumed_usd=questions * sum(assumed for _, _, cost, assumed in items if cost is None),
+        unpriced=tuple(dict.fromkeys(name for name, _, cost, _ in items if cost is None)),
     )

@@ -6,23 +6,24 @@ import random
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import Future, wait
+from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from filelock import BaseFileLock, Timeout
+from filelock import AcquireReturnProxy, BaseFileLock, Timeout
 
-from services.common.errors import FootnoteError, UsageError
+from services.common.errors import UsageError
 from services.common.locales import phrase
 from services.common.threads import CLOCK, Clock, Stop
 from services.common.threads.pools import ANSWERS, BACKGROUND
 from services.records import Notice
 from services.runtime import Runtime
-from services.validation.records import QuestionSet, RunState, Setup, Spend
+from services.validation.records import Place, QuestionSet, RunState, Setup, Spend
 from services.validation.running.asking import UNASKABLE, Asker, HaltedError, Scored
 from services.validation.running.estimates import estimate, estimate_judging
 from services.validation.scoring import NO_SEARCH
-from services.validation.setup import choose_judge
-from services.validation.store import Place, Store
+from services.validation.setup import choose_judge, with_conditions
+from services.validation.store import Store
 
 ANSWERS_AT_ONCE = 3  # few enough not to slow a live demo
 _BLOCK = 20  # questions that one variant answers before the next one gets them
@@ -43,24 +44,13 @@ log = logging.getLogger(__name__)
 def start_run(runtime: Runtime, run_id: int, clock: Clock = CLOCK) -> "Future[None]":
     """Start or resume a run. To cancel it, from any process, switch its state to "stopping"."""
     store = Store(runtime.db)
-    lock = _acquire_lock(store, run_id)
-    try:
+    with ExitStack() as on_failure:
+        lock = on_failure.enter_context(_acquire_lock(store, run_id))
         runner = _Runner(runtime, store, run_id, clock)
-        store.update_run(run_id, state="running", cause=None)
-    except BaseException:
-        lock.release()
-        raise
-
-    def work() -> None:
-        try:
-            _finish(store, run_id, runner)
-        except Exception:
-            log.exception("A validation run was interrupted")
-            raise
-        finally:
-            lock.release()
-
-    return BACKGROUND.submit(work)
+        setup = with_conditions(store.run(run_id), runtime.settings)
+        store.update_run(run_id, state="running", cause=None, setup=setup.model_dump_json())
+        on_failure.pop_all()
+    return BACKGROUND.submit(runner.finish, lock)
 
 
 def change_judge(runtime: Runtime, run_id: int, judge: str) -> None:
@@ -69,15 +59,11 @@ def change_judge(runtime: Runtime, run_id: int, judge: str) -> None:
     No question is asked again, and people's scores and their sample stay as they are.
     """
     store = Store(runtime.db)
-    lock = _acquire_lock(store, run_id)
-    try:
-        judging = {
-            "judge": choose_judge(runtime, judge),
-            "judge_prompt": runtime.prompts.live()["judge"].version,
-        }
-        store.change_judge(run_id, store.run(run_id).setup.replace(**judging))
-    finally:
-        lock.release()
+    with _acquire_lock(store, run_id):
+        setup = store.run(run_id).setup.replace(
+            judge=choose_judge(runtime, judge), judge_prompt=runtime.prompts.live()["judge"].version
+        )
+        store.change_judge(run_id, setup)
 
 
 def start_new_run(
@@ -87,6 +73,9 @@ def start_new_run(
     store = Store(runtime.db)
     if any(run.is_active for run in store.runs()):
         raise UsageError(phrase("Another run is under way. Wait for it, or cancel it."))
+    live = runtime.prompts.live()
+    if any(v.draft and v.draft == live[v.compared_prompt].text for v in setup.variants):
+        raise UsageError(phrase("The draft is the same as the live prompt."))
     run_id = store.create_run(setup, questions.questions, *caps, name=name.strip())
     start_run(runtime, run_id)
     return run_id
@@ -108,27 +97,11 @@ def schedule(questions: int, variants: int, seed: int = 0) -> list[Place]:
     ]
 
 
-def _finish(store: Store, run_id: int, runner: "_Runner") -> None:
+def _acquire_lock(store: Store, run_id: int) -> AcquireReturnProxy:
     try:
-        state, cause = runner.work(), None
-    except OutageError as outage:
-        state, cause = "faulted", json.dumps([outage.text, outage.text_zh])
-    if store.run(run_id).is_finished:  # even if it was cancelled during its last answer
-        state, cause = "complete", None
-    store.update_run(run_id, state=state, cause=cause)
-
-
-def _acquire_lock(store: Store, run_id: int) -> BaseFileLock:
-    lock = store.lock(run_id)
-    try:
-        lock.acquire(timeout=1)
+        return store.lock(run_id).acquire(timeout=1)
     except Timeout:
         raise UsageError(phrase("This run is already under way.")) from None
-    return lock
-
-
-class OutageError(FootnoteError):
-    """A service is down or unusable. The failures that it caused were not saved."""
 
 
 class _Failure(NamedTuple):
@@ -154,7 +127,7 @@ class Outages:
         self._in_a_row[service] += 1
         self._held[service].append(_Failure(self.failures, cause, save))
         if cause.code in _LASTING or self._in_a_row[service] >= FAILURES_IN_A_ROW:
-            raise OutageError(cause)
+            raise HaltedError("faulted", cause)
 
     def note_success(self, service: Hashable, failures_before: int) -> None:
         """Save the failures from before this task began. A later one may start an outage."""
@@ -168,7 +141,7 @@ class Outages:
         """Save the remaining failures, unless their service never worked at all."""
         for service, held in self._held.items():
             if held and service not in self._has_worked:
-                raise OutageError(held[-1].cause)
+                raise HaltedError("faulted", held[-1].cause)
             self.note_success(service, self.failures)
 
 
@@ -190,9 +163,9 @@ class _Runner:
         self._asker, self._stop = Asker(runtime, self._run, clock), Stop()
         self._costliest = dict(self._run.dearest)
         self._in_flight: dict[Future[Scored], _Task] = {}
-        results = store.results(run_id, automatic=True)
+        results = store.results(run_id)
         left = self._run.setup.places(self._asker.questions)
-        left -= {(result.number, result.variant) for result in results}
+        left -= {result.place for result in results}
         # Each resume has a new order, or a few questions that always fail could block it.
         order = schedule(len(self._asker.questions), len(self._run.setup.variants), self._run.calls)
         self._todo = deque(_Task(*place) for place in order if place in left)
@@ -205,13 +178,27 @@ class _Runner:
         working |= {_JUDGE for result in results if result.scored_by == "judge"}
         self._outages = Outages([(kind, part) for kind in working for part in ("model", "search")])
 
-    def work(self) -> RunState:
+    def finish(self, lock: BaseFileLock) -> None:
+        """Work until the run is complete or must halt, and store which. Then release the lock."""
+        try:
+            state, cause = self._work()
+            if self._store.run(self._run.id).is_finished:  # even if cancelled in its last answer
+                state, cause = "complete", None
+            words = cause and json.dumps([cause.text, cause.text_zh])
+            self._store.update_run(self._run.id, state=state, cause=words)
+        except Exception:
+            log.exception("A validation run was interrupted")
+            raise
+        finally:
+            lock.release()
+
+    def _work(self) -> tuple[RunState, Notice | None]:
         self._runtime.warm_up()  # or the first variant would pay for the imports
         try:
             while self._todo or self._in_flight:
                 run = self._store.run(self._run.id)
                 if run.state == "stopping":
-                    return "stopped"
+                    return "stopped", None
                 state: RunState = "waiting" if self._asker.is_paused else "running"
                 if state != run.state:
                     self._store.switch_state(run.id, state)
@@ -219,14 +206,14 @@ class _Runner:
                     task = self._todo.popleft()._replace(failures_before=self._outages.failures)
                     self._in_flight[ANSWERS.submit(self._do, task)] = task
                 if not self._in_flight:
-                    return "capped"
+                    return "capped", None
                 for future in self._stop.wait_for(self._in_flight, _POLL_S):
                     self._collect(self._in_flight.pop(future), future.result())
                 if not (self._todo or self._in_flight):
                     self._outages.finish()  # may leave more to judge
-            return "complete"
+            return "complete", None
         except HaltedError as halt:
-            return halt.state
+            return halt.state, halt.cause
         finally:
             self._stop.set()
             wait(self._in_flight)
@@ -258,12 +245,9 @@ class _Runner:
                 spent_usd=max((s.spent_usd for s in self._costliest.values()), default=0), calls=1
             )
         if task.is_judging:
-            typical = estimate_judging(settings, setup, 1)
-        else:
-            variant = setup.variants[task.variant]
-            alone = setup.replace(variants=(variant,), judge="", hold_search=False)
-            typical = estimate(settings, alone, 1)
-        return Spend(spent_usd=typical.counted_usd, calls=typical.calls)
+            return estimate_judging(settings, setup, 1)
+        alone = setup.replace(variants=(setup.variants[task.variant],), judge="", hold_search=False)
+        return estimate(settings, alone, 1)
 
     def _collect(self, task: _Task, scored: Scored) -> None:
         save, fault = partial(self._save, task, scored), scored.fault
