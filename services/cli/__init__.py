@@ -8,7 +8,6 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -19,9 +18,8 @@ from services.common.console import say, warn
 from services.common.errors import FootnoteError, UsageError
 
 if TYPE_CHECKING:
-    from services.records import Notice, Record
+    from services.records import Record
     from services.runtime import Runtime
-    from services.setup.doctor import Checkup
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -104,19 +102,14 @@ def ask(
             shown += event.text
         elif isinstance(event, Done):
             answer = event.answer
-    if as_json:
-        _say_json(answer)
-    else:
-        sources = "".join(
-            f"[{s.index}] {s.title} {cited_pages(s).text}".rstrip() + f"\n    {s.link}\n"
-            for s in answer.sources
-            if s.cited
-        )
-        if uncited := describe_uncited(answer):
-            sources += f"{uncited.text}\n"
-        labels = " | ".join(label.words.text for label in answer_labels(answer, runtime.settings))
-        say(("" if shown else answer.answer) + "\n\n" * bool(answer.answer) + sources + labels)
-        _warn(answer.notices)
+    lines = [("" if shown else answer.answer) + "\n"] if answer.answer else []
+    for source in (source for source in answer.sources if source.cited):
+        lines.append(f"[{source.index}] {source.title} {cited_pages(source).text}".rstrip())
+        lines.append(f"    {source.link}")
+    if uncited := describe_uncited(answer):
+        lines.append(uncited.text)
+    lines.append(" | ".join(label.words.text for label in answer_labels(answer, runtime.settings)))
+    _show(answer, lines, as_json=as_json)
     could_not_search = any(notice.code == "search_unavailable" for notice in answer.notices)
     raise typer.Exit(int(answer.status == "failed" or could_not_search))
 
@@ -128,46 +121,36 @@ def search(query: str, as_json: AsJson = False) -> None:
     from services.records import SearchRequest
 
     record = search_web(_start(), SearchRequest(query=query), "cli", waits_for_documents=True)
-    if as_json:
-        _say_json(record)
-    else:
-        for result in record.results:
-            say(f"[{result.index}] {result.title}\n    {result.url}\n    {result.snippet[:300]}")
-        say(f"{len(record.results)} found | {record.provider or 'no provider'} | {record.origin}")
-        _warn(record.notices)
+    lines = [f"[{r.index}] {r.title}\n    {r.url}\n    {r.snippet[:300]}" for r in record.results]
+    lines.append(f"{len(lines)} found | {record.provider or 'no provider'} | {record.origin}")
+    _show(record, lines, as_json=as_json)
     raise typer.Exit(int(record.origin == "unavailable"))
 
 
 @cli.command()
 def read(url: str, as_json: AsJson = False) -> None:
     """Print the text of one page."""
-    runtime = _start()
-    page = runtime.reader.read(url)
-    if as_json:
-        _say_json(page)
-    else:
-        say(f"{page.title}\n\n{page.text}".strip())
+    page = _start().reader.read(url)
+    _show(page, [f"{page.title}\n\n{page.text}".strip()], as_json=as_json)
 
 
 @cli.command()
 def doctor() -> None:
     """Check each configured part, and say how to mend it."""
-    from services.setup.doctor import examine, examine_settings
+    from services.setup.doctor import examine
+    from services.setup.oddities import find_oddities
 
-    def report(findings: list["Checkup"]) -> bool:
-        for finding in findings:
-            part, problem = finding.part.text, finding.problem
-            say(f"FAIL  {part}: {problem}" if problem else f"ok    {part}")
-            for note in finding.notes:
-                say(f"note  {note.text}")
-        return any(finding.problem for finding in findings)
-
-    has_failed = report(examine_settings())  # first, since a misspelling can stop all the rest
+    for oddity in (oddities := find_oddities()):  # first, since a misspelling can stop all the rest
+        say(f"FAIL  Settings: {oddity.text}")
     runtime = _open_runtime()
-    has_failed |= report(examine(runtime))
+    for checkup in (checkups := examine(runtime)):
+        part, problem = checkup.part.text, checkup.problem
+        say(f"FAIL  {part}: {problem}" if problem else f"ok    {part}")
+        for note in checkup.notes:
+            say(f"note  {note.text}")
     if not runtime.settings.has_model:
         say("note  No model is set up, so answers are quotations. Set OPENAI_API_KEY to add one.")
-    raise typer.Exit(int(has_failed))
+    raise typer.Exit(int(bool(oddities) or any(checkup.problem for checkup in checkups)))
 
 
 def _start() -> "Runtime":
@@ -191,12 +174,13 @@ def _open_runtime() -> "Runtime":
     return shared_runtime(load_settings())
 
 
-def _say_json(record: "Record") -> None:
-    say(json.dumps(record.model_dump(mode="json"), indent=2))  # ASCII suits every console
-
-
-def _warn(notices: Iterable["Notice"]) -> None:
-    for notice in notices:
+def _show(record: "Record", lines: list[str], *, as_json: bool) -> None:
+    """Print a record as JSON, or else its lines and then its notices."""
+    if as_json:
+        say(json.dumps(record.model_dump(mode="json"), indent=2))  # ASCII suits every console
+        return
+    say("\n".join(lines))
+    for notice in getattr(record, "notices", ()):
         warn(notice.text)
 
 
@@ -214,7 +198,7 @@ def main() -> None:
         # Unless it is given the arguments, Typer expands %KEY%, $KEY and * in them on Windows.
         cli(sys.argv[1:], prog_name="footnote")
     except OSError as error:
-        _fail(UsageError(explain_file_error(error), code="file"))
+        _fail(UsageError(_explain_file_error(error), code="file"))
     except FootnoteError as error:
         _fail(error)
 
@@ -224,19 +208,14 @@ def _fail(error: FootnoteError) -> NoReturn:
         if "--json" in sys.argv:
             print(json.dumps({"error": {"code": error.code, "text": error.text}}))
         sys.stdout.flush()
-    except OSError:
-        abandon_output()
+    except OSError:  # drop what could not be written, or Python would fail on it again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     warn(error.text)
     sys.exit(2 if isinstance(error, UsageError) else 1)
 
 
-def explain_file_error(error: OSError) -> str:
-    """An error of opening names its file. One of writing does not."""
+def _explain_file_error(error: OSError) -> str:
+    """Python names the file when opening it fails, but not when a write does."""
     file = error.filename2 or error.filename
     what = f"Could not use {file}" if file else "Could not write the output"
     return f"{what}: {error.strerror or error}. {_REMEDIES.get(error.errno or 0, '')}".strip()
-
-
-def abandon_output() -> None:
-    """Drop what standard output could not take, or Python would fail on it again at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

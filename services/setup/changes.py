@@ -22,9 +22,9 @@ _TOKENS = 1000  # a call of a million would be priced at a model's rate for long
 @dataclass(frozen=True)
 class Change:
     variables: Mapping[str, str]
-    models: tuple[str, ...] = ()  # those that must answer first
-    provider: str = ""  # one that must answer first
-    notes: tuple[Phrase, ...] = ()  # what saving does besides
+    models: tuple[str, ...] = ()  # tested before saving
+    provider: str = ""  # tested before saving
+    notes: tuple[Phrase, ...] = ()  # side effects of saving, to tell the editor
 
 
 def save_change(change: Change) -> bool:

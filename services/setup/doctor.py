@@ -20,17 +20,11 @@ from services.retrieval.documents.library import take_inventory
 from services.retrieval.providers import load
 from services.retrieval.providers.faults import ProviderError
 from services.runtime import Policy, Runtime
-from services.settings import Settings, env_name
-from services.setup.oddities import find_oddities
+from services.settings import Settings
 from services.setup.passwords import find_bad_passwords
 from services.setup.uploads import describe_use
 from services.setup.variants import known_models
 from services.storage import Database
-
-_EXTRAS = {
-    "rerank_model": ("sentence_transformers", "rerank"),
-    "browser": ("playwright", "browser"),
-}
 
 
 @dataclass(frozen=True)
@@ -39,10 +33,6 @@ class Checkup:
     problem: FootnoteError | None = None
     notes: tuple[Bilingual, ...] = ()  # worth knowing, though the part works
     is_tried: bool = True
-
-
-def examine_settings() -> list[Checkup]:
-    return [Checkup(phrase("Settings"), UsageError(oddity)) for oddity in find_oddities()]
 
 
 def examine(runtime: Runtime, stop: Stop | None = None) -> list[Checkup]:
@@ -66,9 +56,11 @@ def examine(runtime: Runtime, stop: Stop | None = None) -> list[Checkup]:
         from services.retrieval.worker import check_redis
 
         checks[Phrase.as_is("Redis")] = partial(check_redis, settings)
-    for field in _EXTRAS:
-        if getattr(settings, field):
-            checks[Phrase.as_is(env_name(field))] = partial(_check_extra, *_EXTRAS[field])
+    if settings.rerank_model:
+        check = partial(_check_extra, "sentence_transformers", "rerank")
+        checks[Phrase.as_is("FOOTNOTE_RERANK_MODEL")] = check
+    if settings.browser:
+        checks[Phrase.as_is("FOOTNOTE_BROWSER")] = partial(_check_extra, "playwright", "browser")
 
     def attempt(part: Phrase) -> Iterator[Checkup]:
         yield _attempt(part, checks[part])
@@ -124,11 +116,12 @@ def check_provider(runtime: Runtime, name: str) -> None:
 
 
 def _attempt(part: Phrase, check: Callable[[], object]) -> Checkup:
+    """A check raises its problem. It returns a phrase if it could not be made, to say why."""
     try:
-        obstacle = check()
+        why_not = check()
     except FootnoteError as error:
         return Checkup(part, error)
-    return _untried(part, obstacle) if isinstance(obstacle, Phrase) else Checkup(part)
+    return _untried(part, why_not) if isinstance(why_not, Phrase) else Checkup(part)
 
 
 def _untried(part: Phrase, why: Phrase) -> Checkup:

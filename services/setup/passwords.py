@@ -1,4 +1,4 @@
-"""What a password needs: enough characters, and only such as people can type."""
+"""The rules for passwords: long enough, and made of characters that people can type."""
 
 from collections.abc import Iterable, Iterator
 

@@ -19,7 +19,7 @@ from services.setup.changes import Change
 from services.setup.passwords import describe_short_password
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
-Keyring = Literal["api_keys", "invitations"]  # the settings that hold named keys
+KeySetting = Literal["api_keys", "invitations"]  # the settings that hold named keys
 
 
 def password_change(settings: Settings, password: str, admin_password: str) -> Change:
@@ -71,18 +71,18 @@ def _network_addresses() -> list[str]:
     return [str(a) for a in addresses if not (a.is_loopback or a.is_link_local)]
 
 
-def new_key(settings: Settings, name: str, field: Keyring = "api_keys") -> Change:
+def new_key(settings: Settings, name: str, field: KeySetting = "api_keys") -> Change:
     """A name that is taken is refused, since its key would stop working."""
     if not re.fullmatch(r"[\w-]{1,40}", name):
         raise UsageError(phrase("Give a name of up to 40 letters or digits, with no space."))
     if name in (keys := getattr(settings, field)):
         raise UsageError(phrase("The name {name} is taken. Choose another.", name=name))
-    return _keeping(field, {**keys, name: secrets.token_hex(24)})  # a link must not end in -
+    return _keys_change(field, {**keys, name: secrets.token_hex(24)})  # a link must not end in -
 
 
-def key_removal(settings: Settings, name: str, field: Keyring = "api_keys") -> Change:
-    return _keeping(field, {n: key for n, key in getattr(settings, field).items() if n != name})
+def key_removal(settings: Settings, name: str, field: KeySetting = "api_keys") -> Change:
+    return _keys_change(field, {n: key for n, key in getattr(settings, field).items() if n != name})
 
 
-def _keeping(field: Keyring, keys: Mapping[str, str]) -> Change:
+def _keys_change(field: KeySetting, keys: Mapping[str, str]) -> Change:
     return Change({env_name(field): ",".join(f"{name}:{key}" for name, key in keys.items())})
