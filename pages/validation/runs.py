@@ -10,9 +10,8 @@ from services.common.locales import listed
 from services.retrieval import provider_label
 from services.runtime import Runtime
 from services.settings import Settings
-from services.setup.first_screen import usable_modes
 from services.setup.saving import save_settings
-from services.setup.variants import known_models
+from services.setup.variants import known_models, offered_modes
 from services.spending.money import chosen_currency
 from services.validation.prices import in_dollars
 from services.validation.records import MAX_NAME_CHARS, NO_JUDGE, QuestionSet, Run, Setup
@@ -197,7 +196,7 @@ def _show_new_run(runtime: Runtime, store: Store) -> None:
         return
     modes = st.pills(
         t("Modes to compare"),
-        usable_modes(settings),
+        offered_modes(settings, is_editor=True),
         format_func=mode_label,
         selection_mode="multi",
         default=suggested_modes(settings),

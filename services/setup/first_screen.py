@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from services.answering.modes import MODES
 from services.common.errors import FootnoteError
 from services.common.locales import Phrase, joined, listed, phrase, sentences
 from services.llm.endpoints import main_model
@@ -71,10 +70,6 @@ def describe_sources(settings: Settings) -> Phrase:
     if "ddgs" in settings.provider_chain:
         parts.append(phrase("The keyless search sends queries to DuckDuckGo, Yahoo and Startpage."))
     return sentences(*parts)
-
-
-def usable_modes(settings: Settings) -> list[str]:
-    return [name for name, mode in MODES.items() if not mode.obstacle(settings)]
 
 
 def policy_for(question: str, settings: Settings, drill: frozenset[str] = frozenset()) -> Policy:
