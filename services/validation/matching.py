@@ -43,6 +43,7 @@ _DENIAL_AFTER = re.compile(
     r"(?: (?:is|are|was|were|did|does|do|has|had) (?:not|never|no longer)\b(?! only| just)"
     r"|并?不再?是|并非|并?没有)(?:right|correct|answer|the|正确|答案| )*([^,.;:!?。\n]{0,100})"
 )
+_converter = cache(OpenCC)  # its tables load on first use
 
 
 class _Term(NamedTuple):
@@ -74,48 +75,47 @@ def is_long_reference(expected: str) -> bool:
 
 def holds_answer(source: str, expected: str) -> bool:
     """Tell whether a source has an alternative in one place. Scattered words do not count."""
-    text = _normalize(check_citations(source, ()))
-    terms = _terms(text)
-    spans = (span for wording in _wordings(expected) for span in _find_whole(text, terms, wording))
-    return any(not _is_denied(text, span, set()) for span in spans)
+    return any(not all(denials) for denials in _mentions(source, expected))
 
 
 def gives_answer(answer: str, expected: str, question: str) -> bool:
     """Tell whether an answer has an alternative, or half of its words, and never denies it."""
-    text, question = _normalize(check_citations(answer, ())), _normalize(question)
-    terms, asked = _terms(text), {form for term in _terms(question) for form in term.forms}
-    may_deny = _NEGATION.search(question)  # as in "Which of them is not a planet?"
-    for wording in _wordings(expected):
-        spans = _find_whole(text, terms, wording) or _find_half(terms, wording, asked)
-        if spans and (may_deny or not any(_is_denied(text, span, asked) for span in spans)):
-            return True
-    return False
+    asked = {form for term in _terms(_normalize(question)) for form in term.forms}
+    may_deny = _NEGATION.search(_normalize(question))  # as in "Which of them is not a planet?"
+    mentions = _mentions(answer, expected, asked)
+    return any(denials and (may_deny or not any(denials)) for denials in mentions)
 
 
-def _wordings(expected: str) -> Iterator[str]:
-    """Yield each alternative, and also "Mercury" for "Mercury (planet)"."""
-    for wording in map(_normalize, alternatives(expected)):
-        wording = wording.title() if wording.isupper() and len(wording) > 3 else wording
-        yield from filter(None, {wording, re.sub(r"\([^()]*\)", "", wording).strip()})
+def _mentions(text: str, expected: str, asked: set[str] | None = None) -> Iterator[list[bool]]:
+    """Yield for each alternative its places in the text, as whether each one is denied.
+
+    `asked` has the question's terms. With them, half of an alternative's other words will do.
+    """
+    terms = _terms(text := _normalize(check_citations(text, ())))
+    whole = list(map(_normalize, alternatives(expected)))
+    # "Mercury (planet)" is also found as "Mercury".
+    for wording in {*whole, *(re.sub(r"\([^()]*\)", "", each).strip() for each in whole)} - {""}:
+        wanted = _terms(wording)
+        if forms := yes_or_no(wording):  # it must stand alone, unlike the "no" of "no fee"
+            found = re.finditer(rf"(?i)(?<!\w)(?:{forms})(?= ?(?:[,.!;:。—–]|- |$))", text)
+            spans = [match.span() for match in found]
+        elif "://" in wording or _SHORT_CAPITALS.fullmatch(wording) or not wanted:  # or The Who
+            exact = rf"(?<![A-Za-z]){re.escape(wording.removeprefix('The '))}(?![A-Za-z])"
+            spans = [match.span() for match in re.finditer(exact, text)]
+        else:
+            spans = [
+                (terms[start].span[0], terms[start + len(wanted) - 1].span[1])
+                for start in range(len(terms) - len(wanted) + 1)
+                if all(term.forms & terms[i].forms for i, term in enumerate(wanted, start))
+            ]
+            # Half of the characters prove nothing in Chinese: 北京大学 is not 南京大学.
+            if not (spans or asked is None or is_chinese(wording) or is_long_reference(wording)):
+                spans = _find_half(terms, [term for term in wanted if not term.forms & asked])
+        yield [_is_denied(text, span, asked) for span in spans]
 
 
-def _find_whole(text: str, terms: list[_Term], wording: str) -> list[tuple[int, int]]:
-    if pattern := _literal_pattern(wording):
-        return [match.span() for match in re.finditer(pattern, text)]
-    wanted = _terms(wording)
-    return [
-        (terms[start].span[0], terms[start + len(wanted) - 1].span[1])
-        for start in range(len(terms) - len(wanted) + 1)
-        if all(term.forms & terms[i].forms for i, term in enumerate(wanted, start))
-    ]
-
-
-def _find_half(terms: list[_Term], wording: str, asked: set[str]) -> list[tuple[int, int]]:
-    """Find all of the figures and half of the words. Words of the question earn nothing."""
-    # Half of the characters prove nothing in Chinese: 北京大学 is not 南京大学.
-    if is_chinese(wording) or is_long_reference(wording) or _literal_pattern(wording):
-        return []
-    wanted = [term for term in _terms(wording) if not term.forms & asked]
+def _find_half(terms: list[_Term], wanted: list[_Term]) -> list[tuple[int, int]]:
+    """Find all of the figures and half of the words, in any order."""
     found = [(term, [t.span for t in terms if t.forms & term.forms]) for term in wanted]
     has_word = [bool(spans) for term, spans in found if not term.is_exact]
     if 2 * sum(has_word) < len(has_word) or not all(s for term, s in found if term.is_exact):
@@ -123,72 +123,47 @@ def _find_half(terms: list[_Term], wording: str, asked: set[str]) -> list[tuple[
     return [span for _, spans in found for span in spans]
 
 
-def _literal_pattern(wording: str) -> str | None:
-    """Return a pattern for what has no telling word: a yes, an address, a sign, US or The Who."""
-    if forms := yes_or_no(wording):  # it must stand alone, unlike the "no" of "no fee"
-        return rf"(?i)(?<!\w)(?:{forms})(?= ?(?:[,.!;:。—–]|- |$))"
-    if "://" in wording or _SHORT_CAPITALS.fullmatch(wording) or not _terms(wording):
-        return rf"(?<![A-Za-z]){re.escape(wording.removeprefix('The '))}(?![A-Za-z])"
-    return None
-
-
-def _is_denied(text: str, span: tuple[int, int], asked: set[str]) -> bool:
+def _is_denied(text: str, span: tuple[int, int], asked: set[str] | None) -> bool:
     """Detect "not Sydney" and, if the capital was asked for, "Sydney is not the capital"."""
     if _DENIAL_BEFORE.search(text, max(0, span[0] - 60), span[0]):
         return True
-    denial = asked and _DENIAL_AFTER.match(text, span[1])
-    return bool(denial and all(term.forms & asked for term in _terms(denial[1])))
+    after = _DENIAL_AFTER.match(text, span[1])
+    return bool(asked and after and all(term.forms & asked for term in _terms(after[1])))
 
 
 def _terms(text: str) -> list[_Term]:
     """Return the figures and the words, less stop words, addresses and the numbers of a list."""
     text = _NOT_PROSE.sub(lambda match: " " * len(match[0]), text)
-    terms, position = list[_Term](), 0
+    terms, rest = list[_Term](), list(text)
     for figure in find_figures(text):
         unit = _UNIT.match(text, figure.end)
-        if isinstance(figure, Date):
-            parts = _date_forms(figure)
-        elif _is_word(figure, text) and not unit:
-            continue
-        else:
-            signs = (name for sign, name in _SIGNS.items() if text.endswith(sign, 0, figure.start))
-            parts = _number_forms(figure, unit.lastgroup if unit else next(signs, None))
-        terms += _word_terms(text, position, figure.start)
-        terms += [_Term(forms, (figure.start, figure.end), True) for forms in parts if forms]
-        position = unit.end() if unit else figure.end
-    return terms + _word_terms(text, position, len(text))
-
-
-def _date_forms(date: Date) -> list[set[str]]:
-    """A date is three terms, so that a full date also matches its year or its month."""
-    months = {f"month {month}" for month, _ in date.readings()}
-    days = {f"day {month}/{day}" for month, day in date.readings() if day}
-    return [{str(date.year)} if date.year else set(), months, days]
-
-
-def _number_forms(number: Number, unit: str | None) -> list[set[str]]:
-    sign = "-" if number.is_negative else ""
-    values = {v if isinstance(v, str) else f"{sign}{v.normalize():f}" for v in number.values}
-    if len(number.text) == 1 and not sign:  # the 五 that ends 星期五 may be a character elsewhere
-        values.add(number.text)
-    return [values, {unit} if unit else set()]
-
-
-def _is_word(number: Number, text: str) -> bool:
-    """Tell whether it counts nothing, as in "one of them", "first opened" and 三星."""
-    is_in_word = _DIGIT_IN_WORD.match(text, number.start) and len(number.text) == 1
-    is_everyday = number.is_implied or number.text.lower() in ("first", "second")
-    return is_everyday or bool(is_in_word and not number.is_ordinal)
-
-
-def _word_terms(text: str, start: int, end: int) -> list[_Term]:
-    terms = []
-    for match in _WORD.finditer(text, start, end):
-        is_label = match.start() > 0 and re.fullmatch("[A-Z]|[IVX]+", match[0])  # vitamin A
+        if parts := _figure_forms(figure, text, unit and unit.lastgroup):
+            terms += [_Term(forms, (figure.start, figure.end), True) for forms in parts if forms]
+            end = unit.end() if unit else figure.end
+            rest[figure.start : end] = " " * (end - figure.start)
+    for match in _WORD.finditer("".join(rest)):
+        is_label = bool(match.start() and re.fullmatch("[A-Z]|[IVX]+", match[0]))  # vitamin A
         if stems := [match[0].casefold()] if is_label else words(match[0]):
-            is_exact = bool(is_label) and match.end() == len(text)
-            terms.append(_Term({stems[0]}, match.span(), is_exact))
-    return terms
+            terms.append(_Term({stems[0]}, match.span(), is_label and match.end() == len(text)))
+    return sorted(terms, key=lambda term: term.span)
+
+
+def _figure_forms(figure: Date | Number, text: str, unit: str | None) -> list[set[str]]:
+    """Return the forms of a number and of its unit, or of a date's year, month and day."""
+    if isinstance(figure, Date):
+        months = {f"month {month}" for month, _ in figure.readings()}
+        days = {f"day {month}/{day}" for month, day in figure.readings() if day}
+        return [{str(figure.year)} if figure.year else set(), months, days]
+    is_single = len(figure.text) == 1
+    is_in_word = is_single and not figure.is_ordinal and _DIGIT_IN_WORD.match(text, figure.start)
+    if not unit and (figure.is_implied or is_in_word or figure.text.lower() in ("first", "second")):
+        return []  # it counts nothing, as in "one of them", 三星 and "first opened"
+    sign = "-" if figure.is_negative else ""
+    values = {v if isinstance(v, str) else f"{sign}{v.normalize():f}" for v in figure.values}
+    if is_single and not sign:  # the 五 that ends 星期五 may be a character elsewhere
+        values.add(figure.text)
+    signs = {name for mark, name in _SIGNS.items() if text.endswith(mark, 0, figure.start)}
+    return [values, {unit} if unit else signs]
 
 
 def _normalize(text: str) -> str:
@@ -199,9 +174,4 @@ def _normalize(text: str) -> str:
     text = re.sub(r"\b(?:[A-Z]\.){2,6}", lambda match: match[0].replace(".", ""), text)
     text = re.sub(r"(?<=\d):(?=\d\d)", ".", text)  # 7:30 is one figure
     text = re.sub(r"\b([a-z]{2,20})(?=[A-Z])", r"\1 ", text)  # pages lose spaces: "byMichael"
-    return _to_simplified().convert(text) if is_chinese(text) else text
-
-
-@cache
-def _to_simplified() -> OpenCC:
-    return OpenCC("t2s")
+    return _converter("t2s").convert(text) if is_chinese(text) else text
