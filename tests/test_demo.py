@@ -281,6 +281,17 @@ def test_ready_needs_the_drill_of_a_lone_provider_and_is_reached_without_any_key
     assert editor.notices[-1] == "Not ready: 1 of 2 answers have no recording."
 
 
+def test_ready_is_reached_beside_documents_that_lack_the_answer(model, tavily, env, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "canteen.md").write_text("The canteen opens at noon.", encoding="utf-8")
+    env(FOOTNOTE_FOLDER=tmp_path / "notes", FOOTNOTE_PROVIDERS="tavily,folder")
+    editor = Page("demo")
+    editor.fill("Opening question", QUESTION)
+    editor.click("Save and rehearse")
+    wait_until(lambda: editor.run() or editor.texts("checklist"))
+    assert editor.notices[-1].startswith("Ready: ")
+
+
 def test_the_pages_open_when_the_scripts_model_is_gone(runtime, env):
     env(OPENAI_BASE_URL="", OPENAI_API_KEY="", FOOTNOTE_MODEL="")
     assert Page("demo").widget("Opening question").value == QUESTION

@@ -153,9 +153,10 @@ class Rehearsal:
     def _is_worth_playing(self, answer: Answer, drill: frozenset[str] = frozenset()) -> bool:
         """Only a sound answer from a search that worked may replace a recording.
 
-        With every provider off, the drill is there to show stale results, or that none are left.
+        With every web provider off, the drill shows stale results or that none are left, unless a
+        document happens to match.
         """
-        if drill >= set(self.runtime.settings.provider_chain):
+        if drill and drill | {"folder"} >= set(self.runtime.settings.provider_chain):
             has_model_worked = all(call.has_replied for call in answer.calls)
             return is_sound(answer) or (outcome_of(answer) == "search" and has_model_worked)
         origins = {search.origin for search in answer.searches}
