@@ -97,7 +97,7 @@ def set_theme(brand: Brand) -> bool:
         "theme.dark.linkColor": brand.dark_link_color,
     }
     changed = {option: color for option, color in colors.items() if st.get_option(option) != color}
-    for option, color in changed.items():
+    for option, color in changed.items():  # Streamlit has no public way to change its theme
         config.set_option(option, color)
     return bool(changed)
 

@@ -37,7 +37,7 @@ from services.validation.findings.analysis import analyze
 from services.validation.setup import set_up
 from services.validation.store import Store
 
-_NETWORK_HELP = "document?manual=dify.md&section=let-dify-reach-footnote"
+_NETWORK_HELP = "document?manual=reference/dify.md&section=let-dify-reach-footnote"
 _NODE_COLOURS = {"llm": "#dbe7ff", "http-request": "#d9f2e3", "if-else": "#fdf0cf"}
 _DRAWING_STYLE = """
 bgcolor=transparent; ranksep=0.2; edge [color="#8b93a1", arrowsize=0.6]

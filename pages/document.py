@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import language, scroll_to, select, t
-from services.chat.manual import document_html, manual_html, manual_titles
+from services.chat.manual import REFERENCE, document_html, manual_html, manual_titles
 from services.runtime import current_runtime
 
 
@@ -13,6 +13,9 @@ def show() -> None:
         html = document_html(name, settings)
     else:
         titles, key = manual_titles(settings, language()), f"manual_{language()}"
+        for name, title in titles.items():
+            if name.startswith(REFERENCE):
+                titles[name] = t("For engineers: {title}", title=title)
         if (linked := st.query_params.get("manual")) in titles:
             st.session_state.setdefault(key, linked)
         with page:

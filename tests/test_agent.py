@@ -556,7 +556,7 @@ def test_file_that_is_no_database_names_the_setting(ask, model, tavily, database
 
 def test_skill_from_the_manual_works(ask, model, monkeypatch):
     example = {}
-    manual = (ROOT / "docs" / "agent.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/agent.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example)
     monkeypatch.setattr(agent, "SKILLS", (*agent.SKILLS, example["SKILL"]))
     model.reply = [call_tools(("clock", {"utc_offset_hours": 8})), "It is late [1]."]

@@ -252,7 +252,7 @@ def test_the_documented_examples_work_against_the_api_alone(model, tavily, env, 
         return call_tools(("web_search", QUERY)) if "tools" in body else "It is 41 km long [1]."
 
     model.reply = reply
-    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
     examples = re.findall(r"```(python|sh)\n(.*?)```", manual, re.DOTALL)
     shells = {
         "python": sys.executable,

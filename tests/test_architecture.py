@@ -1,11 +1,11 @@
-"""docs/architecture.md is true of the folders."""
+"""docs/reference/architecture.md is true of the folders."""
 
 import re
 import tomllib
 
 from tests.conftest import ROOT
 
-PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/architecture.md").read_text(encoding="utf-8")
 
 
 def test_every_file_and_folder_that_it_names_exists():

@@ -193,7 +193,7 @@ def test_a_chinese_phone_gets_a_quoted_answer_that_fits_and_opens_its_source(sha
     assert main.evaluate("e => e.scrollWidth - e.clientWidth") == 0
     with phone.expect_popup() as document:
         click(phone, phone.locator("a.cite").first)
-    expect(document.value.get_by_role("heading", name="中文指南")).to_be_visible()
+    expect(document.value.get_by_role("heading", name="快速上手")).to_be_visible()
 
 
 def test_a_phone_attaches_a_file_keeps_its_question_and_asks_on_its_own_date(

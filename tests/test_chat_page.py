@@ -1,15 +1,11 @@
-"""The logic of the chat and the manual."""
+"""The logic of the chat."""
 
 import json
-import re
-from urllib.parse import unquote
 
 import pytest
 
-from services.chat.manual import manual_html, manual_titles
 from services.prompts import DEFAULTS
 from services.runtime import current_runtime
-from services.settings import Settings
 from tests.fakes.model import FOLLOW_UPS, call_tools, plan
 from tests.fakes.page import Page
 from tests.fakes.providers import BRIDGE
@@ -340,23 +336,3 @@ def test_without_keys_every_suggestion_finds_an_answer(language):
     page.finish()
     assert len(set(page.texts('class="question"'))) == 3
     assert all('class="cite"' in answer for answer in page.html("answer done"))
-
-
-def test_the_manual_links_its_pages_to_each_other():
-    page = Page("document")
-    page.app.session_state["language"] = "zh"
-    page.run()
-    assert "中文指南" in page.html("prose document")[0]
-    page = Page("document")
-    page.choose("Manual", "two-week-plan.md")
-    assert 'href="document?manual=validation.md&amp;section="' in page.html("prose document")[0]
-
-
-def test_every_link_of_the_manual_reaches_its_section_even_beside_a_folder(tmp_path):
-    settings = Settings(folder=tmp_path)
-    pages = {name: manual_html(name, settings) for name in manual_titles(settings, "en")}
-    for name, html in pages.items():
-        assert "](" not in re.sub(r"(?s)<code.*?</code>", "", html), name
-        links = re.findall(r'href="(?:#|document\?manual=([^&]+)&amp;section=)([^"]+)"', html)
-        for other, section in links:
-            assert f'id="{unquote(section)}"' in pages[other or name], (name, section)

@@ -27,6 +27,7 @@ OTHER_QUESTIONS = [
     "How much does an iPhone cost?",
     "What time is it?",
     "What is Docker?",
+    "How do I read a file in Python?",
     "How do I reverse a linked list in Java?",
     "What is the best language model?",
     "What is the best search engine?",
@@ -58,6 +59,11 @@ def test_the_examples_about_footnote_are_answered_from_the_manual(ask, question,
 )
 def test_first_questions_about_footnote(ask, question, fact):
     assert fact in ask(question).answer
+
+
+def test_a_picture_is_not_quoted(ask):
+    answer = ask("How do I give a demo?").answer
+    assert "Rehearse once" in answer and "The Demo page after" not in answer
 
 
 @pytest.mark.parametrize("question", OTHER_QUESTIONS)

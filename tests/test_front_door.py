@@ -1,4 +1,4 @@
-"""`from services import ask, stream`, as the README and docs/api.md show it."""
+"""`from services import ask, stream`, as the README and docs/reference/api.md show it."""
 
 import re
 import subprocess

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("install")  # one worker, and so one build
 # Each link of the navigation bar, and its page's heading.
 PAGES = {
     "Compare": "Compare live",
-    "Manual": "User guide",
+    "Manual": "Get started",
     "Prompts": "Prompts",
     "Validation": "Validation",
     "Dify": "Take it to Dify",

@@ -317,7 +317,7 @@ def test_with_no_network_the_manual_answers_or_the_reader_is_told(keyless, env, 
     keyless.fault = fault
     record = Service().ask("What happens when a search provider fails?")
     assert (record.origin, record.provider) == ("fallback", "folder")
-    assert "folder:providers.md" in [source.url for source in record.results]
+    assert "folder:reference/providers.md" in [source.url for source in record.results]
     keyless.fault = RESET
     record = Service().ask("Oslo Opera House architect")
     assert record.origin == "unavailable"

@@ -509,7 +509,7 @@ def test_the_chat_and_the_help_load_no_statistics():
 
 
 def test_the_manual_answers_its_starter_set_offline():
-    manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
     questions = load_set(Path("starter-manual"))[0].questions
     assert [q.expected for q in questions if not holds_answer(manual, q.expected)] == []
     out = Path("trial")

@@ -37,7 +37,7 @@ def _show_address() -> None:
         st.caption(
             t(
                 "The connection is not encrypted. Outside a network that you trust, [put an HTTPS "
-                "proxy in front](document?manual=hosting.md)."
+                "proxy in front](document?manual=reference/hosting.md)."
             )
         )
     st.caption(t("Behind a proxy or a tunnel, enter the public address under Assistant."))

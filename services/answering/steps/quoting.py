@@ -63,6 +63,7 @@ def _sentences(source: Source) -> Iterator[_Sentence]:
     heading, place = Chunk.of(()), 0
     prose = CODE.sub(lambda code: "\n" if code["fence"] else code[0], source.content)
     prose = re.sub(r"(?m)^\|.*\n\|[-|: ]+$|^ *\d+\. ", "", prose)  # table headers, list numbers
+    prose = re.sub(r"(?m)^!\[.*\]\(\S*\)$", "", prose)  # a picture's description is no sentence
     for part in split_sentences(PAGE_MARK.sub("", SCANS_MARK.sub("", prose))):
         if _HEADING.match(part):
             heading, place = Chunk.of(set(words(part))), 0
