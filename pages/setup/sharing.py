@@ -23,7 +23,7 @@ def show_sharing(runtime: Runtime) -> None:
         return
     _show_address()
     _show_invitations(settings)
-    show_keys(settings)
+    _show_keys(settings)
 
 
 def _show_address() -> None:
@@ -86,7 +86,7 @@ def _show_passwords(settings: Settings) -> None:
             )
 
 
-def show_keys(settings: Settings) -> None:
+def _show_keys(settings: Settings) -> None:
     st.subheader(t("Keys for Dify and other programs"), anchor=False)
     for name, key in settings.api_keys.items():
         with st.container(horizontal=True, vertical_alignment="center"):
