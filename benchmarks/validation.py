@@ -34,7 +34,7 @@ from services.common.text import fold
 from services.settings import is_setting
 from services.validation.running.runner import ANSWERS_AT_ONCE
 from tests.fakes.app import FOOTNOTE, App
-from tests.fakes.browser import choose, click, settle
+from tests.fakes.browser import choose, click, expand, settle
 from tests.fakes.model import FakeModel
 from tests.fakes.providers import BRIDGE, FakeProvider
 
@@ -209,6 +209,9 @@ def run_on_page(file: Path, env: dict[str, str]) -> dict[str, Usage]:
                 click(page, "It is right")
                 click(page, page.get_by_role("button", name="Next", disabled=False))
                 expect(page.get_by_role("button", name="Next")).to_be_disabled()
+        expand(page, "Score in a spreadsheet")
+        with measuring(app) as steps["review.xlsx"], page.expect_download():
+            click(page, "review.xlsx")
         with measuring(app) as steps["the grid"]:
             choose(page, "Question by question")
             wait_for(page, "Click a row")

@@ -17,11 +17,10 @@ from pages.widgets import (
     show_outcome,
     t,
 )
-from pages.widgets.clicks import show_download
+from pages.widgets.clicks import attempt, show_download
 from pages.widgets.handover import live_export, show_handover
 from pages.widgets.links import shared_addresses
 from pages.widgets.unsaved import kept, reset_fields
-from services.common.errors import FootnoteError
 from services.dify.chatflows import BACKED, CHATFLOWS, GAPS, MODEL, STANDALONE
 from services.dify.connecting import connect, disconnect
 from services.dify.export import Export
@@ -181,49 +180,37 @@ def _show_connection(settings: Settings) -> None:
         )
     )
     is_saved = bool(settings.dify_base_url or settings.dify_api_key)
-    keys = "dify_connection_url", "dify_connection_key"
+    url_key, key_key = "dify_connection_url", "dify_connection_key"
+
+    def save() -> str:
+        app = connect(settings, st.session_state[url_key], st.session_state[key_key])
+        reset_fields("dify_connection_")
+        return t("Connected to “{app}”.", app=app)
+
+    def forget() -> str:
+        disconnect()
+        reset_fields("dify_connection_")
+        return t("Disconnected. The address and the key were removed.")
+
     with st.form("dify", border=False):
-        placeholder = "https://api.dify.ai/v1"
-        st.text_input(
-            t("API server"), placeholder=placeholder, **kept(keys[0], settings.dify_base_url)
-        )
+        usual = "https://api.dify.ai/v1"
+        st.text_input(t("API server"), placeholder=usual, **kept(url_key, settings.dify_base_url))
         st.text_input(
             t("API key"),
             type="password",
             placeholder=t("Saved") if settings.dify_api_key else "app-…",
             autocomplete="off",
-            **kept(keys[1], ""),
+            **kept(key_key, ""),
         )
         with st.container(horizontal=True):
             label, icon = t("Save and test the connection"), ":material/cable:"
-            st.form_submit_button(label, icon=icon, on_click=_connect, args=(settings, *keys))
+            saving = "dify_outcome", save, t("Nothing was saved.")
+            st.form_submit_button(label, icon=icon, on_click=attempt, args=saving)
             if is_saved:
-                st.form_submit_button(t("Disconnect"), on_click=_disconnect)
+                st.form_submit_button(
+                    t("Disconnect"), on_click=attempt, args=("dify_outcome", forget)
+                )
     show_outcome("dify_outcome")
-
-
-def _connect(settings: Settings, url_key: str, key_key: str) -> None:
-    state = st.session_state
-    try:
-        app = connect(settings, state[url_key], state[key_key])
-    except FootnoteError as error:
-        state["dify_outcome"] = f"{say(error)} {t('Nothing was saved.')}", "failure"
-    else:
-        _report_saved(t("Connected to “{app}”.", app=app))
-
-
-def _disconnect() -> None:
-    try:
-        disconnect()
-    except FootnoteError as error:
-        st.session_state["dify_outcome"] = say(error), "failure"
-    else:
-        _report_saved(t("Disconnected. The address and the key were removed."))
-
-
-def _report_saved(text: str) -> None:
-    st.session_state["dify_outcome"] = text, "success"
-    reset_fields("dify_connection_")
 
 
 def _show_trial(runtime: Runtime) -> None:

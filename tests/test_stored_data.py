@@ -32,7 +32,7 @@ from services.spending.ledger import add_up
 from services.storage import Database, StorageError
 from services.validation.feedback import current_ratings
 from services.validation.findings.analysis import analyze
-from services.validation.report.exports import as_bytes, write_jsonl
+from services.validation.report.exports import results_jsonl
 from services.validation.report.rendering import render_report
 from services.validation.store import Store
 
@@ -175,7 +175,7 @@ def test_a_runs_report_shows_its_stored_votes(runtime):
 
 
 def test_a_runs_answers_can_be_exported(runtime, store):
-    lines = as_bytes(write_jsonl, store, analyze(runtime.db, RUN)).splitlines()
+    lines = results_jsonl(store, analyze(runtime.db, RUN))
     assert [json.loads(line)["answer"] for line in lines] == [ANSWER] * 4
 
 

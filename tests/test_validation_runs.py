@@ -22,7 +22,7 @@ from services.validation.findings.analysis import analyze
 from services.validation.matching import holds_answer
 from services.validation.questions import load_set
 from services.validation.records import Question, QuestionSet
-from services.validation.report.exports import summary_json, write_xlsx
+from services.validation.report.exports import results_xlsx, summary_json
 from services.validation.report.rendering import render_report
 from services.validation.review import review_sheet
 from services.validation.running.estimates import estimate
@@ -495,7 +495,7 @@ def test_no_text_becomes_markup_or_a_formula(model, tavily):
     trial = Trial(questions, "off,fast").finish()
     for language in ("en", "zh"):
         assert "<img src=x" not in trial.report(language) and "&lt;img" in trial.report(language)
-    write_xlsx(trial.store, trial.findings, results := io.BytesIO())
+    results = io.BytesIO(results_xlsx(trial.store, trial.findings))
     for file in (results, io.BytesIO(review_sheet(trial.store, trial.findings, "en"))):
         cells = [cell for sheet in load_workbook(file) for row in sheet for cell in row]
         assert {cell.data_type for cell in cells if str(cell.value).startswith("=")} == {"s"}

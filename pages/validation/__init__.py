@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import streamlit as st
 
 from pages.validation import criteria, feedback, questions, report, review, runs
-from pages.widgets import t
+from pages.widgets import choose, t
 from services.runtime import current_runtime
 from services.validation.store import Store
 
@@ -28,16 +28,10 @@ def show() -> None:
     if st.query_params.to_dict() != st.session_state.get("validation_address"):
         _follow_address({"step": steps, "review_by": review.VIEWS})
     st.session_state.setdefault("step", "run" if store.set_names() else "criteria")
-    step = st.pills(
-        t("Step"),
-        steps,
-        format_func=lambda name: steps[name][0],
-        key="step",
-        required=True,
-        label_visibility="collapsed",
-    )
+    titles = {name: title for name, (title, _) in steps.items()}
+    step = choose(st.pills, t("Step"), titles, "step", default=None, label_visibility="collapsed")
     with st.container(key=f"step_{step}"):
-        steps[step or "run"][1](runtime, store)
+        steps[step][1](runtime, store)
     _write_address()
 
 

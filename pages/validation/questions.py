@@ -1,7 +1,7 @@
 """Question sets: adding, editing, splitting, renaming and deleting them."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,16 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
+from pages.widgets import (
+    choose,
+    language,
+    reporting_errors,
+    say,
+    select,
+    show_message,
+    show_outcome,
+    t,
+)
 from pages.widgets.unsaved import mark_unsaved
 from services.runtime import Runtime
 from services.validation.questions import (
@@ -18,7 +27,6 @@ from services.validation.questions import (
     load_set,
     read_list,
     read_questions,
-    rows_of,
     save_edited_set,
 )
 from services.validation.records import QuestionSet
@@ -42,9 +50,7 @@ class _Edit:
     is_new: bool
     name: str
     rows: list[dict[str, str]]
-    drawn_rows: list[dict[str, str]] = field(
-        default_factory=list
-    )  # the table reports changes to these
+    drawn_rows: Sequence[dict[str, str]] = ()  # the table reports changes to these
     id: str = field(default_factory=secrets.token_hex)
 
     @property
@@ -97,14 +103,9 @@ def show_sets(_: Runtime, store: Store) -> None:
         "list": t("Paste a list"),
         "starter": t("Starter sets"),
     } | ({"saved": t("Your sets")} if names else {})
-    source = st.segmented_control(
-        t("Questions from"),
-        sources,
-        format_func=sources.__getitem__,
-        default="saved" if names else "file",
-        required=True,
-        key=f"source_{saves}",
-        persist_state="session",
+    options = {"default": "saved" if names else "file", "persist_state": "session"}
+    source = choose(
+        st.segmented_control, t("Questions from"), sources, f"source_{saves}", **options
     )
     with reporting_errors():
         if source == "saved":
@@ -125,7 +126,11 @@ def _begin(original: QuestionSet, *, is_new: bool) -> _Edit:
 
 
 def _numbered(questions: QuestionSet) -> list[dict[str, str]]:
-    return [row | {"n": str(n)} for n, row in enumerate(rows_of(questions))]
+    """Return the table's rows. Two hidden cells tell each one's place and origin."""
+    return [
+        each.cells | {"n": str(n), "asked_at": str(each.asked_at or "")}
+        for n, each in enumerate(questions.questions)
+    ]
 
 
 def _finish(subject: Subject, message: str, *, has_deleted: bool = False) -> None:

@@ -1,6 +1,7 @@
 """A run's report, with the editor's decision, and its data files."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import streamlit as st
 
 from pages.validation.runs import ask_earlier, choose_run
 from pages.widgets import language, local_time, show_outcome, t
-from pages.widgets.clicks import show_download
+from pages.widgets.clicks import saved_on_change, show_download
 from pages.widgets.handover import show_handover
 from services.dify.handover import exportable_variants
 from services.runtime import Runtime
@@ -19,7 +20,7 @@ from services.validation.records import (
     MAX_NEXT_STEPS_CHARS,
     Run,
 )
-from services.validation.report.exports import as_bytes, summary_json, write_jsonl, write_xlsx
+from services.validation.report.exports import results_jsonl, results_xlsx, summary_json
 from services.validation.report.rendering import render_report
 from services.validation.store import Store
 
@@ -49,11 +50,14 @@ def show_report(runtime: Runtime, store: Store) -> None:
 
 
 def _show_data_files(store: Store, findings: Findings) -> None:
-    download = partial(st.download_button, icon=":material/download:", on_click="ignore")
-    for name, write in (("results.xlsx", write_xlsx), ("results.jsonl", write_jsonl)):
-        download(name, partial(as_bytes, write, store, findings), _file_name(findings.run, name))
-    summary = summary_json(findings, language())
-    download("summary.json", summary, _file_name(findings.run, "summary.json"))
+    files: dict[str, Callable[[], str | bytes]] = {
+        "results.xlsx": partial(results_xlsx, store, findings),
+        "results.jsonl": lambda: b"".join(results_jsonl(store, findings)),
+        "summary.json": partial(summary_json, findings, language()),
+    }
+    for name, make in files.items():
+        file = _file_name(findings.run, name)
+        st.download_button(name, make, file, icon=":material/download:", on_click="ignore")
 
 
 def _file_name(run: Run, name: str) -> str:
@@ -77,13 +81,11 @@ def _show_decision(store: Store, run: Run) -> None:
 def _saving(store: Store, run: Run, column: str) -> dict[str, Any]:
     """Return the options of a field that saves on change, and shows other editors' changes."""
     value = getattr(run, column)
-    key = f"{column}_{run.id}_{hash(value)}"
 
-    def save() -> None:
-        stored = (getattr(each, column) for each in store.runs() if each.id == run.id)
-        if (theirs := next(stored, value)) not in (value, st.session_state[key], ""):
+    def save(typed: object) -> None:
+        if (theirs := getattr(store.run(run.id), column)) not in (value, typed, ""):
             text = t("That replaced what another editor had just entered: {theirs}", theirs=theirs)
             st.session_state["replaced"] = (text, "warning")
-        store.update_run(run.id, **{column: st.session_state[key]})
+        store.update_run(run.id, **{column: typed})
 
-    return {"value": value, "key": key, "on_change": save}
+    return {"value": value, **saved_on_change(f"{column}_{run.id}", hash(value), save)}

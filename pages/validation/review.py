@@ -6,11 +6,19 @@ import pandas as pd
 import streamlit as st
 
 from pages.validation.runs import ask_earlier, choose_run
-from pages.widgets import language, reporting_errors, say, select, show_message, show_outcome, t
+from pages.widgets import (
+    choose,
+    language,
+    say,
+    select,
+    show_message,
+    show_outcome,
+    t,
+)
 from pages.widgets.answer_view import show_answer
 from pages.widgets.blind import mark_labels, show_heading, show_sample, warn_of_other_score
+from pages.widgets.clicks import attempt
 from pages.widgets.links import show_link
-from services.common.errors import FootnoteError
 from services.common.locales import phrase
 from services.runtime import Runtime
 from services.validation.findings.analysis import Findings, analyze
@@ -40,9 +48,7 @@ def show_review(runtime: Runtime, store: Store) -> None:
             return
     ways = {name: say(title) for name, title in VIEWS.items()}
     st.session_state.setdefault("review_by", "sample")
-    way = row.segmented_control(
-        t("Review by"), ways, format_func=ways.__getitem__, key="review_by", required=True
-    )
+    way = choose(row.segmented_control, t("Review by"), ways, "review_by", default=None)
     findings = analyze(runtime.db, run.id)
     if way == "grid":
         _show_grid(runtime, store, findings)
@@ -64,16 +70,12 @@ def show_review(runtime: Runtime, store: Store) -> None:
 
 
 def _show_keeping(store: Store, run: Run, approved: dict[str, Result], label: str) -> None:
-    def keep() -> None:
-        with reporting_errors():
-            keep_as_expected(store, run, approved)
-            text = t("Saved in “{name}”, for later runs.", name=run.setup.set_name)
-            st.session_state["kept_answers"] = (text, "success")
+    def keep() -> str:
+        keep_as_expected(store, run, approved)
+        return t("Saved in “{name}”, for later runs.", name=run.setup.set_name)
 
-    places = hash(tuple(result.place for result in approved.values()))
-    st.button(
-        label, key=f"keep_{run.id}_{places}_{label}", icon=":material/bookmark:", on_click=keep
-    )
+    key = f"keep_{run.id}_{hash(tuple(result.place for result in approved.values()))}_{label}"
+    st.button(label, key, icon=":material/bookmark:", on_click=attempt, args=("kept_answers", keep))
 
 
 def _show_sharing(store: Store, run: Run) -> None:
@@ -93,12 +95,8 @@ def _show_sheet(store: Store, findings: Findings) -> None:
 
     def take() -> None:
         if file := st.session_state[key]:
-            try:
-                receipt = take_sheet(store, findings, file.getvalue(), file.name)
-            except FootnoteError as error:
-                st.session_state["taken_sheet"] = (say(error), "failure")
-            else:
-                st.session_state["taken_sheet"] = (say(receipt), "success")
+            data = file.getvalue()
+            attempt("taken_sheet", lambda: say(take_sheet(store, findings, data, file.name)))
 
     with st.expander(t("Score in a spreadsheet instead"), key="sheet_box"):
         sheet = partial(review_sheet, store, findings, language())

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import streamlit as st
 
 from pages.widgets import local_time, reporting_errors, say, select, show_message, t
+from pages.widgets.clicks import saved_on_change
 from pages.widgets.controls import mode_label
 from services.common.locales import listed
 from services.retrieval import provider_label
@@ -133,11 +134,8 @@ def _show_rejudging(runtime: Runtime, store: Store, run: Run) -> None:
     if st.button(t("Score again"), key=f"score_again_{run.id}", type="primary"):
         change_judge(runtime, run.id, judge)
         if run.done == run.total:  # an unfinished run would go on asking, within its own caps
-            caps = {
-                "cap_usd": run.counted_usd + cost.cap_usd,
-                "max_calls": run.calls + cost.max_calls,
-            }
-            store.update_run(run.id, **caps)
+            cap_usd, max_calls = run.counted_usd + cost.cap_usd, run.calls + cost.max_calls
+            store.update_run(run.id, cap_usd=cap_usd, max_calls=max_calls)
             start_run(runtime, run.id)
         st.session_state.pop(f"rejudge_{run.id}")
         st.rerun()
@@ -174,18 +172,16 @@ def _ask_caps(settings: Settings, cap_usd: float, calls: int, key: str) -> tuple
 
 
 def _ask_builtin_model(settings: Settings) -> None:
-    def save() -> None:
-        with reporting_errors():
-            save_settings({"FOOTNOTE_BUILTIN_MODEL": st.session_state[key].strip()})
-            st.session_state.pop("new_modes", None)  # so that the suggestion is taken anew
+    def save(model: str) -> None:
+        save_settings({"FOOTNOTE_BUILTIN_MODEL": model.strip()})
+        st.session_state.pop("new_modes", None)  # so that the suggestion is taken anew
 
     st.text_input(
         t("To measure buying: a model that searches by itself"),
         settings.builtin_model,
-        key=(key := f"builtin_{settings.builtin_model}"),
         help=t("One of OpenAI's or Perplexity's. At a second endpoint, write MODEL@name."),
-        on_change=save,
         width=400,
+        **saved_on_change("builtin", settings.builtin_model, save),
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from pages.widgets import reporting_errors, say, show_message, show_outcome, t
+from pages.widgets import choose, reporting_errors, say, show_message, show_outcome, t
+from pages.widgets.clicks import saved_on_change
 from pages.widgets.unsaved import kept, reset_fields
 from services.retrieval import provider_name
 from services.runtime import Runtime
@@ -74,27 +75,12 @@ def _show_amounts(store: Store, settings: Settings) -> None:
 
 
 def _show_currency(store: Store, settings: Settings) -> None:
-    """The currency and the rate are saved on change, with no button."""
-    state, signs = st.session_state, {"USD": t("US dollars"), "CNY": t("Yuan")}
-    currency_key, rate_key = f"currency_{settings.currency}", f"rate_{settings.yuan_per_dollar}"
-
-    def save_currency() -> None:
-        with reporting_errors():
-            save_settings({"FOOTNOTE_CURRENCY": state[currency_key]})
-
-    def save_rate() -> None:
-        with reporting_errors():
-            prices.change_rate(store, state[rate_key], settings)
-
+    signs, currency = {"USD": t("US dollars"), "CNY": t("Yuan")}, settings.currency
     with st.container(horizontal=True):
-        st.segmented_control(
-            t("Currency"),
-            signs,
-            format_func=signs.__getitem__,
-            default=settings.currency,
-            required=True,
-            key=currency_key,
-            on_change=save_currency,
+        box = saved_on_change(
+            "currency", currency, lambda to: save_settings({"FOOTNOTE_CURRENCY": to})
         )
-        label, rate = t("Yuan to the dollar"), settings.yuan_per_dollar
-        st.number_input(label, 0.01, value=rate, width=160, key=rate_key, on_change=save_rate)
+        choose(st.segmented_control, t("Currency"), signs, default=currency, **box)
+        rate = settings.yuan_per_dollar
+        box = saved_on_change("rate", rate, lambda to: prices.change_rate(store, to, settings))
+        st.number_input(t("Yuan to the dollar"), 0.01, value=rate, width=160, **box)

@@ -7,6 +7,7 @@ import heapq
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from services.checks.citations import CITATION, CODE, cited_indexes
 from services.common.text import PAGE_MARK, split_sentences
@@ -53,12 +54,17 @@ class SourceText:
     """A source's text, ready to be matched against many claims."""
 
     def __init__(self, source: Source) -> None:
-        content = PAGE_MARK.sub("", source.content)  # a page's number is no figure of the text
-        self._parts = list(short_pieces(split_sentences(content)))
+        self._source = source
+        self._text = PAGE_MARK.sub("", source.content)  # a page's number is no figure of the text
+        self._parts = list(short_pieces(split_sentences(self._text)))
         self._chunks = [Chunk.of(_terms(part)) for part in self._parts]
         self._bm25 = BM25(self._chunks)
+
+    @cached_property
+    def quantities(self) -> Quantities:
+        source = self._source
         retrieved = source.retrieved_at and source.retrieved_at.date()
-        self.quantities = find_quantities(f"{source.title}\n{source.date}\n{retrieved}\n{content}")
+        return find_quantities(f"{source.title}\n{source.date}\n{retrieved}\n{self._text}")
 
     def best_passage(self, statement: str, hint: str, max_chars: int, *, fill: bool = False) -> str:
         """Return the sentences that together cover most of a statement, in the source's order.

@@ -73,15 +73,11 @@ class Export:
         parts = _load("shared.yml", values, {})
         return _load(chatflow.removeprefix("footnote-"), values, parts)
 
-    def plugins(self, chatflow: str) -> list[str]:
-        """Return the plugins to install, as Dify's marketplace names them."""
-        models = choose_models(self.settings, self.model_provider, self.model)
-        own = dict.fromkeys(model["provider"].rpartition("/")[0] for model in models)
-        return [COMPATIBLE] if chatflow == MODEL else list(own)
-
     def setup(self, chatflow: str, plugin_format: str = "{name}") -> list[Phrase]:
         """Return the steps after the import. `plugin_format` may make a link of a plugin's name."""
-        plugins = self.plugins(chatflow)
+        models = choose_models(self.settings, self.model_provider, self.model)
+        own = dict.fromkeys(model["provider"].rpartition("/")[0] for model in models)
+        plugins = [COMPATIBLE] if chatflow == MODEL else list(own)
         names = listed(*(plugin_format.format(name=plugin) for plugin in plugins))
         install = phrase("Under Model Provider, install the plugin {plugins}.", plugins=names)
         return [install, explain_fields(chatflow, self.settings, plugins, self.mode)]

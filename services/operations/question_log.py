@@ -1,6 +1,5 @@
 """Reading, exporting and clearing the log of questions. `counting.py` writes it."""
 
-import io
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -116,16 +115,13 @@ class QuestionLog:
     def as_workbook(self, language: str, utc_offset: timedelta) -> bytes:
         """Return the whole log as xlsx, with its times on the reader's clock."""
         # Imported here, since openpyxl is slow to load and the page seldom needs it.
-        from openpyxl import Workbook
+        from services.common.workbooks import Sheet, write_workbook
 
-        from services.common.workbooks import write_header, write_row
+        names = visitor_names(self._db)
 
-        names, book = visitor_names(self._db), Workbook(write_only=True)
-        sheet = book.create_sheet(in_language(phrase("Question log"), language))
-        write_header(sheet, {in_language(name, language): w for name, w in _COLUMNS.items()})
-        for logged in self.find("all"):
+        def cells(logged: LoggedQuestion) -> tuple[object, ...]:
             time = datetime.fromtimestamp(int(logged.at), UTC) + utc_offset
-            cells = (
+            return (
                 time.replace(tzinfo=None),
                 in_language(describe_caller(caller_label(logged.caller), names), language),
                 logged.question,
@@ -135,9 +131,10 @@ class QuestionLog:
                 None if logged.rating is None else in_language(RATINGS[logged.rating], language),
                 logged.comment or None,
             )
-            write_row(sheet, cells)
-        book.save(file := io.BytesIO())
-        return file.getvalue()
+
+        title = in_language(phrase("Question log"), language)
+        widths = {in_language(name, language): width for name, width in _COLUMNS.items()}
+        return write_workbook(Sheet(title, widths, map(cells, self.find("all"))))
 
 
 def is_follow_up(db: Database, turn_id: int | None) -> bool:

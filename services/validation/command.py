@@ -14,7 +14,7 @@ from services.validation.findings import conclusions
 from services.validation.findings.analysis import Findings, analyze
 from services.validation.prices import in_dollars
 from services.validation.records import NO_JUDGE, QuestionSet, Run, Setup
-from services.validation.report.exports import summary_json, write_jsonl, write_xlsx
+from services.validation.report.exports import results_jsonl, results_xlsx, summary_json
 from services.validation.report.rendering import render_report
 from services.validation.review import read_sheet, review_sheet, sample_items, take_sheet
 from services.validation.running.estimates import estimate
@@ -151,9 +151,9 @@ def write_files(runtime: Runtime, findings: Findings, out: Path, language: str) 
     report = render_report(runtime, findings, language)
     (out / "summary.json").write_text(summary, encoding="utf-8")
     (out / "report.html").write_text(report, encoding="utf-8")
-    for name, write in (("results.jsonl", write_jsonl), ("results.xlsx", write_xlsx)):
-        with (out / name).open("wb") as output:
-            write(store, findings, output)
+    (out / "results.xlsx").write_bytes(results_xlsx(store, findings))
+    with (out / "results.jsonl").open("wb") as output:
+        output.writelines(results_jsonl(store, findings))
     sheet, kept = out / "review.xlsx", None
     if sheet.exists() and (ids := _ids_if_edited(sheet)) is not None:
         if ids and {item.id for item in sample_items(findings)} <= ids:

@@ -98,8 +98,8 @@ def load_set(
     file: Path, encoding: str | None = None, assigned: Mapping[str, str] | None = None
 ) -> tuple[QuestionSet, Phrase | None]:
     """Read a file, or the starter set of that name. Also say what may have been misread."""
-    is_starter = not file.exists() and str(file) in {path.stem for path in STARTERS.iterdir()}
-    path = STARTERS / f"{file}.csv" if is_starter else file
+    starter = STARTERS / f"{file}.csv"
+    path = starter if not file.exists() and starter in STARTERS.iterdir() else file
     read = read_questions(tables.read_file(path), path.name, encoding, assigned)
     is_starter = path.resolve().parent == STARTERS.resolve()
     loaded = QuestionSet(name=file.stem, questions=read.questions, is_model_written=is_starter)
@@ -180,10 +180,6 @@ def check_questions(rows: Iterable[tuple[int, Cells]], *, is_export: bool = Fals
     ]
     questions = tuple(question.masked() for question in typed)
     return QuestionFile(questions, _count_masks(questions) - _count_masks(typed), left_out=left_out)
-
-
-def rows_of(questions: QuestionSet) -> list[dict[str, str]]:
-    return [{**each.cells, "asked_at": str(each.asked_at or "")} for each in questions.questions]
 
 
 def save_edited_set(

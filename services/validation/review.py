@@ -1,21 +1,17 @@
 """The sample that people score blind: one answer at a time on a page, or all in review.xlsx."""
 
 import hashlib
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-
-from openpyxl import Workbook
-from openpyxl.worksheet.datavalidation import DataValidation
 
 from services.checks.citations import check_citations
 from services.checks.evidence import SourceText
 from services.common.errors import UsageError
 from services.common.locales import Phrase, in_language, listed, phrase, sentences
 from services.common.text import fold
-from services.common.workbooks import write_header, write_row
+from services.common.workbooks import Sheet, write_workbook
 from services.records import Source
 from services.validation.findings.analysis import Findings
 from services.validation.records import Mark, Place, Question
@@ -109,16 +105,15 @@ def blind_text(store: Store, run_id: int, place: Place) -> str:
 
 def review_sheet(store: Store, findings: Findings, language: str) -> bytes:
     """Return the workbook. It shows no variant and no automatic score."""
-    items, book = sample_items(findings), Workbook(write_only=True)
+    items = sample_items(findings)
     has = {
         "rubric": any(item.question.rubric for item in items),
         "evidence": not all(item.question.expected for item in items),
         "earlier score": any(item.blind_score is not None for item in items),
     }
     widths = {name: width for name, width in _WIDTHS.items() if has.get(name, True)}
-    sheet = book.create_sheet("review")
-    write_header(sheet, widths)
-    for item in items:
+
+    def row(item: SampleItem) -> list[str | None]:
         score = None if item.blind_score is None else _WORDS[item.blind_score]
         evidence = blind_evidence(store, findings.run.id, item) if has["evidence"] else []
         cells = item.question.cells | {
@@ -128,17 +123,12 @@ def review_sheet(store: Store, findings: Findings, language: str) -> bytes:
             "id": item.id,
             "earlier score": score,
         }
-        write_row(sheet, [cells[name] for name in widths], wrap=True)
-    column = "ABCDEF"[list(widths).index("right")]
-    cells_to_fill, choices = f"{column}2:{column}{len(items) + 2}", ",".join(_WORDS.values())
-    sheet.data_validations.append(
-        DataValidation("list", formula1=f'"{choices}"', sqref=cells_to_fill)
+        return [cells[name] for name in widths]
+
+    return write_workbook(
+        Sheet("review", widths, map(row, items), wrap=True, choices={"right": [*_WORDS.values()]}),
+        Sheet("how", {}, ([in_language(line, language)] for line in _HOW)),
     )
-    guide = book.create_sheet("how")
-    for line in _HOW:
-        write_row(guide, [in_language(line, language)])
-    book.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 def take_sheet(

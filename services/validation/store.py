@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from services.common.errors import UsageError
 from services.common.locales import phrase
-from services.records import Answer, Source, now
+from services.records import Answer, Record, Source, now
 from services.storage import Database
 from services.validation.records import (
     Criteria,
@@ -26,7 +27,6 @@ from services.validation.records import (
 )
 
 _QUESTIONS = TypeAdapter(tuple[Question, ...])
-_SPENDS = TypeAdapter(dict[str, Spend])
 _RUNS = (
     "SELECT *, (SELECT count(*) FROM results WHERE run = id) AS done, "
     "(SELECT count(*) FROM unjudged WHERE run = id) AS unjudged FROM runs"
@@ -117,8 +117,8 @@ class Store:
                 "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
                 (now().isoformat(), cap_usd, max_calls, name, total, setup.model_dump_json()),
             )
-            listed = _QUESTIONS.dump_json(tuple(questions)).decode()
-            connection.execute("INSERT INTO run_questions VALUES (?, ?)", (run_id, listed))
+            sql = "INSERT INTO run_questions VALUES (?, ?)"
+            connection.execute(sql, (run_id, _json(questions)))
         return run_id
 
     def runs(self) -> list[Run]:
@@ -138,7 +138,8 @@ class Store:
 
     def update_run(self, run_id: int, **columns: object) -> None:
         changes = ", ".join(f"{column} = ?" for column in columns)
-        self._db.query(f"UPDATE runs SET {changes} WHERE id = ?", (*columns.values(), run_id))
+        values = [_json(v) if isinstance(v, Record | dict | tuple) else v for v in columns.values()]
+        self._db.query(f"UPDATE runs SET {changes} WHERE id = ?", (*values, run_id))
 
     def switch_state(self, run_id: int, state: RunState) -> None:
         """Change the state of a run under way. A request to stop is never overwritten."""
@@ -151,9 +152,6 @@ class Store:
             "unpriced_calls = unpriced_calls + ?, assumed_usd = assumed_usd + ? WHERE id = ?",
             (spend.spent_usd, spend.calls, spend.unpriced_calls, spend.assumed_usd, run_id),
         )
-
-    def save_costliest(self, run_id: int, costliest: dict[str, Spend]) -> None:
-        self.update_run(run_id, dearest=_SPENDS.dump_json(costliest).decode())
 
     def delete_run(self, run_id: int) -> None:
         self._db.query("DELETE FROM runs WHERE id = ?", (run_id,))
@@ -347,6 +345,9 @@ def _set(row: sqlite3.Row) -> QuestionSet:
 
 
 def _write_set(connection: sqlite3.Connection, saved: QuestionSet) -> None:
-    questions = _QUESTIONS.dump_json(saved.questions).decode()
     sql = "REPLACE INTO question_sets VALUES (?, ?, ?)"
-    connection.execute(sql, (saved.name, questions, saved.is_model_written))
+    connection.execute(sql, (saved.name, _json(saved.questions), saved.is_model_written))
+
+
+def _json(value: object) -> str:
+    return to_json(value).decode()

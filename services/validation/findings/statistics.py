@@ -26,6 +26,10 @@ class Statistic:
     low: float = 0
     high: float = math.inf
 
+    @property
+    def ends(self) -> tuple[float | None, float | None]:
+        return (self.low, self.high) if self.count else (None, None)
+
 
 def share(
     chances: Iterable[float | None], repeats: float = 1, review_variance: float = 0

@@ -1,26 +1,24 @@
 """A run's findings for programs and spreadsheets: summary.json, results.jsonl and results.xlsx."""
 
-import io
 import json
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import Any
 
-from openpyxl import Workbook
-
-from services.common.workbooks import write_header, write_row
+from services.common.workbooks import Sheet, write_workbook
+from services.records import Timings, Usage
 from services.validation.findings.analysis import Comparison, Findings
 from services.validation.findings.conclusions import explain_gaps, headline
 from services.validation.findings.statistics import Statistic
 from services.validation.records import OUTSIDE, SHARES
 from services.validation.store import Store
 
-Writer = Callable[[Store, Findings, IO[bytes]], None]
 _SHEET_COLUMNS = (
     *("question", "expected", "category", "variant", "mode", "answer", "correct", "outcome"),
-    *("scored_by", "reason", "failure", "has_citation"),
+    *("scored_by", "reason", "failure", "has_citation", *Timings.model_fields, *Usage.model_fields),
+    *("sources", "rubric"),
 )
+_FIGURE_COLUMNS = ("variant", "figure", "value", "count", "low", "high", "target", "status")
 
 
 def summary_json(findings: Findings, language: str) -> str:
@@ -79,56 +77,37 @@ def summary_json(findings: Findings, language: str) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def as_bytes(write: Writer, store: Store, findings: Findings) -> bytes:
-    write(store, findings, file := io.BytesIO())
-    return file.getvalue()
-
-
-def write_jsonl(store: Store, findings: Findings, file: IO[bytes]) -> None:
+def results_jsonl(store: Store, findings: Findings) -> Iterator[bytes]:
     for row in _rows(store, findings):
         line = json.dumps(row, ensure_ascii=False)
         # Some readers take these three for line ends.
         line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
-        file.write(f"{line}\n".encode())
+        yield f"{line}\n".encode()
 
 
-def write_xlsx(store: Store, findings: Findings, file: IO[bytes]) -> None:
-    book = Workbook(write_only=True)
-    answers = (
-        {
-            **{name: row[name] for name in _SHEET_COLUMNS},
-            **(dict.fromkeys(row["timings"]) if row["mode"] == OUTSIDE else row["timings"]),
-            **row["usage"],
-            "sources": "\n".join(f"[{s['index']}] {s['url']}" for s in row["sources"]),
-            "rubric": row["rubric"],
-        }
-        for row in _rows(store, findings)
-    )
-    figures = (
-        {"variant": summary.variant.name, "figure": name}
-        | vars(figure if figure.count else Statistic(low=math.inf))
-        | {key: getattr(summary.checks.get(name), key, None) for key in ("target", "status")}
+def results_xlsx(store: Store, findings: Findings) -> bytes:
+    def cells(row: dict[str, Any]) -> list[Any]:
+        row["sources"] = "\n".join(f"[{s['index']}] {s['url']}" for s in row["sources"])
+        row |= row["usage"] | ({} if row["mode"] == OUTSIDE else row["timings"])
+        return [row.get(name) for name in _SHEET_COLUMNS]
+
+    widths = {n: 60 if n in ("question", "answer", "sources") else 15 for n in _SHEET_COLUMNS}
+    figures = [
+        [summary.variant.name, name, figure.value, figure.count, *figure.ends]
+        + ([check.target, check.status] if (check := summary.checks.get(name)) else [])
         for summary in findings.summaries
         for name, figure in summary.figures.items()
+    ]
+    return write_workbook(
+        Sheet("results", widths, map(cells, _rows(store, findings))),
+        Sheet("summary", dict.fromkeys(_FIGURE_COLUMNS, 15), figures),
     )
-    _fill_sheet(book.create_sheet("results"), answers)
-    _fill_sheet(book.create_sheet("summary"), figures)
-    book.save(file)
 
 
 def _with_interval(figure: Statistic, unknown_low: float) -> dict[str, float | None]:
     if not figure.count:
         return {"value": None, "low": unknown_low, "high": 1}
     return {"value": figure.value, "low": figure.low, "high": figure.high}
-
-
-def _fill_sheet(sheet: Any, rows: Iterable[dict[str, Any]]) -> None:
-    for number, row in enumerate(rows):
-        if not number:
-            write_header(
-                sheet, {n: 60 if n in ("question", "answer", "sources") else 15 for n in row}
-            )
-        write_row(sheet, [None if value == math.inf else value for value in row.values()])
 
 
 def _rows(store: Store, findings: Findings) -> Iterator[dict[str, Any]]:

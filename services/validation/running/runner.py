@@ -1,6 +1,5 @@
 """Works through a run in the background: fairly, within its caps, and saving as it goes."""
 
-import json
 import logging
 import random
 from collections import Counter, defaultdict, deque
@@ -48,7 +47,7 @@ def start_run(runtime: Runtime, run_id: int, clock: Clock = CLOCK) -> "Future[No
         lock = on_failure.enter_context(_acquire_lock(store, run_id))
         runner = _Runner(runtime, store, run_id, clock)
         setup = with_conditions(store.run(run_id), runtime.settings)
-        store.update_run(run_id, state="running", cause=None, setup=setup.model_dump_json())
+        store.update_run(run_id, state="running", cause=None, setup=setup)
         on_failure.pop_all()
     return BACKGROUND.submit(runner.finish, lock)
 
@@ -184,7 +183,7 @@ class _Runner:
             state, cause = self._work()
             if self._store.run(self._run.id).is_finished:  # even if cancelled in its last answer
                 state, cause = "complete", None
-            words = cause and json.dumps([cause.text, cause.text_zh])
+            words = cause and (cause.text, cause.text_zh)
             self._store.update_run(self._run.id, state=state, cause=words)
         except Exception:
             log.exception("A validation run was interrupted")
@@ -293,4 +292,4 @@ class _Runner:
         )
         if most != before:
             self._costliest[kind] = most
-            self._store.save_costliest(self._run.id, self._costliest)
+            self._store.update_run(self._run.id, dearest=self._costliest)
