@@ -13,6 +13,8 @@ from websockets.sync.client import connect
 
 from benchmarks.upstream import ANSWER
 
+_TIMEOUT_S = 60
+
 
 class Session(contextlib.AbstractContextManager):
     def __init__(self, app):
@@ -25,7 +27,7 @@ class Session(contextlib.AbstractContextManager):
             compression=None,
             max_queue=None,
         )
-        self._fragment = None
+        self._timers, self._cached = {}, set()
         self._rerun(BackMsg())
         for message in self._messages():
             if box := message.delta.new_element.chat_input.id:
@@ -48,31 +50,39 @@ class Session(contextlib.AbstractContextManager):
             if "answer done" in drawn:
                 assert first_word_s, drawn
                 return first_word_s
-            if message.HasField("auto_rerun") and message.auto_rerun != self._fragment:
-                self._fragment, self._timer_at = message.auto_rerun, time.monotonic()
-            if message.HasField("script_finished") and message.script_finished in _SUCCESSES:
-                self._poll()
         return None
-
-    def _poll(self):
-        """Rerun the page's fragment at the next tick of its timer, as the browser does.
-
-        A tick that came while the script was running is served at once.
-        """
-        self._timer_at = max(self._timer_at + self._fragment.interval, time.monotonic())
-        time.sleep(max(0, self._timer_at - time.monotonic()))
-        request = BackMsg()
-        request.rerun_script.fragment_id = self._fragment.fragment_id
-        request.rerun_script.is_auto_rerun = True
-        self._rerun(request)
 
     def _rerun(self, request):
         request.rerun_script.SetInParent()
+        request.rerun_script.cached_message_hashes.extend(self._cached)
         self._socket.send(request.SerializeToString())
 
     def _messages(self):
-        while True:
-            yield ForwardMsg.FromString(self._socket.recv(60))
+        """Meanwhile cache large elements and run the fragments' timers, as a browser does."""
+        give_up_at = time.monotonic() + _TIMEOUT_S
+        while (now := time.monotonic()) < give_up_at:
+            wake_at = min([give_up_at, *(due_at for _, due_at in self._timers.values())])
+            try:
+                message = ForwardMsg.FromString(self._socket.recv(max(0, wake_at - now)))
+            except TimeoutError:
+                self._rerun_due_fragments()
+                continue
+            if message.metadata.cacheable:
+                self._cached.add(message.hash)
+            if message.HasField("new_session") and not message.metadata.run.fragment_ids:
+                self._timers.clear()
+            if every_s := message.auto_rerun.interval:
+                self._timers[message.auto_rerun.fragment_id] = every_s, time.monotonic() + every_s
+            for fragment in message.stop_auto_rerun.fragment_ids:
+                self._timers.pop(fragment, None)
+            yield message
+        raise TimeoutError
 
-
-_SUCCESSES = (ForwardMsg.FINISHED_SUCCESSFULLY, ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY)
+    def _rerun_due_fragments(self):
+        for fragment, (every_s, due_at) in self._timers.items():
+            if due_at <= time.monotonic():
+                self._timers[fragment] = every_s, due_at + every_s
+                request = BackMsg()
+                request.rerun_script.fragment_id = fragment
+                request.rerun_script.is_auto_rerun = True
+                self._rerun(request)
