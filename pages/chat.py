@@ -25,16 +25,11 @@ from pages.widgets import (
 )
 from pages.widgets.account import show_unlocking
 from pages.widgets.answer_actions import show_actions
-from pages.widgets.answer_view import (
-    LiveView,
-    show_answer,
-    show_live,
-    show_question,
-    show_setback,
-    stream,
-)
+from pages.widgets.answer_view import show_answer, show_question, show_setback
+from pages.widgets.streaming import LiveView, poll, stream
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.conversations import ShownTurn
+from services.chat.live import LiveAnswer
 from services.chat.session import Chat, LiveTurn
 from services.common.errors import FootnoteError
 from services.reading.files import OFFICE_MB
@@ -101,6 +96,11 @@ def _request(question: str, **options: Any) -> None:
     st.session_state["request"] = _Request(question, **options)
 
 
+def _request_from_turn(question: str, **options: Any) -> None:
+    _request(question, **options)
+    st.rerun()  # a click in a fragment would run only that fragment
+
+
 def _request_typed() -> None:
     sent = st.session_state["typed"]
     _request(sent.text, files=[(file.name, file.getvalue()) for file in sent.files], is_typed=True)
@@ -164,8 +164,7 @@ def _show_status(chat: Chat, attached: list[str]) -> None:
 
 
 def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
-    running = [each.live for each in turns if isinstance(each, LiveTurn)]
-    running = [live for live in running if not live.done.is_set()]
+    running = _running(turns)
 
     def stop() -> None:
         for live in running:
@@ -190,38 +189,48 @@ def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
     controls.show_log_notice()
 
 
+def _running(turns: Sequence[ShownTurn | LiveTurn]) -> list[LiveAnswer]:
+    lives = (turn.live for turn in turns if isinstance(turn, LiveTurn))
+    return [live for live in lives if not live.done.is_set()]
+
+
 def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozenset[str]) -> None:
-    for turn in turns:
+    questions = [turn.answer.question for turn in turns]
+
+    def lay_out(turn: ShownTurn | LiveTurn) -> list[LiveView]:
         is_last = turn is turns[-1]
-        with st.container(gap="xsmall", key=(key := f"exchange_{turn.place or id(turn)}")):
-            if is_last:
+        if isinstance(turn, LiveTurn) and turn.live.done.is_set():
+            turn = chat.reload(turn)
+        if isinstance(turn, LiveTurn) and not turn.live.done.is_set():
+            return [LiveView(turn.live, in_chat=True)]
+        show_answer(turn.answer, in_chat=True)
+        if isinstance(turn, LiveTurn):  # the database could not take it
+            return []
+        with reporting_errors():
+            if attempt := is_last and chat.failed_attempt(turn):
+                show_setback(attempt, t("This answer was kept, since a newer try fell short."))
+        show_again = partial(_show_again, chat, turn, questions[:-1], drill)
+        show_actions(chat, turn, show_again if is_last else None)
+        if is_last:
+            poll(partial(_show_suggestions, chat, turn, questions))
+        return []
+
+    for turn in turns:
+        with st.container(gap="xsmall", key=(key := f"exchange_turn_{turn.place or id(turn)}")):
+            if turn is turns[-1]:
                 scroll_to(key, (key, turn.id))
             else:
                 st.empty()
             show_question(turn.answer.question)
             if isinstance(turn, LiveTurn):
-                _show_live_turn(turn, is_last)
-                continue
-            show_answer(turn.answer, in_chat=True)
-            with st.container(), reporting_errors():
-                if attempt := is_last and chat.failed_attempt(turn):
-                    show_setback(attempt, t("This answer was kept, since a newer try fell short."))
-            show_actions(chat, turn, partial(_show_again, chat, turn, drill) if is_last else None)
-            if is_last:
-                _show_suggestions(chat, turn, [each.answer.question for each in turns])
+                stream(partial(lay_out, turn), is_alone=len(_running(turns)) == 1)
+            else:
+                with st.container():  # as a stream has, so that an opened passage stays open
+                    lay_out(turn)
 
 
-def _show_live_turn(turn: LiveTurn, is_last: bool) -> None:
-    if is_last and not turn.live.done.is_set():
-        stream([turn.live], lambda: [LiveView(turn.live, in_chat=True)])
-    elif turn.is_saved:  # it finished while this page was being drawn
-        st.rerun()
-    else:
-        show_live(turn.live, in_chat=True)
-
-
-def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:
-    again = partial(_request, turn.answer.question, instead_of=turn)
+def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> None:
+    again = partial(_request_from_turn, turn.answer.question, instead_of=turn)
     st.button(
         t("Regenerate"),
         key=f"turn_{turn.id}_again",
@@ -229,7 +238,7 @@ def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:
         type="tertiary",
         on_click=again,
     )
-    if is_editor() and not turn.is_recording and chat.has_recording(turn, drill):
+    if is_editor() and not turn.is_recording and chat.has_recording(turn, earlier, drill):
         st.button(
             t("Play the recording"),
             key=f"turn_{turn.id}_again_recorded",
@@ -239,7 +248,10 @@ def _show_again(chat: Chat, turn: ShownTurn, drill: frozenset[str]) -> None:
         )
 
 
-def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> None:
+def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> bool:
+    """Tell whether these are the last: more may be on their way."""
+    if turn.is_suggesting and isinstance(reloaded := chat.reload(turn), ShownTurn):
+        turn = reloaded
     if suggestions := chat.suggestions(turn, questions):
         with st.container(key="suggestions", gap=None):
             st.html(f'<div class="related">{t("Ask next")}</div>')
@@ -250,17 +262,10 @@ def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> None
                     icon=":material/subdirectory_arrow_right:",
                     type="tertiary",
                     width="stretch",
-                    on_click=_request,
+                    on_click=_request_from_turn,
                     args=(question,),
                 )
-    if turn.is_suggesting:
-        _await_suggestions(chat, turn.id)
-
-
-@st.fragment(run_every=0.5)
-def _await_suggestions(chat: Chat, turn_id: int) -> None:
-    if not chat.is_suggesting(turn_id):
-        st.rerun()
+    return not turn.is_suggesting
 
 
 def _show_welcome(chat: Chat, *, is_private: bool) -> None:

@@ -1,7 +1,5 @@
 """One question in two or three modes, or with two or three models or providers, side by side."""
 
-from functools import partial
-
 import streamlit as st
 
 from pages.widgets import (
@@ -16,13 +14,13 @@ from pages.widgets import (
     t,
     visitor_today,
 )
-from pages.widgets.answer_view import LiveView, show_answer, show_question, show_variant, stream
+from pages.widgets.answer_view import show_question
 from pages.widgets.controls import as_label, show_log_notice, was_told
+from pages.widgets.streaming import show_side_by_side
 from services.answering.labels import made_on
 from services.answering.modes import MODES
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.comparing import Comparisons, LiveComparison
-from services.chat.live import LiveAnswer
 from services.demo.script import Demo, Opening
 from services.records import Answer, Filters
 from services.runtime import current_runtime
@@ -149,14 +147,14 @@ def _choose_earlier(comparisons: Comparisons) -> int | None:
 
 
 def _show_comparison(comparison: LiveComparison, better: LiveComparison | None) -> None:
-    running = comparison.running
+    is_running = bool(comparison.running)
     if st.session_state.get("started_comparison") == comparison.id:
         scroll_to("exchange_compared", comparison.id)
     else:
         st.empty()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         show_question(comparison.question)
-        if running:
+        if is_running:
             st.button(t("Stop"), icon=":material/stop:", on_click=comparison.stop)
     with st.container():
         if better:
@@ -166,22 +164,8 @@ def _show_comparison(comparison: LiveComparison, better: LiveComparison | None) 
                 date=min(made_on(each) for each in better.answers if isinstance(each, Answer)),
             )
             show_message(words, "quiet")
-    if running:
-        stream(running, partial(_show_variants, comparison))
-    else:
-        _show_variants(better or comparison)
-
-
-def _show_variants(comparison: LiveComparison) -> list[LiveView]:
-    views, columns = [], st.columns(len(comparison.variants), border=True)
-    for column, variant, answer in zip(
-        columns, comparison.variants, comparison.answers, strict=True
-    ):
-        with column:
-            about = say(MODES[variant.name].about) if variant.kind == "mode" else ""
-            show_variant(say(variant.title), about)
-            if isinstance(answer, LiveAnswer):
-                views.append(LiveView(answer))
-            else:
-                show_answer(answer)
-    return views
+    headings = [
+        (say(each.title), say(MODES[each.name].about) if each.kind == "mode" else "")
+        for each in comparison.variants
+    ]
+    show_side_by_side(headings, (better or comparison).answers, is_running=is_running)

@@ -33,6 +33,16 @@ from tests.test_chat_page import scripted_reply
 
 QUESTION = "How long is the Strait Bridge?"
 PIRATE = 'Talk like a pirate. {{today}} {"cost": "$8"} <b>海盗</b>'
+# Streamlit reruns a fragment from a timer in the browser.
+COUNT_TIMERS = """() => {
+    const [set, clear] = [setInterval, clearInterval], timers = window.timers = new Set()
+    window.setInterval = (action, ms) => {
+        const id = set(action, ms)
+        if (ms == 500) timers.started = timers.add(id)
+        return id
+    }
+    window.clearInterval = id => { timers.delete(id); clear(id) }
+}"""
 
 
 @pytest.fixture
@@ -141,6 +151,19 @@ def test_an_opened_passage_moves_no_card_and_stays_open_when_suggestions_arrive(
     expect(chat.locator(".st-key-suggestions button")).to_have_count(3)
     expect(chat.locator(".passage:visible")).to_contain_text("carries six lanes")
     assert cards.evaluate_all(places) == before
+
+
+def test_a_finished_answer_leaves_no_timer_and_takes_clicks(model, chat):
+    chat.evaluate(COUNT_TIMERS)
+    model.reply = ["First [1].", "Second [1]."]
+    ask(chat, QUESTION)
+    expect(chat.locator(".st-key-suggestions button")).to_have_count(3)
+    chat.wait_for_function("timers.started && !timers.size")
+    click(chat, "Regenerate")
+    expect(chat.locator(".answer.done")).to_contain_text("Second")
+    expect(chat.locator(".st-key-stop")).to_be_hidden()
+    click(chat, "Earlier version")
+    expect(chat.locator(".answer.done")).to_contain_text("First")
 
 
 def test_an_answer_goes_on_through_a_rating_another_page_and_a_refresh(model, chat):

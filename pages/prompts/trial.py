@@ -1,10 +1,8 @@
 """The part of the Prompts page that tries a draft beside the live prompt."""
 
-from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from pages.validation.runs import choose_set, offer_run
 from pages.widgets import (
@@ -15,7 +13,8 @@ from pages.widgets import (
     show_message,
     t,
 )
-from pages.widgets.answer_view import show_live, show_question, show_variant
+from pages.widgets.answer_view import show_question
+from pages.widgets.streaming import show_side_by_side, titled_columns
 from services.chat.trials import DraftTrial, trial_mode, try_draft
 from services.llm.messages import Message
 from services.prompts import Prompt
@@ -69,39 +68,30 @@ def show_trial(live: Prompt, text: str) -> None:
             with st.container():  # always there, or the answers would be drawn anew
                 if text.strip() != trial.draft.text.strip():
                     show_message(t("The draft has changed since this comparison."), "warning")
+                if st.session_state.pop("is_trial_new", False):
+                    scroll_to("exchange_trial", id(trial))
             _show_variants(trial)
-            if st.session_state.pop("is_trial_new", False):
-                scroll_to("exchange_trial", id(trial))
 
 
 def _show_variants(trial: DraftTrial) -> None:
-    is_running = trial.is_running
+    is_running, headings = trial.is_running, [(t("Live"), ""), (t("Draft"), "")]
     if not trial.answers:
-        _show_filled_in(trial.messages)
+        _show_filled_in(headings, trial.messages)
         return
-    show_question(trial.answers[0].answer.question)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        show_question(trial.answers[0].answer.question)
+        if is_running:
+            st.button(t("Stop"), icon=":material/stop:", on_click=trial.stop)
     if not is_running and not trial.has_used_draft:
         unused = t("This question never came to use the prompt. Try another to see its effect.")
         show_message(unused, "warning")
-        _show_filled_in(trial.messages)
-    for column, live in zip(_columns(), trial.answers, strict=True):
-        with column:
-            show_live(live)
-    if is_running:
-        st.button(t("Stop"), icon=":material/stop:", on_click=trial.stop)
+        _show_filled_in(headings, trial.messages)
+    show_side_by_side(headings, trial.answers, is_running=is_running)
 
 
-def _show_filled_in(variants: list[list[Message]]) -> None:
+def _show_filled_in(headings: list[tuple[str, str]], variants: list[list[Message]]) -> None:
     st.caption(t("The filled-in prompt, as a model would get it:"))
-    for column, messages in zip(_columns(), variants, strict=True):
+    for column, messages in zip(titled_columns(headings), variants, strict=True):
         for message in messages:
             column.caption(message["role"])
             column.html(f'<div class="passage">{escape(message["content"])}</div>')
-
-
-def _columns() -> Sequence[DeltaGenerator]:
-    columns = st.columns(2, border=True)
-    for column, title in zip(columns, (t("Live"), t("Draft")), strict=True):
-        with column:
-            show_variant(title)
-    return columns

@@ -14,6 +14,7 @@ from pages.widgets import (
     reporting_errors,
     say,
     scroll_to,
+    show_error,
     t,
 )
 from pages.widgets.answer_view import labels_html, passage_html, show_details
@@ -32,6 +33,7 @@ from services.chat.rendering import to_html
 from services.chat.session import Chat
 from services.chat.trials import OpenedQuestion
 from services.checks.evidence import Evidence, find_evidence
+from services.common.errors import FootnoteError
 from services.records import Answer, Turn
 from services.runtime import current_runtime
 from services.setup.branding import brand_of
@@ -53,6 +55,8 @@ def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | N
             show_again()
         if len(turn.versions) > 1:
             _show_versions(chat, turn)
+    if error := st.session_state.pop(f"failure_{turn.id}", None):
+        show_error(error)
     if turn.rating is not None:
         if any(source.provider == ATTACHMENT for source in answer.sources):
             st.caption(t("With a rating, editors also see the passages used from your files."))
@@ -132,15 +136,18 @@ def _show_thumbs(chat: Chat, turn: ShownTurn) -> None:
 
 def _rate(chat: Chat, turn: Turn, rating: int | None, comment: str) -> None:
     st.session_state["touched_turn"] = turn.id
-    with reporting_errors():
-        chat.rate(turn, rating, comment)
+    _change(turn, chat.rate, turn, rating, comment)
+
+
+def _change(turn: Turn, action: Callable[..., None], *arguments: object) -> None:
+    """Keep a callback's failure for the turn to show: a callback has no place on the page."""
+    try:
+        action(*arguments)
+    except FootnoteError as error:
+        st.session_state[f"failure_{turn.id}"] = error
 
 
 def _show_versions(chat: Chat, turn: ShownTurn) -> None:
-    def show_version(turn_id: int) -> None:
-        with reporting_errors():
-            chat.show_version(turn_id)
-
     def show_arrow(label: str, icon: str, others: tuple[int, ...]) -> None:
         st.button(
             label,
@@ -148,8 +155,8 @@ def _show_versions(chat: Chat, turn: ShownTurn) -> None:
             icon=f":material/chevron_{icon}:",
             type="tertiary",
             disabled=not others,
-            on_click=show_version,
-            args=others[:1],
+            on_click=_change,
+            args=(turn, chat.show_version, *others[:1]),
         )
 
     at = turn.versions.index(turn.id)

@@ -1,9 +1,7 @@
 """Draws an answer, live or stored. Every value from outside is escaped here."""
 
-import itertools
 import re
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
 
@@ -28,19 +26,12 @@ from services.chat.display import (
     without_settings,
     without_unfinished_table,
 )
-from services.chat.live import LiveAnswer
 from services.chat.rendering import anchor, passage_to_html, to_html
 from services.checks.masking import mask_personal_data
 from services.common.locales import in_language, phrase
-from services.common.threads.pools import ANSWERS
 from services.records import Answer, Notice, Source, Step
 from services.runtime import current_runtime
 
-# Rerunning a fragment costs several times more than updating its elements, so each run loops and
-# sends only changes. A run ends twice a second, so that the page goes idle; less often under load.
-_RUN_EVERY_S, _STAY_S, _LONGEST_STAY_S = 0.5, 0.45, 3
-_LOOK_EVERY_S, _REDRAW_EVERY_S = 0.02, 0.08
-_ANSWERS_AT_FULL_RATE = 5
 _DETAIL_CHARS = 200
 _LONG_MODES, _LATEST = ("agent", "research"), 6  # their latest steps are worth watching
 _IN_VIEW = 4
@@ -49,11 +40,6 @@ _DETAILS = ("plain", "recording")  # kinds of label; a recording has its notice 
 
 def show_question(question: str) -> None:
     st.html(f'<div class="question">{escape(question)}</div>')
-
-
-def show_variant(title: str, about: str = "") -> None:
-    """Head one of the answers that stand side by side."""
-    st.html(f'<div class="side">{escape(title)} <small>{escape(about)}</small></div>')
 
 
 def show_answer(answer: Answer, *, in_chat: bool = False, is_shared: bool = False) -> None:
@@ -95,90 +81,24 @@ def show_setback(attempt: Answer, words: str) -> None:
     st.html(f'<div class="notice quiet" role="status">{escape(words)} {reason}</div>')
 
 
-class LiveView:
-    """An answer under way, in parts, so that new words leave the cards as they are."""
-
-    def __init__(self, live: LiveAnswer, *, in_chat: bool = False) -> None:
-        self.live, self._in_chat, self._for_editor = live, in_chat, is_editor()
-        self._state = live.answer, live.sources, live.quotes
-        self._parts = self._html(*self._state)
-        with st.container(gap=None):
-            self._slots = [st.html(html) for html in self._parts]
-
-    @property
-    def has_text(self) -> bool:
-        return bool(self._state[0].answer)
-
-    def redraw(self) -> None:
-        state = self.live.answer, self.live.sources, self.live.quotes
-        if all(new is old for new, old in zip(state, self._state, strict=True)):
-            return
-        self._state, earlier, self._parts = state, self._parts, self._html(*state)
-        for slot, old, new in zip(self._slots, earlier, self._parts, strict=True):
-            if new != old:
-                slot.html(new)
-
-    def _html(self, answer: Answer, sources: tuple[Source, ...], quotes: str) -> list[str]:
-        steps = _steps_html(answer, self._for_editor, is_running=True)
-        if quotes:
-            told = t("The answer is taking a while. Until it comes, here is what the sources say:")
-            prose = f'<div class="interim"><p>{told}</p>{to_html(quotes, sources)}</div>'
-        else:
-            prose = answer.answer and to_html(
-                without_unfinished_table(answer.answer), answer.sources
-            )
-        notices = [notice for notice in answer.notices if not repeats_label(notice, answer)]
-        found = cards_html(sources, language(), is_finished=False)
-        cards = f'<div class="answer-part">{found}</div>'
-        text = (
-            f'<div class="answer live"><div class="prose">{prose}</div>'
-            f"{_notices_html(notices, answer, self._for_editor)}"
-            f"{labels_html(search_labels(answer))}</div>"
-        )
-        return [steps, cards, text] if self._in_chat else [steps, text, cards]
-
-
-def stream(lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]]) -> None:
-    """Keep answers up to date, and rerun the page when one is done. Draw nothing after this."""
-    _follow(lives, lay_out, itertools.count())
-
-
-@st.fragment(run_every=_RUN_EVERY_S)
-def _follow(
-    lives: Sequence[LiveAnswer], lay_out: Callable[[], Sequence[LiveView]], runs: Iterator[int]
-) -> None:
-    # The first run is the whole page's, and what that replaces is on screen until it ends.
-    stay_s = _LONGEST_STAY_S if next(runs) and _load_factor() > 1 else _STAY_S
-    views, until = lay_out(), time.monotonic() + stay_s
-    while not any(live.done.is_set() for live in lives):
-        # A first word is looked for more often than later ones, and both less under load.
-        is_writing = all(view.has_text for view in views)
-        wait_s = _load_factor() * (_REDRAW_EVERY_S if is_writing else _LOOK_EVERY_S)
-        if time.monotonic() + wait_s > until:
-            return
-        time.sleep(wait_s)
-        for view in views:
-            view.redraw()
-    st.rerun()
-
-
-def _load_factor() -> float:
-    return max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-
-
-def show_live(live: LiveAnswer, *, in_chat: bool = False) -> None:
-    """Show an answer as it grows, anywhere on a page. `stream` is quicker and cheaper."""
-    if live.done.is_set():
-        show_answer(live.answer, in_chat=in_chat)
+def live_html(
+    answer: Answer, sources: tuple[Source, ...], quotes: str, *, in_chat: bool
+) -> list[str]:
+    """Return an answer under way in parts, so that new words leave the cards as they are."""
+    for_editor = is_editor()
+    if quotes:
+        told = t("The answer is taking a while. Until it comes, here is what the sources say:")
+        prose = f'<div class="interim"><p>{told}</p>{to_html(quotes, sources)}</div>'
     else:
-        _poll(live, in_chat)
-
-
-@st.fragment(run_every=0.15)
-def _poll(live: LiveAnswer, in_chat: bool) -> None:
-    LiveView(live, in_chat=in_chat)
-    if live.done.is_set():
-        st.rerun()
+        prose = answer.answer and to_html(without_unfinished_table(answer.answer), answer.sources)
+    notices = [notice for notice in answer.notices if not repeats_label(notice, answer)]
+    steps = _steps_html(answer, for_editor, is_running=True)
+    cards = f'<div class="answer-part">{cards_html(sources, language(), is_finished=False)}</div>'
+    text = (
+        f'<div class="answer live"><div class="prose">{prose}</div>'
+        f"{_notices_html(notices, answer, for_editor)}{labels_html(search_labels(answer))}</div>"
+    )
+    return [steps, cards, text] if in_chat else [steps, text, cards]
 
 
 def labels_html(labels: Sequence[Label]) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from urllib.parse import quote
 
 from services.answering.steps.given import ATTACHMENT
@@ -152,9 +153,16 @@ def touch_conversation(db: sqlite3.Connection, visitor: str, conversation: str, 
     )
 
 
+# A page reads its turns again at each click, and a record can have 100 KB.
+_parse = lru_cache(maxsize=64)(Answer.model_validate_json)
+
+
 def _shown_turn(row: sqlite3.Row) -> ShownTurn:
     return ShownTurn(
-        **dict(Turn.from_row(row)),
+        id=row["id"],
+        answer=_parse(row["record"]),
+        rating=row["rating"],
+        comment=row["comment"],
         place=row["place"],
         versions=tuple(sorted(json.loads(row["versions"]))),
         newest=row["newest"],

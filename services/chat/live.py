@@ -36,7 +36,7 @@ class LiveAnswer:
         self._quoted: tuple[Sequence[Source], str] = (), ""
         self._events = stream_answer(question, mode, replace(ctx, searcher=self._search))
         self.answer = Answer(question=question.strip(), mode=mode, state=ctx.history.state)
-        self.done = threading.Event()
+        self.has_text, self.done = threading.Event(), threading.Event()
         self.stop = ctx.stop.set
 
     @property
@@ -74,9 +74,12 @@ class LiveAnswer:
                     self._take(event)
         finally:
             self.done.set()
+            self.has_text.set()  # so that nobody goes on waiting for it
 
     def _take(self, event: Event) -> None:
         self.answer = apply_event(self.answer, event)
+        if self.answer.answer:
+            self.has_text.set()
 
     def _finish(self, answer: Answer) -> Answer:
         return answer

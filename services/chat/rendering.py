@@ -60,6 +60,13 @@ def to_html(
     For a document, `document_links` returns where an address leads: "" for nowhere, and None to
     show the link as typed.
     """
+    return _renderer(tuple(sources), is_file, document_links).render(text)
+
+
+@lru_cache(maxsize=64)  # a live answer is rendered ten times a second
+def _renderer(
+    sources: tuple[Source, ...], is_file: bool, document_links: Callable[[str], str | None] | None
+) -> MarkdownIt:
     markdown = MarkdownIt("js-default", {"breaks": not document_links}).use(cjk_friendly)
     markdown.disable(["image", "reference", "code", "replacements", "smartquotes"])
     markdown.use(harmless_tags).use(formulas, is_file=is_file).use(_citations, sources, is_file)
@@ -78,7 +85,7 @@ def to_html(
     markdown.add_render_rule("link_open", render_link)
     if document_links:
         markdown.add_render_rule("heading_open", _render_heading)
-    return markdown.render(text)
+    return markdown
 
 
 def passage_to_html(text: str) -> str:

@@ -47,7 +47,6 @@ class LiveTurn:
     id: int | None  # None: the database could not take it
     live: LiveAnswer
     instead_of: ShownTurn | None
-    is_saved: bool = False
 
     @property
     def place(self) -> int | None:
@@ -98,6 +97,11 @@ class Chat:
         by_place = {turn.place: turn for turn in unsaved}
         unplaced = [turn for turn in unsaved if turn.place is None and not before]
         return [*(by_place.get(turn.place, turn) for turn in stored), *unplaced]
+
+    def reload(self, turn: ShownTurn | LiveTurn) -> ShownTurn | LiveTurn:
+        """Return what now stands in this turn's place."""
+        found = self.turns(1, before=turn.place + 1) if turn.place else ()
+        return next((each for each in found if each.place == turn.place), turn)
 
     def history(self, *, before: int | None = None) -> History:
         """Return what a mode knows of the conversation. An answer under way counts as it stands."""
@@ -172,8 +176,7 @@ class Chat:
         ctx = self._runtime.context(f"visitor:{self._visitor}", policy)
         return replace(ctx, today=self._today or ctx.today)
 
-    def has_recording(self, turn: ShownTurn, drill: frozenset[str]) -> bool:
-        earlier = [each.answer.question for each in self.turns(HISTORY_TURNS, before=turn.place)]
+    def has_recording(self, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> bool:
         cue = self._cue(turn.answer.question, turn.answer.mode, drill)
         return not self.attachments.names() and bool(self.demo.find_recording(cue, earlier))
 
@@ -188,9 +191,6 @@ class Chat:
         """Return what to offer after the last of these questions. A demo's follow-ups lead."""
         offered = [*self.demo.script().follow_ups(questions), *turn.suggestions]
         return [each for each in dict.fromkeys(offered) if each not in questions][:SUGGESTIONS]
-
-    def is_suggesting(self, turn_id: int) -> bool:
-        return (self.id, turn_id) in _suggesting
 
     def show_version(self, turn_id: int) -> None:
         self.store.show_version(self._visitor, turn_id)
@@ -264,7 +264,6 @@ class Chat:
             ANSWERS.start(self._suggest, turn.id, answer)
         if not recording:
             ANSWERS.start(self._update_memory, turn.id, answer)
-        turn.is_saved = True
         with _lock:
             if others := [each for each in _unsaved.pop(key, ()) if each is not turn]:
                 _unsaved[key] = others

@@ -13,11 +13,12 @@ import re
 
 from playwright.sync_api import expect
 
-# An expander has a fixed height for as long as it opens or closes.
+# A page keeps running while it streams an answer. An expander has a fixed height while it moves.
 _IS_AT_REST = """() =>
-    document.querySelector(
-        '[data-test-script-state=notRunning][data-test-connection-state=CONNECTED]'
-    )
+    document.querySelector('[data-test-connection-state=CONNECTED]')?.matches(`
+        [data-test-script-state=notRunning],
+        :has(.answer.live):not(:has([data-stale=true] :is(button, .stHtml)))
+    `)
     && !document.querySelector('[data-testid=stSkeleton], details[style*=height]')
     && !document.getAnimations().some(animation =>
         animation.playState == 'running' && animation.effect.getTiming().iterations != Infinity
