@@ -31,22 +31,22 @@ from services.runtime import current_runtime, may_warm_up
 from services.setup.branding import Brand, brand_of
 from services.setup.first_screen import is_review_open
 
-# The module in pages/, its title and its icon.
-VISITOR_PAGES = [
-    ("chat", phrase("Chat"), "forum"),
-    ("compare", phrase("Compare"), "compare"),
-    ("review", phrase("Review"), "rate_review"),
-    ("document", phrase("Manual"), "menu_book"),
-    ("shared", phrase("Shared conversation"), "link"),
-]
-EDITOR_PAGES = [
-    ("demo", phrase("Demo"), "co_present"),
-    ("prompts", phrase("Prompts"), "edit_note"),
-    ("validation", phrase("Validation"), "fact_check"),
-    ("dify", Phrase.as_is("Dify"), "account_tree"),
-    ("operations", phrase("Operations"), "monitoring"),
-    ("setup", phrase("Setup"), "settings"),
-]
+# By the module in pages/: its title and its icon.
+VISITOR_PAGES = {
+    "chat": (phrase("Chat"), "forum"),
+    "compare": (phrase("Compare"), "compare"),
+    "review": (phrase("Review"), "rate_review"),
+    "document": (phrase("Manual"), "menu_book"),
+    "shared": (phrase("Shared conversation"), "link"),
+}
+EDITOR_PAGES = {
+    "demo": (phrase("Demo"), "co_present"),
+    "prompts": (phrase("Prompts"), "edit_note"),
+    "validation": (phrase("Validation"), "fact_check"),
+    "dify": (Phrase.as_is("Dify"), "account_tree"),
+    "operations": (phrase("Operations"), "monitoring"),
+    "setup": (phrase("Setup"), "settings"),
+}
 WIDE_PAGES = {"compare", "review", "prompts", "validation", "dify"}
 
 
@@ -76,13 +76,14 @@ def main() -> None:
 def navigate() -> tuple[st.Page, list[st.Page]]:
     """Return the page to show, and the menu's links. Only an editor has a bar of pages."""
     state, has_rights = st.session_state, current_visitor().role == "editor"
-    pages = state["pages"] = {row[0]: make_page(*row) for row in VISITOR_PAGES + EDITOR_PAGES}
+    pages = {name: make_page(name, *look) for name, look in (VISITOR_PAGES | EDITOR_PAGES).items()}
+    state["pages"] = pages
     has_bar = has_rights and not preferences().is_presenting
     page = st.navigation(list(pages.values()), position="top" if has_bar else "hidden")
-    state["is_presenting"] = has_rights and not has_bar and not is_for_editors(page.url_path)
+    state["is_presenting"] = has_rights and not has_bar and page.url_path not in EDITOR_PAGES
     names = [name for name, each in pages.items() if each.visibility == "visible"]
     if has_rights:
-        names = [name for name in names if not (has_bar or is_for_editors(name))]
+        names = [name for name in names if not (has_bar or name in EDITOR_PAGES)]
     if current_runtime().settings.name != "Footnote":  # the manual is about another product
         names = [name for name in names if name != "document"]
     return page, [pages[name] for name in names]
@@ -102,10 +103,6 @@ def set_theme(brand: Brand) -> bool:
     return bool(changed)
 
 
-def is_for_editors(name: str) -> bool:
-    return name in (row[0] for row in EDITOR_PAGES)
-
-
 def is_unlisted(name: str) -> bool:
     """A shared conversation is opened by its link. Editors review under Validation."""
     if name == "review":
@@ -122,7 +119,7 @@ def show_storage_fault() -> None:
 
 def make_page(name: str, title: Phrase, icon: str) -> st.Page:
     visitor = current_visitor()
-    is_locked = not visitor.may_open(is_for_editors=is_for_editors(name))
+    is_locked = not visitor.may_open(is_for_editors=name in EDITOR_PAGES)
 
     def show() -> None:
         if is_locked:
@@ -130,7 +127,7 @@ def make_page(name: str, title: Phrase, icon: str) -> st.Page:
         else:  # imported here, so that the chat loads none of the other pages' libraries
             st.session_state["page_title"] = say(title)
             importlib.import_module(f"pages.{name}").show()
-            if is_for_editors(name):
+            if name in EDITOR_PAGES:
                 show_unsaved()
 
     # A visitor's menu has one link to the editors' sign-in, and not each locked page.

@@ -25,7 +25,7 @@ from pages.widgets import (
 )
 from pages.widgets.account import show_unlocking
 from pages.widgets.answer_actions import show_actions
-from pages.widgets.answer_view import show_answer, show_question, show_setback
+from pages.widgets.answer_view import show_answer, show_failed_attempt, show_question
 from pages.widgets.streaming import LiveView, poll, stream
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.conversations import ShownTurn
@@ -114,7 +114,9 @@ def _request_opening(question: str, mode: str) -> None:
 def _ask(chat: Chat, drill: frozenset[str]) -> None:
     """Whatever is refused is told beside the box, and a typed question goes back into it."""
     settings, state = current_runtime().settings, st.session_state
-    mode = controls.chosen_mode(settings)
+    # Read first: a click may end this run at any use of the session, and the question be lost.
+    mode, filters = controls.chosen_mode(settings), menu.chosen_filters()
+    plays_recordings = menu.plays_recordings()
     if not (request := state.pop("request", None)):
         return
     refusals = chat.attachments.add(request.files)
@@ -123,10 +125,10 @@ def _ask(chat: Chat, drill: frozenset[str]) -> None:
             chat.ask(
                 request.question,
                 request.instead_of.answer.mode if request.instead_of else mode,
-                menu.chosen_filters(),
+                filters,
                 policy_for(request.question, settings, drill),
                 instead_of=request.instead_of,
-                prefers_recording=request.prefers_recording or menu.plays_recordings(),
+                prefers_recording=request.prefers_recording or plays_recordings,
                 was_told=request.was_told,
             )
         except FootnoteError as error:
@@ -199,16 +201,16 @@ def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozen
 
     def lay_out(turn: ShownTurn | LiveTurn) -> list[LiveView]:
         is_last = turn is turns[-1]
-        if isinstance(turn, LiveTurn) and turn.live.done.is_set():
+        if isinstance(turn, LiveTurn):
+            if not turn.live.done.is_set():
+                return [LiveView(turn.live, in_chat=True)]
             turn = chat.reload(turn)
-        if isinstance(turn, LiveTurn) and not turn.live.done.is_set():
-            return [LiveView(turn.live, in_chat=True)]
         show_answer(turn.answer, in_chat=True)
         if isinstance(turn, LiveTurn):  # the database could not take it
             return []
         with reporting_errors():
             if attempt := is_last and chat.failed_attempt(turn):
-                show_setback(attempt, t("This answer was kept, since a newer try fell short."))
+                show_failed_attempt(attempt)
         show_again = partial(_show_again, chat, turn, questions[:-1], drill)
         show_actions(chat, turn, show_again if is_last else None)
         if is_last:
@@ -238,7 +240,8 @@ def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozense
         type="tertiary",
         on_click=again,
     )
-    if is_editor() and not turn.is_recording and chat.has_recording(turn, earlier, drill):
+    asked = turn.answer.question, turn.answer.mode, menu.chosen_filters(), drill
+    if is_editor() and not turn.is_recording and chat.find_recording(*asked, earlier):
         st.button(
             t("Play the recording"),
             key=f"turn_{turn.id}_again_recorded",
@@ -249,7 +252,7 @@ def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozense
 
 
 def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> bool:
-    """Tell whether these are the last: more may be on their way."""
+    """Return False while the model's suggestions are still on their way."""
     if turn.is_suggesting and isinstance(reloaded := chat.reload(turn), ShownTurn):
         turn = reloaded
     if suggestions := chat.suggestions(turn, questions):

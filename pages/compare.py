@@ -78,7 +78,7 @@ def show() -> None:
         chosen = _choose_earlier(comparisons)
     if comparison := comparisons.open(chosen):
         with st.container(key="exchange_compared"):
-            is_repeat = not chosen and filters == Filters()  # an earlier one may have had none
+            is_repeat = not chosen and filters == Filters()  # filters are not stored
             _show_comparison(comparison, comparisons.better_than(comparison) if is_repeat else None)
 
 

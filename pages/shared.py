@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from pages.widgets import go_to, reporting_errors, say, show_message, t
+from pages.widgets import go_to, reporting_errors, show_message, t
 from pages.widgets.answer_actions import choose_panel, show_copy, show_evidence
 from pages.widgets.sharing import show_shared
-from services.chat.downloads import UNCHECKED
 from services.chat.sharing import find_share
 from services.runtime import current_runtime
 
@@ -35,8 +34,6 @@ def _show_conversation() -> None:
         with st.container(key=f"actions_{number}"):
             panel = choose_panel(answer, f"shared_{number}")
         if panel == "evidence":
-            if not answer.verdicts:
-                st.caption(say(UNCHECKED))
             show_evidence(answer)
         elif panel == "copy":
             show_copy(answer, f"shared_{number}")

@@ -7,6 +7,7 @@ from contextlib import suppress
 import streamlit as st
 
 from pages.widgets import (
+    choose,
     current_visitor,
     hero_html,
     language,
@@ -62,13 +63,12 @@ def show_account() -> None:
         visitor.choose_language(state["language"])
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control(
+        choose(
+            st.segmented_control,
             "Language / 语言",
             _LANGUAGES,
-            format_func=_LANGUAGES.__getitem__,
+            "chosen_language",
             default=language(),
-            key="chosen_language",
-            required=True,
             on_change=choose_language,
             label_visibility="collapsed",
         )

@@ -21,18 +21,11 @@ from pages.widgets.answer_view import labels_html, passage_html, show_details
 from pages.widgets.sharing import show_share
 from services.answering.steps.given import ATTACHMENT
 from services.chat.conversations import ShownTurn
-from services.chat.display import (
-    as_sentence,
-    evidence_labels,
-    find_verdict,
-    supporting_passage,
-    transcript,
-)
+from services.chat.display import describe_evidence, transcript
 from services.chat.downloads import UNCHECKED, file_name, to_html_file, to_markdown
 from services.chat.rendering import to_html
 from services.chat.session import Chat
 from services.chat.trials import OpenedQuestion
-from services.checks.evidence import Evidence, find_evidence
 from services.common.errors import FootnoteError
 from services.records import Answer, Turn
 from services.runtime import current_runtime
@@ -68,7 +61,8 @@ def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | N
             on_change=lambda: _rate(chat, turn, turn.rating, st.session_state[f"{key}_comment"]),
         )
     if panel == "evidence":
-        _show_check(chat, turn)
+        if not (answer.verdicts or turn.is_recording):
+            _show_check(chat, turn)
         show_evidence(answer)
     elif panel == "details":
         show_details(answer)
@@ -79,7 +73,7 @@ def show_actions(chat: Chat, turn: ShownTurn, show_again: Callable[[], None] | N
         show_copy(answer, key)
     elif panel == "share":
         show_share(chat.share)
-    if st.session_state.get("touched_turn") == turn.id:  # what it opened is below the window
+    if st.session_state.get("touched_turn") == turn.id:  # what it opened may be out of view
         del st.session_state["touched_turn"]
         scroll_to(row, time.monotonic())
 
@@ -104,7 +98,14 @@ def choose_panel(answer: Answer, key: str, *more: str, **options: Any) -> str | 
 
 
 def show_evidence(answer: Answer) -> None:
-    st.html("".join(_evidence_html(item, answer) for item in find_evidence(answer)) or "<p></p>")
+    if not answer.verdicts:
+        st.caption(say(UNCHECKED))
+    rows = (
+        f'<div class="evidence"><div class="prose">{to_html(sentence, answer.sources)}</div>'
+        f"{labels_html(labels)}{passage_html(passage)}</div>"
+        for sentence, labels, passage in describe_evidence(answer)
+    )
+    st.html("".join(rows) or "<p></p>")
 
 
 def show_copy(answer: Answer, key: str) -> None:
@@ -167,11 +168,6 @@ def _show_versions(chat: Chat, turn: ShownTurn) -> None:
 
 
 def _show_check(chat: Chat, turn: ShownTurn) -> None:
-    if turn.answer.verdicts:
-        return
-    st.caption(say(UNCHECKED))
-    if turn.is_recording:
-        return
     has_model = current_runtime().settings.has_model
     if st.button(
         t("Check this answer"),
@@ -183,16 +179,6 @@ def _show_check(chat: Chat, turn: ShownTurn) -> None:
         with reporting_errors(), st.spinner(t("Checking…")):
             chat.check(turn)
             st.rerun()
-
-
-def _evidence_html(evidence: Evidence, answer: Answer) -> str:
-    verdict = find_verdict(evidence, answer)
-    labels, passage = evidence_labels(evidence, verdict), supporting_passage(evidence, verdict)
-    sentence = to_html(as_sentence(evidence), answer.sources)
-    return (
-        f'<div class="evidence"><div class="prose">{sentence}</div>'
-        f"{labels_html(labels)}{passage_html(passage)}</div>"
-    )
 
 
 def _show_way_to_prompts(chat: Chat, turn: ShownTurn) -> None:

@@ -102,5 +102,5 @@ def show_side_by_side(
 def titled_columns(headings: Sequence[tuple[str, str]]) -> Sequence[DeltaGenerator]:
     columns = st.columns(len(headings), border=True)
     for column, (title, about) in zip(columns, headings, strict=True):
-        column.html(f'<div class="side">{escape(title)} <small>{escape(about)}</small></div>')
+        column.html(f'<div class="variant">{escape(title)} <small>{escape(about)}</small></div>')
     return columns

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -11,7 +12,7 @@ from cachetools import LRUCache
 
 from services.answering.labels import is_recording
 from services.chat.live import LiveAnswer
-from services.chat.playback import RehearsedAnswer, is_fallback_recording, play
+from services.chat.playback import is_fallback_recording, play, prepare_answer
 from services.demo.script import Cue, Demo
 from services.operations.counting import FAILURES, count_question, is_sound, outcome_of
 from services.records import Answer, Filters, Notice
@@ -80,13 +81,10 @@ class Comparisons:
             ctx = replace(ctx, admit=admit, filters=filters, today=self._today or ctx.today)
             if recording and prefers_recording:
                 answers.append(play(recording, ctx.settings, is_chosen=True))
-            elif recording:
-                options = {"may_fall_back": variant.kind != "model"}
-                answers.append(
-                    RehearsedAnswer(question, variant.mode, ctx, self._runtime, **options)
-                )
             else:
-                answers.append(LiveAnswer(question, variant.mode, ctx, self._runtime.state.clock))
+                answers.append(
+                    prepare_answer(question, variant.mode, ctx, self._runtime, recording)
+                )
         comparison = LiveComparison(None, question, variants, answers)
         with _lock:
             earlier = _unsaved.get(self._visitor)
@@ -101,9 +99,8 @@ class Comparisons:
         self._store(comparison)
 
         def finish(place: int, live: LiveAnswer, answer: Answer) -> Answer:
-            recording = recordings[place]
-            if recording and isinstance(live, RehearsedAnswer) and live.has_fallen_back:
-                answer = play(recording, self._runtime.settings, is_chosen=False)
+            if live.fallback:
+                answer = play(live.fallback, self._runtime.settings, is_chosen=False)
             with _lock:
                 answers[place] = answer
                 ended = [each for each in answers if isinstance(each, Answer)]
@@ -130,17 +127,15 @@ class Comparisons:
             unsaved = _unsaved.get(self._visitor)
         if unsaved and comparison_id in (None, unsaved.id):
             return unsaved
-        return self._load("id = coalesce(?, id)", comparison_id)
+        return next(self._load("id = coalesce(?, id)", comparison_id, limit=1), None)
 
     def better_than(self, comparison: LiveComparison) -> LiveComparison | None:
         """Return an earlier run of the same comparison, if fewer of its variants went wrong."""
         if comparison.running or min(comparison.quality) == len(comparison.variants):
             return None
-        best = earlier = comparison
-        same = comparison.question, json.dumps(comparison.variants)
-        while found := self._load("question = ? AND sides = ? AND id < ?", *same, earlier.id):
-            earlier = found
-            best = max(best, earlier, key=lambda each: each.quality)
+        same = comparison.question, json.dumps(comparison.variants), comparison.id
+        earlier = self._load("question = ? AND sides = ? AND id < ?", *same)
+        best = max([comparison, *earlier], key=lambda each: each.quality)
         return None if best is comparison else best
 
     def clear(self) -> None:
@@ -157,15 +152,12 @@ class Comparisons:
         self._runtime.forget(row[0] for row in searched)
         self._db.query("DELETE FROM comparisons WHERE visitor = ?", (self._visitor,))
 
-    def _load(self, condition: str, *values: object) -> LiveComparison | None:
-        sql = (
-            f"SELECT * FROM comparisons WHERE visitor = ? AND {condition} ORDER BY id DESC LIMIT 1"
-        )
-        for row in self._db.query_or_nothing(sql, self._visitor, *values):
+    def _load(self, where: str, *values: object, limit: int = _KEPT) -> Iterator[LiveComparison]:
+        sql = f"SELECT * FROM comparisons WHERE visitor = ? AND {where} ORDER BY id DESC LIMIT ?"
+        for row in self._db.query_or_nothing(sql, self._visitor, *values, limit):
             variants = tuple(AnswerVariant(*variant) for variant in json.loads(row["sides"]))
             answers = [Answer.model_validate(answer) for answer in json.loads(row["answers"])]
-            return LiveComparison(row["id"], row["question"], variants, [*answers])
-        return None
+            yield LiveComparison(row["id"], row["question"], variants, [*answers])
 
     def _store(self, comparison: LiveComparison, place: int | None = None) -> None:
         """Store a comparison that has just begun, or whose answer at this place has ended."""

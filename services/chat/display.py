@@ -2,14 +2,15 @@
 
 import json
 import re
-from typing import Literal
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from services.answering.labels import Label
-from services.checks.evidence import Evidence
+from services.checks.evidence import find_evidence
 from services.common.errors import FootnoteError
 from services.common.locales import Bilingual, Phrase, phrase
 from services.common.text import split_sentences
-from services.records import Answer, ModelCall, Notice, Verdict
+from services.records import Answer, ModelCall, Notice
 from services.settings import VARIABLES
 
 _VERDICTS = {
@@ -53,20 +54,23 @@ def without_unfinished_table(text: str) -> str:
     return before if last.startswith("|") and last.count("\n") < 2 else text
 
 
-def as_sentence(evidence: Evidence) -> str:
-    """A claim may be one row of a table."""
-    return evidence.sentence.strip("| ").replace(" | ", " · ")
+class ShownEvidence(NamedTuple):
+    sentence: str
+    labels: list[Label]
+    passage: str  # the verifier's quotation, or else the passage that matches best
 
 
-def find_verdict(evidence: Evidence, answer: Answer) -> Verdict | None:
-    return next((each for each in answer.verdicts if each.sentence == evidence.sentence), None)
-
-
-def supporting_passage(evidence: Evidence, verdict: Verdict | None) -> str:
-    """Return the verifier's quotation, or else the passage that matches best."""
-    if verdict and verdict.quotation:
-        return f"[{verdict.source_index}] “{verdict.quotation}”"
-    return f"[{evidence.source_index}] {evidence.passage}"
+def describe_evidence(answer: Answer) -> Iterator[ShownEvidence]:
+    for evidence in find_evidence(answer):
+        verdict = next((v for v in answer.verdicts if v.sentence == evidence.sentence), None)
+        labels = [_VERDICTS[verdict.verdict]] if verdict else []
+        if missing := ", ".join(evidence.missing):
+            labels.append(Label(phrase("Not in the source: {missing}", missing=missing), "unclear"))
+        passage = f"[{evidence.source_index}] {evidence.passage}"
+        if verdict and verdict.quotation:
+            passage = f"[{verdict.source_index}] “{verdict.quotation}”"
+        sentence = evidence.sentence.strip("| ").replace(" | ", " · ")  # it may be a table's row
+        yield ShownEvidence(sentence, labels, passage)
 
 
 def transcript(call: ModelCall) -> str:
@@ -78,13 +82,6 @@ def transcript(call: ModelCall) -> str:
         parts.append("\n".join(lines))
     parts += [f"── tool ──\n{json.dumps(tool, ensure_ascii=False)}" for tool in call.tools]
     return "\n\n".join(parts)
-
-
-def evidence_labels(evidence: Evidence, verdict: Verdict | None) -> list[Label]:
-    labels = [_VERDICTS[verdict.verdict]] if verdict else []
-    if missing := ", ".join(evidence.missing):
-        labels.append(Label(phrase("Not in the source: {missing}", missing=missing), "unclear"))
-    return labels
 
 
 def notices_to_show(answer: Answer) -> list[Notice]:

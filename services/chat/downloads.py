@@ -1,4 +1,4 @@
-"""An answer as a Markdown or HTML file, with its evidence. Anyone may come to read these."""
+"""An answer as a Markdown or HTML file, with its evidence. They name no setting."""
 
 import re
 from html import escape
@@ -7,16 +7,9 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from services.answering.labels import cited_pages, describe_uncited, made_on, site_of, source_kind
-from services.chat.display import (
-    as_sentence,
-    evidence_labels,
-    find_verdict,
-    plainly,
-    supporting_passage,
-)
+from services.chat.display import describe_evidence, plainly
 from services.chat.rendering import link_to, to_html
 from services.checks.citations import outside_code
-from services.checks.evidence import find_evidence
 from services.checks.links import break_images, disarm_links
 from services.checks.masking import mask_personal_data
 from services.common.locales import in_language, phrase
@@ -92,14 +85,10 @@ def _source_row(source: Source, language: str) -> str:
 
 def _evidence(answer: Answer, language: str) -> list[str]:
     parts = []
-    for evidence in find_evidence(answer):
-        verdict = find_verdict(evidence, answer)
-        labels = (
-            in_language(label.words, language) for label in evidence_labels(evidence, verdict)
-        )
-        found = [_one_line(as_sentence(evidence)), *(f"**{_one_line(each)}**" for each in labels)]
-        passage = _one_line(mask_personal_data(supporting_passage(evidence, verdict)))
-        parts += [" ".join(found), f"> {passage}"]
+    for sentence, labels, passage in describe_evidence(answer):
+        marks = (f"**{_one_line(in_language(label.words, language))}**" for label in labels)
+        parts.append(" ".join([_one_line(sentence), *marks]))
+        parts.append(f"> {_one_line(mask_personal_data(passage))}")
     if not parts:
         return []
     caution = "" if answer.verdicts else f"*{in_language(UNCHECKED, language)}*"

@@ -28,6 +28,8 @@ class LiveAnswer:
     `sources` and `quotes` are shown while the visitor waits. They are not stored or timed.
     """
 
+    fallback: Answer | None = None  # the recording to show instead, if this could not start
+
     def __init__(self, question: str, mode: str, ctx: RunContext, clock: Clock = CLOCK) -> None:
         self._ctx, self._clock, self._started_at = ctx, clock, clock.monotonic()
         self._searched: list[SearchRecord] = []

@@ -3,15 +3,12 @@
 Both are made from the visitor's own questions alone, so no page can write to them.
 """
 
-import math
 import re
-import zlib
-from array import array
 
 from services.answering.context import HISTORY_TURNS, RunContext
 from services.chat.conversations import OWNED
 from services.checks.masking import mask_personal_data
-from services.common.text.words import words
+from services.common.text.words import BM25, Chunk, words
 from services.llm.messages import Message, build_messages
 from services.records import Answer
 from services.storage import Database
@@ -20,7 +17,6 @@ SUMMARY_CHARS = 200
 _TOPIC_CHARS = 200
 _MAX_TOPICS = 200
 _RECALLED_TOPICS = 3
-_DIMENSIONS = 512
 _TOPICS_TITLE = "Topics that this user asked about in other conversations:"  # as the rewrite has it
 
 
@@ -96,10 +92,8 @@ class Topics:
             return
         text = mask_personal_data(" ".join(question.split()))[:_TOPIC_CHARS]
         with self._db.transaction() as db:
-            db.execute(
-                "REPLACE INTO topics VALUES (?, ?, ?, ?)",
-                (self._visitor, conversation, text, _embed(text).tobytes()),
-            )
+            sql = "REPLACE INTO topics (visitor, conversation, text, vector) VALUES (?, ?, ?, '')"
+            db.execute(sql, (self._visitor, conversation, text))
             db.execute(
                 "DELETE FROM topics WHERE rowid IN (SELECT rowid FROM topics WHERE visitor = ? "
                 "ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
@@ -110,18 +104,9 @@ class Topics:
         """Return the topics of other conversations nearest to a question; on a tie, the latest."""
         if not self.is_on:
             return []
-        rows = self._db.query(
-            "SELECT text, vector FROM topics WHERE visitor = ? AND conversation != ? "
-            "ORDER BY rowid DESC",
-            (self._visitor, conversation),
-        )
-        asked = [(slot, weight) for slot, weight in enumerate(_embed(question)) if weight]
-        vectors = {row["text"]: array("f", row["vector"]) for row in rows}
-        nearest = sorted(vectors, key=lambda text: -sum(vectors[text][i] * w for i, w in asked))
-        return nearest[:_RECALLED_TOPICS]
-
-
-def _embed(text: str) -> "array[float]":
-    """Hash the words into a unit vector, which needs no model and sends nothing anywhere."""
-    slots = {zlib.crc32(word.encode()) % _DIMENSIONS for word in words(text)}
-    return array("f", (1 / math.sqrt(len(slots)) if i in slots else 0 for i in range(_DIMENSIONS)))
+        sql = "SELECT text FROM topics WHERE visitor = ? AND conversation != ? ORDER BY rowid DESC"
+        rows = self._db.query(sql, (self._visitor, conversation))
+        topics = {text: Chunk.of(words(text)) for [text] in rows}
+        bm25 = BM25(list(topics.values()))
+        query = bm25.weigh(words(question))
+        return sorted(topics, key=lambda text: -bm25.score(query, topics[text]))[:_RECALLED_TOPICS]

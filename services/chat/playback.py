@@ -13,6 +13,7 @@ from services.common.locales import phrase, sentences
 from services.common.threads import Stop
 from services.common.threads.pools import ANSWERS
 from services.llm.attempt import model_breaker
+from services.llm.client import ModelClient
 from services.llm.completion import Completion
 from services.operations.counting import NO_SOURCES, is_sound
 from services.records import Answer, ModelCall, Notice, Step, Text, Usage
@@ -51,28 +52,24 @@ def is_fallback_recording(answer: Answer) -> bool:
     return _FELL_BACK in answer.steps
 
 
-class RehearsedAnswer(LiveAnswer):
-    """A live answer that falls back on its recording if it fails, or is slow to start.
+def prepare_answer(
+    question: str, mode: str, ctx: RunContext, runtime: Runtime, recording: Answer | None
+) -> LiveAnswer:
+    """Return an answer that is ready to start, and that falls back on its recording, if any."""
+    if recording:
+        return _RehearsedAnswer(question, mode, ctx, runtime, recording)
+    return LiveAnswer(question, mode, ctx, runtime.state.clock)
 
-    It then ends as failed, with `has_fallen_back` set. It waits for a model that is replying.
-    `may_fail` is for a drill whose recording is of a failure too.
-    """
+
+class _RehearsedAnswer(LiveAnswer):
+    """If it fails or is slow to start, it ends as failed, with its recording as `fallback`."""
 
     def __init__(
-        self,
-        question: str,
-        mode: str,
-        ctx: RunContext,
-        runtime: Runtime,
-        *,
-        may_fall_back: bool = True,
-        may_fail: bool = False,
+        self, question: str, mode: str, ctx: RunContext, runtime: Runtime, recording: Answer
     ) -> None:
-        self._client = _ObservedClient(ctx)
+        self._client, self._state, self._recording = _ObservedClient(ctx), runtime.state, recording
         super().__init__(question, mode, replace(ctx, client=self._client), runtime.state.clock)
-        self._runtime, self._may_fall_back, self._may_fail = runtime, may_fall_back, may_fail
         self._watching = Stop(clock=self._clock)
-        self.has_fallen_back = False
 
     def start(self, on_done: Callable[[Answer], Answer] = lambda answer: answer) -> LiveAnswer:
         if self._is_known_down():
@@ -83,9 +80,10 @@ class RehearsedAnswer(LiveAnswer):
 
     def _is_known_down(self) -> bool:
         """Tell whether the breakers already know that no model will answer."""
-        model, settings, state = self._ctx.model, self._runtime.settings, self._runtime.state
-        models = filter(None, [model, settings.fallback_model if self._may_fall_back else None])
-        positions = {model_breaker(name, settings, state).look()[0] for name in models}
+        model, settings = self._ctx.model, self._ctx.settings
+        fails_over = isinstance(self._ctx.client, ModelClient) and self._ctx.client.fails_over
+        models = filter(None, [model, settings.fallback_model if fails_over else None])
+        positions = {model_breaker(name, settings, self._state).look()[0] for name in models}
         return bool(model) and positions == {"open"}
 
     def _watch(self) -> None:
@@ -99,7 +97,7 @@ class RehearsedAnswer(LiveAnswer):
     def _fall_back(self) -> None:
         self._watching.set()
         if not self._ctx.stop.is_set():  # whoever pressed Stop wants no answer
-            self.has_fallen_back = True
+            self.fallback = self._recording
             self.stop()
 
     def _take(self, event: Event) -> None:
@@ -109,15 +107,15 @@ class RehearsedAnswer(LiveAnswer):
             self._fall_back()
         elif isinstance(event, Text) and event.text:
             self._watching.set()
-        if not (code or self.has_fallen_back):  # the notices come with the finished answer
+        if not (code or self.fallback):  # the notices come with the finished answer
             super()._take(event)
 
     def _finish(self, answer: Answer) -> Answer:
         self._watching.set()
-        self.has_fallen_back |= not (
-            answer.status == "stopped" or is_sound(answer) or self._may_fail
-        )
-        if not self.has_fallen_back:
+        # A drill's recording may be of a failure too, and is then no better.
+        if answer.status != "stopped" and not is_sound(answer) and is_sound(self._recording):
+            self.fallback = self._recording
+        if not self.fallback:
             return answer
         causes = (notice for notice in answer.notices if notice != STOPPED)
         return answer.replace(status="failed", notices=(*causes, NOT_STARTED))

@@ -16,7 +16,7 @@ from services.answering.steps.verifying import check_answer, with_verdicts
 from services.chat.conversations import Attachments, Conversations, ShownTurn
 from services.chat.live import LiveAnswer
 from services.chat.memory import Topics, update_summary, without_topics
-from services.chat.playback import RehearsedAnswer, play
+from services.chat.playback import play, prepare_answer
 from services.chat.sharing import Share
 from services.checks.citations import drop_footnote_marks
 from services.checks.masking import mask_personal_data
@@ -88,8 +88,7 @@ class Chat:
 
     def turns(self, limit: int, *, before: int | None = None) -> list[ShownTurn | LiveTurn]:
         # Read memory before the database, so that a turn saved between the reads is not missed.
-        with _lock:
-            unsaved = list(_unsaved.get((self._visitor, self.id), ()))
+        unsaved = self._unsaved_turns()
         suggesting, stored = _suggesting.copy(), []
         with contextlib.suppress(StorageError):
             stored = self.store.turns(self._visitor, self.id, limit, before=before)
@@ -130,22 +129,20 @@ class Chat:
         if not self._is_editor:
             policy = replace(policy, drill=frozenset())
         place = instead_of.place if instead_of else None
-        if place and (running := self._running_at(place)):  # Regenerate was pressed twice
-            return running
+        for turn in self._unsaved_turns():
+            if place and turn.place == place and not turn.live.done.is_set():
+                return turn.live  # Regenerate was pressed twice
         ctx = replace(self.context(policy), filters=filters, history=self.history(before=place))
         with contextlib.suppress(StorageError):
             history = replace(ctx.history, topics=self.topics.recall(self.id, question))
             ctx = replace(ctx, history=history, attachments=self.attachments.sources())
-        recording = self._find_recording(self._cue(question, mode, policy.drill), ctx)
+        earlier = [turn.question for turn in ctx.history.turns]
+        recording = self.find_recording(question, mode, filters, policy.drill, earlier)
         if recording and prefers_recording:
             self._play(recording, place, is_chosen=True)
             return None
-        if recording:
-            live: LiveAnswer = RehearsedAnswer(
-                question, mode, ctx, self._runtime, may_fail=not is_sound(recording)
-            )
-        else:
-            live = LiveAnswer(question, mode, ctx, self._runtime.state.clock)
+        live = prepare_answer(question, mode, ctx, self._runtime, recording)
+        if not recording:
             ctx.admit()
         turn = LiveTurn(None, live, instead_of)
         with contextlib.suppress(StorageError):
@@ -154,11 +151,8 @@ class Chat:
             _unsaved.setdefault((self._visitor, self.id), []).append(turn)
 
         def finish(answer: Answer) -> Answer:
-            has_fallen_back = isinstance(live, RehearsedAnswer) and live.has_fallen_back
-            answer = self._save(
-                turn, without_topics(answer), recording if has_fallen_back else None
-            )
-            if not has_fallen_back:
+            answer = self._save(turn, without_topics(answer))
+            if not live.fallback:
                 count_question(
                     self._runtime,
                     ctx.caller,
@@ -176,9 +170,15 @@ class Chat:
         ctx = self._runtime.context(f"visitor:{self._visitor}", policy)
         return replace(ctx, today=self._today or ctx.today)
 
-    def has_recording(self, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> bool:
-        cue = self._cue(turn.answer.question, turn.answer.mode, drill)
-        return not self.attachments.names() and bool(self.demo.find_recording(cue, earlier))
+    def find_recording(
+        self, question: str, mode: str, filters: Filters, drill: frozenset[str], earlier: list[str]
+    ) -> Answer | None:
+        """Files or filters make it another question than the one that was rehearsed."""
+        if self.attachments.names() or filters != Filters():
+            return None
+        drill = as_rehearsed(drill, self._runtime.settings)
+        cue = Cue(question, AnswerVariant("mode", mode), drill=drill)
+        return self.demo.find_recording(cue, earlier)
 
     def failed_attempt(self, turn: ShownTurn) -> Answer | None:
         """Return the newest version, if it went wrong and so did not take this one's place."""
@@ -205,7 +205,9 @@ class Chat:
             if answer := self.store.answer(self._visitor, turn.id):
                 with self._charging(turn.id) as ctx:
                     verdicts = check_answer(answer, ctx)
-                self._amend(turn.id, lambda stored: with_verdicts(stored, verdicts))
+                self.store.amend(
+                    self._visitor, turn.id, lambda stored: with_verdicts(stored, verdicts)
+                )
 
         with Stop() as asker:
             checking, _ = _checks.join((self._visitor, self.id, turn.id), check, asker)
@@ -218,21 +220,9 @@ class Chat:
         self._runtime.forget(self.store.queries(self._visitor, self.id))
         self.store.delete(self._visitor, self.id)
 
-    def _running_at(self, place: int) -> LiveAnswer | None:
+    def _unsaved_turns(self) -> list[LiveTurn]:
         with _lock:
-            turns = _unsaved.get((self._visitor, self.id), ())
-            lives = [turn.live for turn in turns if turn.place == place]
-        return next((live for live in lives if not live.done.is_set()), None)
-
-    def _cue(self, question: str, mode: str, drill: frozenset[str]) -> Cue:
-        drill = as_rehearsed(drill, self._runtime.settings)
-        return Cue(question, AnswerVariant("mode", mode), drill=drill)
-
-    def _find_recording(self, cue: Cue, ctx: RunContext) -> Answer | None:
-        """Files or filters make it another question than the one that was rehearsed."""
-        if ctx.attachments or ctx.filters != Filters():
-            return None
-        return self.demo.find_recording(cue, [turn.question for turn in ctx.history.turns])
+            return list(_unsaved.get((self._visitor, self.id), ()))
 
     def _play(self, recording: Answer, place: int | None, *, is_chosen: bool) -> None:
         played = play(recording, self._runtime.settings, is_chosen=is_chosen)
@@ -240,18 +230,17 @@ class Chat:
             self.store.add_turn(self._visitor, self.id, played, place=place, is_recording=True)
         )
 
-    def _save(self, turn: LiveTurn, answer: Answer, recording: Answer | None) -> Answer:
+    def _save(self, turn: LiveTurn, answer: Answer) -> Answer:
         """Store an answer, or play its recording. An earlier, better version stays on show."""
-        earlier, key = turn.instead_of, (self._visitor, self.id)
-        with _lock:
-            if turn not in _unsaved.get(key, ()):  # the conversation was deleted meanwhile
-                return answer
+        earlier, recording, key = turn.instead_of, turn.live.fallback, (self._visitor, self.id)
+        if turn not in self._unsaved_turns():  # the conversation was deleted meanwhile
+            return answer
         try:
             if turn.id is None:
                 turn.id = self.store.add_turn(*key, answer, place=turn.place)
             else:
                 self._amend(turn.id, lambda _: answer)
-            if recording and not (earlier and _serves_as_well(earlier.answer, recording)):
+            if recording and not (earlier and _can_stay(earlier.answer, recording)):
                 self._play(recording, turn.place, is_chosen=False)
             elif not earlier or _quality(answer) >= _quality(earlier.answer):
                 self.show_version(turn.id)
@@ -295,7 +284,9 @@ class Chat:
             yield ctx
         finally:
             if ctx.tally.calls:
-                self._amend(turn_id, lambda stored: add_usage(stored, ctx.tally))
+                self.store.amend(
+                    self._visitor, turn_id, lambda stored: add_usage(stored, ctx.tally)
+                )
 
     def _amend(self, turn_id: int, change: Callable[[Answer], Answer]) -> None:
         self.store.amend(self._visitor, turn_id, change)
@@ -305,8 +296,8 @@ def _quality(answer: Answer) -> tuple[bool, bool]:
     return is_sound(answer), bool(answer.answer)
 
 
-def _serves_as_well(shown: Answer, recording: Answer) -> bool:
-    """Tell whether the shown answer can stay: it is sound, and the drill has not changed."""
+def _can_stay(shown: Answer, recording: Answer) -> bool:
+    """The shown answer is kept before a recording if it is sound, and the drill is the same."""
     drills = {any(search.drill for search in answer.searches) for answer in (shown, recording)}
     return is_sound(shown) and len(drills) == 1
 
@@ -333,7 +324,7 @@ def suggest_follow_ups(answer: Answer, ctx: RunContext) -> list[str]:
 
 
 def _usable(candidates: Iterable[object], answer: Answer, ctx: RunContext) -> list[str]:
-    """A click would open a link, and search for private words as if the visitor had typed them."""
+    """Drop any with a link or private words: a click asks it as if the visitor had typed it."""
     ctx = replace(ctx, history=History([*ctx.history.turns, answer]))
     questions: dict[str, str] = {}
     for candidate in candidates:

@@ -87,8 +87,8 @@ class Rehearsal:
         try:
             connections = tuple(self._check_connections())
             failures, costs = {}, []
-            takes = [partial(self._rehearse, opening) for opening in script.openings]
-            for cue, answer in relay(takes, self.stop):
+            openings = [partial(self._rehearse, opening) for opening in script.openings]
+            for cue, answer in relay(openings, self.stop):
                 self.asked += 1
                 costs.append(answer.usage.cost_usd)
                 if self._is_worth_playing(answer, cue.drill):
