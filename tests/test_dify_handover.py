@@ -152,7 +152,7 @@ def test_a_changed_document_is_told(env):
     run_id = measure("fast")
     assert told(run_id)[BACKED] == ""
     Path("docs/bridge.md").write_text("The bridge is closed.", "utf-8")
-    assert told(run_id)[BACKED].startswith("FOOTNOTE_FOLDER was 1 files")
+    assert told(run_id)[BACKED].startswith("FOOTNOTE_FOLDER was 1 file(s)")
 
 
 @pytest.mark.parametrize(("max_calls", "is_told"), [(0, False), (4, True)])

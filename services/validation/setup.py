@@ -73,7 +73,8 @@ def describe_conditions(settings: Settings) -> dict[str, str]:
     if "folder" in settings.provider_chain:
         with suppress(FootnoteError):  # the run's searches report it
             stamps = sorted(list_folder(settings.folder).documents.items())
-            values["folder"] = f"{len(stamps)} files ({zlib.crc32(ascii(stamps).encode()):08x})"
+            checksum = zlib.crc32(ascii(stamps).encode())  # of their names, sizes and times
+            values["folder"] = f"{len(stamps)} file(s), checksum {checksum:08x}"
     conditions = {env_name(name): str(value or "") for name, value in values.items()}
     for endpoint in (find_endpoint(settings, name) for name in (model, small_model) if name):
         address = re.sub("//[^/]*@", "//", endpoint.base_url)  # without a password
@@ -82,7 +83,10 @@ def describe_conditions(settings: Settings) -> dict[str, str]:
 
 
 def with_conditions(run: Run, settings: Settings) -> Setup:
-    """Record the conditions of a run that starts or resumes. It keeps those of earlier answers."""
+    """Return the setup of a run that starts or resumes. A changed condition reads "old → new".
+
+    Conditions that no answer was made with are forgotten, such as a mistyped address.
+    """
     variants = []
     for variant in run.setup.variants:
         now = describe_conditions(run.setup.settings_of(variant, settings))

@@ -68,7 +68,7 @@ def views_of(
     results: Sequence[Result], mark: Mark = Mark.RIGHT, *, corrected: bool = True
 ) -> list[Scores]:
     """Return the best view of one variant's scores, then the others that the evidence allows."""
-    views, if_not_wrong = [], float(mark != Mark.WRONG)  # the most that a doubtful miss could be
+    views, if_not_wrong = [], float(mark != Mark.WRONG)  # a miss's chance, were it not wrong
     scored = [result.blind_score is not None for result in results if result.is_sampled]
     is_usable = is_calibrated(results) or sum(scored) > _USABLE_PART * len(scored)
     if corrected and is_usable:

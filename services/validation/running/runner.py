@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from functools import partial
@@ -163,16 +163,12 @@ class _Runner:
         self._costliest = dict(self._run.dearest)
         self._in_flight: dict[Future[Scored], _Task] = {}
         results = store.results(run_id)
-        left = self._run.setup.places(self._asker.questions)
-        left -= {result.place for result in results}
+        self._unanswered = self._run.setup.places(self._asker.questions)
+        self._unanswered -= {result.place for result in results}
         # Each resume has a new order, or a few questions that always fail could block it.
         order = schedule(len(self._asker.questions), len(self._run.setup.variants), self._run.calls)
-        self._todo = deque(_Task(*place) for place in order if place in left)
-        self._unanswered = Counter(number for number, _ in left)
-        self._unjudged = defaultdict[int, list[_Task]](list)
-        for number, variant in store.unjudged(run_id):
-            self._unjudged[number].append(_Task(number, variant, is_judging=True))
-            self._queue_judging(number)
+        self._todo = deque(_Task(*place) for place in order if place in self._unanswered)
+        self._queue_judging(store.unjudged(run_id))
         working = {str(result.variant) for result in results if not result.failure}
         working |= {_JUDGE for result in results if result.scored_by == "judge"}
         self._outages = Outages([(kind, part) for kind in working for part in ("model", "search")])
@@ -267,17 +263,17 @@ class _Runner:
         if task.is_judging:
             self._store.save_score(self._run.id, scored.result)
             return
-        is_open = bool(self._run.setup.judge) and not scored.result.failure
-        self._store.save_result(self._run, scored.result, scored.answer, needs_judge=is_open)
-        self._unanswered[task.number] -= 1
-        if is_open:
-            self._unjudged[task.number].append(task._replace(is_judging=True))
-        self._queue_judging(task.number)
+        needs_judge = bool(self._run.setup.judge) and not scored.result.failure
+        self._store.save_result(self._run, scored.result, scored.answer, needs_judge=needs_judge)
+        self._unanswered.remove(scored.result.place)
+        self._queue_judging(p for p in self._store.unjudged(self._run.id) if p[0] == task.number)
 
-    def _queue_judging(self, number: int) -> None:
+    def _queue_judging(self, places: Iterable[Place]) -> None:
         """Judge a question once it has all its answers, so that each meets the same evidence."""
-        if not self._unanswered[number]:
-            self._todo.extendleft(self._unjudged.pop(number, ()))
+        variants = range(len(self._run.setup.variants))
+        for number, variant in places:
+            if self._unanswered.isdisjoint((number, other) for other in variants):
+                self._todo.appendleft(_Task(number, variant, is_judging=True))
 
     def _keep_last_answers(self) -> None:
         """Save what was paid for and arrived whole while the run was ending."""
