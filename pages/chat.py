@@ -213,8 +213,6 @@ def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozen
                 show_failed_attempt(attempt)
         show_again = partial(_show_again, chat, turn, questions[:-1], drill)
         show_actions(chat, turn, show_again if is_last else None)
-        if is_last:
-            poll(partial(_show_suggestions, chat, turn, questions))
         return []
 
     for turn in turns:
@@ -229,6 +227,8 @@ def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozen
             else:
                 with st.container():  # as a stream has, so that an opened passage stays open
                     lay_out(turn)
+            if turn is turns[-1]:
+                poll(partial(_show_suggestions, chat, turn, questions))
 
 
 def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> None:
@@ -251,10 +251,14 @@ def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozense
         )
 
 
-def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> bool:
+def _show_suggestions(chat: Chat, turn: ShownTurn | LiveTurn, questions: list[str]) -> bool:
     """Return False while the model's suggestions are still on their way."""
-    if turn.is_suggesting and isinstance(reloaded := chat.reload(turn), ShownTurn):
-        turn = reloaded
+    if _running([turn]):
+        return False
+    if isinstance(turn, LiveTurn) or turn.is_suggesting:
+        turn = chat.reload(turn)
+    if isinstance(turn, LiveTurn):
+        return True
     if suggestions := chat.suggestions(turn, questions):
         with st.container(key="suggestions", gap=None):
             st.html(f'<div class="related">{t("Ask next")}</div>')

@@ -24,7 +24,11 @@ _ANSWERS_AT_FULL_RATE = 5
 
 @st.fragment(run_every=_POLL_EVERY_S)
 def poll(draw: Callable[[], bool]) -> None:
-    """Draw a part of the page again and again, until `draw` returns True."""
+    """Draw a part of the page again and again, until `draw` returns True.
+
+    Never put a fragment inside it. When two runs come close together, Streamlit drops the first
+    one's elements but sends those of its inner fragment, and the browser then shows a blank page.
+    """
     if draw():  # Streamlit itself stops a timer only by running the whole page
         message = ForwardMsg()
         message.stop_auto_rerun.fragment_ids.append(str(ThreadState.get().fragment_id))
@@ -55,7 +59,7 @@ class LiveView:
 def stream(lay_out: Callable[[], Sequence[LiveView]], *, is_alone: bool = True) -> None:
     """Keep the views that `lay_out` draws up to date, and call it again when one of them ends.
 
-    A page's streams take turns, so each is brief unless it `is_alone`. Draw nothing after that one.
+    A page's streams take turns, so each is brief unless it `is_alone`. What follows appears late.
     """
     runs = itertools.count()
 
