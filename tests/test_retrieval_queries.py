@@ -10,8 +10,9 @@ from services.common.errors import UsageError
 from services.records import SearchRecord, SearchRequest, Source, now
 from services.retrieval import merge, page_key
 from services.retrieval.providers import Hit
-from services.retrieval.queries import clean_query, clean_request, simplify, sites_as_operators
+from services.retrieval.queries import clean_query, clean_request
 from services.retrieval.results import iso_date, tidy
+from services.retrieval.rewording import simplify, sites_as_operators
 
 PIECES = st.sampled_from([" ", "\n", "\u3000", "\u200b", "\x00", "\ud800", "C++", "苹果" * 60, '"'])
 TEXTS = st.lists(PIECES | st.text(max_size=30), max_size=120).map("".join)

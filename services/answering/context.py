@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from services.answering.events import Text, drain
@@ -120,17 +120,23 @@ class History:
         )
 
     def messages(self, last_answer_chars: int = _LAST_ANSWER_CHARS) -> list[Message]:
-        """Return the turns as chat messages, without citation numbers that mean nothing now."""
         messages = []
-        answered = [turn for turn in self.turns if turn.answer]
-        for turn in answered:
-            limit = last_answer_chars if turn is answered[-1] else _OLDER_TURN_CHARS
-            text = check_citations(turn.answer, ()) if turn.sources else turn.answer
-            messages.append({"role": "user", "content": turn.question[:limit]})
+        for place, (question, text) in enumerate(self._exchanges, 1):
+            limit = last_answer_chars if place == len(self._exchanges) else _OLDER_TURN_CHARS
+            messages.append({"role": "user", "content": question[:limit]})
             messages.append({"role": "assistant", "content": _ends_of(text, limit)})
         if messages and self.summary:
             messages[0]["content"] = f"(Earlier: {self.summary})\n\n{messages[0]['content']}"
         return messages
+
+    @cached_property
+    def _exchanges(self) -> list[tuple[str, str]]:
+        """The questions and answers, without citation numbers that mean nothing now."""
+        return [
+            (turn.question, check_citations(turn.answer, ()) if turn.sources else turn.answer)
+            for turn in self.turns
+            if turn.answer
+        ]
 
 
 def _ends_of(text: str, chars: int) -> str:

@@ -29,6 +29,7 @@ from services.records import Answer, Filters, Notice, SearchRequest, Step, Timin
 from services.retrieval.queries import clean_query, clean_request
 
 MAX_QUESTION_CHARS = 8000
+_NO_TEXT = Text(text="")
 log = logging.getLogger(__name__)
 
 STOPPED = Notice.of("stopped", phrase("Stopped before the end."))
@@ -105,7 +106,7 @@ def run_checked(
             yield MASKED
 
     for event in checked_events():
-        if event == Text(text="") or event in answer.notices:
+        if event == _NO_TEXT or event in answer.notices:
             continue
         answer = apply_event(answer, event)
         if answer.answer and first_word_s is None:

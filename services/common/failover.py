@@ -1,18 +1,16 @@
-"""Failover for searches and models alike: a circuit breaker, and a race against the fallbacks."""
+"""Failover for searches and models alike: a circuit breaker, and an attempt behind it."""
 
 import json
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Set
-from concurrent.futures import Future, wait
+from collections.abc import Set
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from services.common.errors import FootnoteError
 from services.common.state import State
 from services.common.threads import Stop
-from services.common.threads.pools import TASKS
 
 Position = Literal["closed", "open", "half-open"]
 _MEMORY_S = 86400
@@ -103,7 +101,15 @@ class Attempt(ABC):
     def elapsed_s(self) -> float:
         return self._clock.monotonic() - self.started_at
 
-    def _begin(self) -> bool:
+    def run_alone(self, asker: Stop) -> bool:
+        """Try in this thread, with no fallback to race against. Tell whether it succeeded."""
+        self.is_last_left = True
+        with Stop(asker, clock=self._clock) as stop:
+            if not stop.is_over and self.begin():
+                self.run(stop, asker)
+        return self.has_succeeded
+
+    def begin(self) -> bool:
         try:
             self.prepare()
         except FootnoteError as fault:
@@ -114,7 +120,7 @@ class Attempt(ABC):
         self.started_at = self._clock.monotonic()
         return True
 
-    def _run(self, stop: Stop, asker: Stop) -> None:
+    def run(self, stop: Stop, asker: Stop) -> None:
         try:
             self.send(stop)
             self.has_succeeded = True
@@ -125,46 +131,3 @@ class Attempt(ABC):
                 self.record()
             if self.is_probe:
                 self.breaker.release_probe()
-
-    @property
-    def _ends_race(self) -> bool:
-        return self.has_succeeded or bool(self.fault and self.is_final(self.fault))
-
-
-A = TypeVar("A", bound=Attempt)
-
-
-def race(attempts: Sequence[A], stop: Stop) -> list[A]:
-    """Try the attempts in order, and start the next beside one that is slow.
-
-    Returns those that succeeded, in order: the first to finish, and any that finished with it.
-    All have ended by then, so each one's `fault` can be read.
-    """
-    waiting, running = list(attempts), dict[Future[None], A]()
-    with Stop(stop, clock=attempts[0]._clock if attempts else None) as racing:
-        while (waiting or running) and not racing.is_over:
-            hedge_in_s = _hedge_in_s(list(running.values())) if waiting else math.inf
-            if hedge_in_s > 0:
-                done = {
-                    future: running.pop(future) for future in racing.wait_for(running, hedge_in_s)
-                }
-                for future in done:
-                    future.result()
-                if any(attempt._ends_race for attempt in done.values()):
-                    break
-            elif (attempt := waiting.pop(0))._begin():
-                if waiting or running:
-                    running[TASKS.submit(attempt._run, racing, stop)] = attempt
-                else:  # there is nothing to race against
-                    attempt.is_last_left = True
-                    attempt._run(racing, stop)
-            elif attempt._ends_race:
-                break
-            for attempt in running.values():
-                attempt.is_last_left = not waiting and len(running) == 1
-    wait(running)
-    return [attempt for attempt in attempts if attempt.has_succeeded]
-
-
-def _hedge_in_s(running: Sequence[Attempt]) -> float:
-    return running[-1].hedge_delay_s() - running[-1].elapsed_s if running else 0

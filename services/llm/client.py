@@ -4,7 +4,6 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
-from services.common.failover import race
 from services.common.threads import Stop
 from services.llm.attempt import ModelAttempt, Terms
 from services.llm.completion import Completion
@@ -50,7 +49,7 @@ class ModelClient:
 
             return (yield from stream_with_fallback(call, fallback, terms))
         with closing(ModelAttempt(call, terms)) as attempt:
-            if race([attempt], stop):
+            if attempt.run_alone(stop):
                 return (yield from attempt.read())
             if attempt.fault and not stop.is_set():
                 raise attempt.fault

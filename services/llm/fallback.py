@@ -4,8 +4,8 @@ from collections.abc import Generator
 from contextlib import ExitStack, closing
 
 from services.common.errors import FootnoteError
-from services.common.failover import race
 from services.common.locales import phrase
+from services.common.racing import race
 from services.common.threads import Stop
 from services.llm.attempt import CALLERS_FAULTS, ModelAttempt, Terms
 from services.llm.completion import Completion
@@ -27,7 +27,7 @@ def stream_with_fallback(call: ModelCall, fallback: str, terms: Terms) -> Reply:
                     raise
                 first.withdraw(error)
             second = stack.enter_context(closing(_FallbackAttempt(call, fallback, terms)))
-            race([second], terms.stop)
+            second.run_alone(terms.stop)
         if second.has_succeeded:
             return (yield from second.read())
         if terms.stop.is_set():

@@ -20,13 +20,6 @@ _CHALLENGE = re.compile(
     r"|拖动(?:下方)?滑块|完成验证后|您的访问(?:过于频繁|异常)",
     re.IGNORECASE | re.MULTILINE,
 )
-_NEEDS_SCRIPTS = re.compile(
-    r"(?:enable|requires?|without|turn on|启用|开启) ?javascript"
-    r"|javascript is (?:disabled|required)|^\W*(?:loading|加载中|正在加载)\W*$"
-    r"|^\W*(?:redirecting\b|you (?:are being|will be) redirected)"
-    r"|^\W*(?:页面)?(?:正在|即将)(?:为您)?跳转",
-    re.IGNORECASE,
-)
 _SIGN_IN = re.compile(
     r"\b(?:sign|log) ?(?:in|up)\b|\bsubscribe\b|create an? (?:free )?account|\bwe use cookies"
     r"|accept (?:all )?cookies|登录后|请先?登录|注册后|订阅后|开通会员|打开\s?app",
@@ -40,11 +33,6 @@ _TO_READ_ON = re.compile(
 def is_challenge(text: str) -> bool:
     """Tell whether the text is a challenge or a refusal in the place of a page."""
     return len(text) < _CHALLENGE_CHARS and bool(_CHALLENGE.search(text))
-
-
-def needs_scripts(text: str) -> bool:
-    """Tell whether the text only says that a script must run to show the page."""
-    return len(text) < 250 and bool(_NEEDS_SCRIPTS.search(text))
 
 
 def is_brief(text: str) -> bool:

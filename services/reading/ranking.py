@@ -36,7 +36,7 @@ ENOUGH_FACTS = 4
 
 # Providers' Markdown is full of images and link targets, which would eat the budget.
 _LINK = re.compile(r"(!?)\[([^\[\]]{0,300})\]\((?:https?:|/)(?:[^()\n]|\([^()\n]*+\))*+\)")
-_NAME_OR_FIGURE = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\d[\d,.]*")
+_NAME_OR_FIGURE = re.compile(r"[A-Z\d](?:(?<=\d)[\d,.]*|(?<=[a-z,] .)\w+)")
 _ELLIPSIS = re.compile(r"\.{3,}|…")
 Rerank = Callable[[str, tuple[str, ...]], list[float]]
 

@@ -13,7 +13,7 @@ from services.retrieval.guard import Guard
 from services.retrieval.journal import Journal
 from services.retrieval.providers import Reply, load
 from services.retrieval.providers.faults import LIMITED, MAYBE_EMPTY, PASSING, ProviderError
-from services.retrieval.queries import follow_query, simplify, sites_as_filters
+from services.retrieval.queries import follow_query, sites_as_filters
 from services.retrieval.results import tidy
 
 # With no network, the manual behind the keyless search must still answer promptly.
@@ -86,14 +86,14 @@ class ProviderAttempt(Attempt):
 
     def _search(self, stop: Stop) -> Served:
         """Search, and once more with a simpler query if that finds nothing."""
-        query, simpler = self._request.query, simplify(self._request.query)
+        query = self._request.query
         try:
             found = self._search_with_retries(query, stop)
         except ProviderError as fault:
-            if fault.code not in MAYBE_EMPTY or simpler == query:
+            if fault.code not in MAYBE_EMPTY or not (simpler := _simpler(query)):
                 raise
             return self._search_with_retries(simpler, stop)
-        if found.sources or self.guard.provider.local or simpler == query:
+        if found.sources or self.guard.provider.local or not (simpler := _simpler(query)):
             return found
         try:
             return self._search_with_retries(simpler, stop)
@@ -142,3 +142,9 @@ class ProviderAttempt(Attempt):
         if not call.done():
             raise ProviderError(self.guard.name, "timeout")
         return call.result()
+
+
+def _simpler(query: str) -> str | None:
+    from services.retrieval.rewording import simplify
+
+    return simpler if (simpler := simplify(query)) != query else None

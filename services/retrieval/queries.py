@@ -1,4 +1,4 @@
-"""Queries and their filters: cleaning, simplifying, and each provider's way to name sites."""
+"""Queries and their filters: cleaning them, and keeping them to the allowed sites."""
 
 import re
 import unicodedata
@@ -20,12 +20,7 @@ _SITE = re.compile(
     r"(?<!\S)(?:OR )?\(?(-?)site:(?:www\.)?((?:[a-z\d-]+\.)+[a-z\d-]+)/?\)?(?!\S)", re.IGNORECASE
 )
 # A phrase, or else a mark that follows a number and so means inches or seconds.
-_QUOTES = re.compile(r'(?P<phrase>(?<![\d½¼¾])"[^"]+")|(?<=[\d½¼¾])"')
-_FILLER = re.compile(
-    r"(?<!\S)(?:an?|the|of|in|on|at|to|for|and|OR|is|are|was|were|do|does|did|me|about|please"
-    r"|[Tt]ell|[Ww](?:hat|ho|hen|here|hich|hy)|[Hh]ow)(?!\S)"
-    r"|请问|请告诉我|帮我查一下|是什么|是多少|是谁|有哪些|怎么样|[吗呢]|[\"“”()（）《》?？!！，。、]"
-)
+QUOTES = re.compile(r'(?P<phrase>(?<![\d½¼¾])"[^"]+")|(?<=[\d½¼¾])"')
 
 
 def clean_query(text: str) -> str:
@@ -41,15 +36,6 @@ def clean_query(text: str) -> str:
 def fold_query(query: str) -> str:
     """Fold case and width only. `text.fold` would also make 10² the same query as 102."""
     return re.sub("[\uff00-\uffef]+", lambda m: unicodedata.normalize("NFKC", m[0]), query).lower()
-
-
-def simplify(query: str) -> str:
-    """Return the query without quotes and filler, or else without its last plain words."""
-    words = _FILLER.sub(" ", query).split()
-    keep = 6 if words != query.split() else min(6, max(2, len(words) - 1))
-    plain = [i for i, word in enumerate(words) if not re.search(r"[A-Z\d:]|^-", word)]
-    dropped = set(plain[::-1][: max(0, len(words) - keep)])
-    return " ".join(word for i, word in enumerate(words) if i not in dropped) or query
 
 
 def clean_request(request: SearchRequest) -> SearchRequest:
@@ -109,20 +95,7 @@ def follow_query(request: SearchRequest) -> SearchRequest:
 
 def has_phrase(query: str) -> bool:
     """Tell whether the query asks for some words exactly, by putting them in quotes."""
-    return any(match["phrase"] for match in _QUOTES.finditer(query))
-
-
-def sites_as_operators(request: SearchRequest) -> str:
-    """Return the query with as many of the site filters as fit. The rest apply afterwards."""
-    query = request.query
-    if query.count('"') > 1:  # an engine would take what lies between two inch marks for a phrase
-        query = _QUOTES.sub(lambda match: match["phrase"] or "″", query)
-    wanted = " OR ".join(f"site:{domain}" for domain in request.include_domains)
-    operators = [f"({wanted})" if " " in wanted else wanted]
-    for operator in operators + [f"-site:{domain}" for domain in request.exclude_domains]:
-        if clean_query(longer := f"{query} {operator}") == longer:
-            query = longer
-    return query
+    return any(match["phrase"] for match in QUOTES.finditer(query))
 
 
 def sites_as_filters(request: SearchRequest) -> SearchRequest:

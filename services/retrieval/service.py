@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from services.common.errors import FootnoteError, UsageError
-from services.common.failover import race
 from services.common.locales import phrase
 from services.common.text.words import words
 from services.common.threads import Stop
@@ -164,7 +163,13 @@ class Retrieval:
                 ProviderAttempt(guard, request, self.journal, [g for g in guards if g is not guard])
                 for guard in chosen
             ]
-            served = [attempt.found for attempt in race(attempts, searching)]
+            if len(attempts) > 1:
+                from services.common.racing import race
+
+                race(attempts, searching)
+            elif attempts:
+                attempts[0].run_alone(searching)
+            served = [attempt.found for attempt in attempts if attempt.has_succeeded]
             faults.update({a.guard.name: a.fault for a in attempts if a.fault})
             faults.update({s.provider: ProviderError(s.provider, "nothing") for s in served})
             return served

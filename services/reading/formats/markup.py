@@ -49,6 +49,13 @@ _MATH_FORMS = {
     "mfrac": "{}/{}",
     "mroot": "{}^(1/{})",
 }
+_NEEDS_SCRIPTS = re.compile(
+    r"(?:enable|requires?|without|turn on|启用|开启) ?javascript"
+    r"|javascript is (?:disabled|required)|^\W*(?:loading|加载中|正在加载)\W*$"
+    r"|^\W*(?:redirecting\b|you (?:are being|will be) redirected)"
+    r"|^\W*(?:页面)?(?:正在|即将)(?:为您)?跳转",
+    re.IGNORECASE,
+)
 
 
 def parse_html(html: str, url: str, name: str) -> Page:
@@ -71,7 +78,7 @@ def parse_html(html: str, url: str, name: str) -> Page:
     text = _main_text(tree)
     if not url.startswith("file:"):
         _refuse_block_page(url, name, tree, about.title or "", text)
-    if not text.strip() or block_pages.needs_scripts(text):
+    if not text.strip() or _needs_scripts(text):
         is_blocked = had_consent_box and not tree.xpath("//script[@src]")
         raise ReadError.because("wall" if is_blocked else "empty", name)
     page = Page(url=url, title=about.title or "", date=about.date, author=about.author, text=text)
@@ -262,3 +269,8 @@ def _math_text(element: Any) -> str:
 
 def _bracketed(text: str) -> str:
     return text if re.fullmatch(r"[\d.]+|.", text) else f"({text})"
+
+
+def _needs_scripts(text: str) -> bool:
+    """Tell whether the text only says that a script must run to show the page."""
+    return len(text) < 250 and bool(_NEEDS_SCRIPTS.search(text))

@@ -10,7 +10,7 @@ from services.records import SearchRequest
 from services.retrieval.providers import Hit, Reply
 from services.retrieval.providers.answers import arrange, describe, entries, unlinked
 from services.retrieval.providers.http import connect
-from services.retrieval.queries import sites_as_operators
+from services.retrieval.rewording import sites_as_operators
 from services.settings import Settings
 
 # Brave refuses the whole search for a value that is not on these lists.

@@ -13,7 +13,7 @@ from services.common.threads.pools import TASKS
 from services.records import SearchRequest
 from services.retrieval.providers import Hit, Reply
 from services.retrieval.providers.faults import ProviderError
-from services.retrieval.queries import sites_as_operators
+from services.retrieval.rewording import sites_as_operators
 from services.settings import Settings
 
 _BACKENDS = "duckduckgo,yahoo,startpage"  # "auto" would put two encyclopedias first

@@ -11,7 +11,7 @@ from services.retrieval.providers import Hit, Reply
 from services.retrieval.providers.answers import entries, unlinked
 from services.retrieval.providers.faults import ProviderError
 from services.retrieval.providers.http import connect
-from services.retrieval.queries import sites_as_operators
+from services.retrieval.rewording import sites_as_operators
 from services.settings import Settings
 
 # A word that starts with one of these is a command: "!!x" even redirects to another site.

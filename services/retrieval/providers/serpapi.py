@@ -13,7 +13,7 @@ from services.retrieval.providers import Hit, Reply
 from services.retrieval.providers.answers import arrange, describe, entries, unlinked
 from services.retrieval.providers.faults import ProviderError
 from services.retrieval.providers.http import connect
-from services.retrieval.queries import sites_as_operators
+from services.retrieval.rewording import sites_as_operators
 from services.settings import Settings
 
 _GOOGLE = "https://www.google.com/search"
