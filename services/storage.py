@@ -23,7 +23,7 @@ _EMPTYING_TIMEOUT_S = 0.2  # writers wait meanwhile
 _IDLE_CONNECTIONS = 4
 _MAX_WAITING_WRITES = 2000
 _LAST_WRITES_S = 2
-_BACKUPS, _BACKUP_KEPT_S = "footnote-format-*.backup", 30 * 86400
+BACKUPS = "footnote-format-*.backup"
 log = logging.getLogger(__name__)
 
 Statement = tuple[str, Sequence[Any]]
@@ -103,14 +103,6 @@ class Database:
         if self._idle and not self._damage:
             with suppress(StorageError), self._connect() as connection:
                 _execute_within(connection, "PRAGMA wal_checkpoint(TRUNCATE)", _EMPTYING_TIMEOUT_S)
-
-    def expire_backups(self) -> None:
-        """Delete an old copy from before a migration, since it keeps what was deleted later."""
-        for backup in () if self._damage else self.path.parent.glob(_BACKUPS):
-            with suppress(OSError):  # it is open elsewhere, and the next call tries again
-                is_old = time.time() - backup.stat().st_mtime > _BACKUP_KEPT_S
-                if is_old and not self.find_fault(thorough=True):
-                    backup.unlink()
 
     def close(self) -> None:
         """Let go of the file. Work that is still under way opens it again."""
@@ -193,7 +185,7 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
         if 0 < version < len(MIGRATIONS):
             _back_up(path, path.with_name(f"footnote-format-{version}.backup"))
         elif version == 0:  # the earlier database is gone, so its copy must never expire
-            for backup in path.parent.glob(_BACKUPS):
+            for backup in path.parent.glob(BACKUPS):
                 backup.rename(backup.with_suffix(f".kept-{int(time.time())}"))
         for migration in MIGRATIONS[version:]:
             # executescript would commit, and so give up the lock halfway.

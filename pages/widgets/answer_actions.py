@@ -19,7 +19,7 @@ from pages.widgets import (
 )
 from pages.widgets.answer_view import labels_html, passage_html, show_details
 from pages.widgets.sharing import show_share
-from services.answering.steps.given import ATTACHMENT
+from services.answering.context import ATTACHMENT
 from services.chat.conversations import ShownTurn
 from services.chat.display import describe_evidence, transcript
 from services.chat.downloads import UNCHECKED, file_name, to_html_file, to_markdown

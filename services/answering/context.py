@@ -13,7 +13,7 @@ from services.common.state import State
 from services.common.text.addresses import find_links
 from services.common.threads import Stop
 from services.llm.completion import Completion
-from services.llm.endpoints import find_endpoint, window_tokens
+from services.llm.endpoints import window_tokens
 from services.llm.messages import Message
 from services.llm.tokens import LEAST_REPLY_TOKENS, chars_within, message_tokens
 from services.prompts import Prompts
@@ -38,13 +38,11 @@ HISTORY_TURNS = 10
 READ_DATABASE = "read_database"  # in a turn's state: the web is closed to this conversation
 READ_PRIVATE = "read_private"  # in a turn's state: its answer may repeat a private file
 LINKS = "links"  # in a turn's state: the addresses that stay sources, separated by spaces
-LINK = "link"  # in place of a provider
+LINK, ATTACHMENT = "link", "attachment"  # in place of a provider
 _LAST_ANSWER_CHARS = 4000  # whole enough to shorten or translate
 _OLDER_TURN_CHARS = 400
 _FRAME_TOKENS = 1000  # for a prompt, and the title and address of each source
 _LEAST_CHARS = 600
-_FILE_BUDGETS = 4  # files get this many times the text of search results
-_FILE_SHARE = 0.6  # or this share of a narrow window, when search results need the rest
 
 
 Searcher = Callable[[SearchRequest, Stop], SearchRecord]
@@ -196,7 +194,7 @@ class RunContext:
 
     def is_private(self, source: Source) -> bool:
         """Without a folder of the team's own, the provider `folder` is Footnote's manual."""
-        return source.provider == "attachment" or (
+        return source.provider == ATTACHMENT or (
             source.provider == "folder" and bool(self.settings.folder)
         )
 
@@ -227,15 +225,6 @@ class RunContext:
             samples = [text[:PAGE_CHARS] for text in texts]
             chars = min(chars, max(_LEAST_CHARS, int(chars_within(room, samples))))
         return chars
-
-    def file_chars(self, texts: Sequence[str], question: str, searches: bool) -> int:
-        """Return how many characters of the asker's own links and files a model gets."""
-        if self.settings.file_chars:
-            return self.settings.file_chars
-        if not (self.model and find_endpoint(self.settings, self.model).is_ollama):
-            return _FILE_BUDGETS * default_budget_chars(texts)
-        chars = self.budget_chars(texts, [*self.history.messages(), {"content": question}])
-        return int(chars * _FILE_SHARE) if searches else chars
 
     def stream(
         self,
@@ -270,3 +259,7 @@ class RunContext:
     def complete(self, job: str, messages: Sequence[Message], **options: Any) -> Completion:
         """Call a model like `stream`, and wait for the whole reply."""
         return drain(self.stream(job, messages, **options))
+
+
+def is_given(source: Source) -> bool:
+    return source.provider in (LINK, ATTACHMENT)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+from services.answering.context import ATTACHMENT
 from services.answering.modes import MODES
-from services.answering.steps.given import ATTACHMENT, LINK
+from services.answering.steps.given import LINK
 from services.common.locales import Phrase, describe_age, phrase
 from services.records import Answer, Search, Source
 from services.retrieval import provider_name

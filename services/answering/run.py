@@ -18,7 +18,7 @@ from services.answering.events import (
 )
 from services.answering.modes import find_mode
 from services.answering.steps.given import explain_unread
-from services.answering.steps.writing import CUT_OFF, UNCITED, lacks_citations
+from services.answering.steps.writing import CUT_OFF, UNCITED
 from services.checks.citations import cited_indexes
 from services.checks.output import OutputFilter
 from services.common.errors import FootnoteError, UsageError
@@ -99,8 +99,11 @@ def run_checked(
         yield from map(_explain, failures)
         if ctx.stop.is_set():
             yield STOPPED
-        elif answer.answer and answer.sources and lacks_citations(answer.answer, question):
-            yield UNCITED
+        elif answer.answer and answer.sources and not cited_indexes(answer.answer):
+            from services.checks.declines import is_decline
+
+            if not is_decline(answer.answer, question):
+                yield UNCITED
         yield from explain_unread(answer.sources) if answer.answer else ()
         if output.has_masked:
             yield MASKED

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from urllib.parse import quote
 
-from services.answering.steps.given import ATTACHMENT
+from services.answering.context import ATTACHMENT
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.reading.files import read_document

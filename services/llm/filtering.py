@@ -8,7 +8,7 @@ from services.records import Text
 _OPENING = re.compile(r"\s*<(think|thinking)>")
 _CLOSING = re.compile(r"</(?<!`</)(?:think|thinking)>")
 _UNFINISHED_TAG = re.compile(r"(?:<(?:[A-Za-z/|｜][^\s<>]{0,60})?|\[[A-Z_]{0,10}|\A\{[^,]{0,40})\Z")
-_ANY_MARKUP = re.compile(r"[<{]|\[TOOL")
+_ANY_MARKUP = re.compile(r'<|\[TOOL|"name"')
 _TAG_CHARS = 130
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -23,6 +24,7 @@ from services.retrieval.providers.faults import BLAMELESS, ProviderError
 from services.retrieval.worker import find_worker_fault
 from services.runtime import Runtime, current_runtime
 from services.spending.ledger import add_up, day
+from services.storage import BACKUPS, Database
 
 _WATCH_EVERY_S = 10
 NEARLY_SPENT = 0.8
@@ -38,6 +40,7 @@ MEASURES = {
     "searches": phrase("Today's paid searches"),
 }
 _LAST_QUESTIONS = 20
+_BACKUP_KEPT_S = 30 * 86400
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +70,7 @@ class Watcher:
             guard.refresh_quota()
         runtime.ledger.add()  # what could not be stored earlier
         runtime.db.empty_log()  # also for a server that is killed later
-        runtime.db.expire_backups()
+        _expire_backups(runtime.db)
         alerts = find_alerts(runtime)
         earlier, self._raised = self._raised, {alert.code for alert in alerts}
         for alert in alerts:
@@ -82,6 +85,15 @@ def start_watcher() -> Watcher:
     watcher = Watcher()
     BACKGROUND.start(watcher.watch)
     return watcher
+
+
+def _expire_backups(db: Database) -> None:
+    """Delete an old copy from before a migration, since it keeps what was deleted later."""
+    for backup in db.path.parent.glob(BACKUPS):
+        with suppress(OSError):  # it is open elsewhere, and the next look tries again
+            is_old = time.time() - backup.stat().st_mtime > _BACKUP_KEPT_S
+            if is_old and not db.find_fault(thorough=True):
+                backup.unlink()
 
 
 def _post(alert: Notice, webhook: str) -> None:

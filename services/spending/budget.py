@@ -4,12 +4,10 @@ import random
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
 from services.common.errors import BusyError, RateLimitError
-from services.common.locales import Phrase, describe_age, phrase, sentences
 from services.common.state import State
 from services.common.threads import Stop
 from services.records import now
@@ -20,16 +18,6 @@ DAY_S = 86400
 _ROUNDING = 1e-9
 _UNKNOWN_USD = {"search": 0.015}  # for a call without a price: the dearest provider's
 _LONGEST_WAIT_S, _POLL_S = 60, 0.1
-_USED_UP = {
-    "usd": phrase("Today's budget is used up."),
-    "model_calls": phrase("Today's model calls are used up."),
-    "searches": phrase("Today's paid searches are used up."),
-}
-_SETTINGS = {
-    "usd": "FOOTNOTE_DAILY_BUDGET",
-    "model_calls": "FOOTNOTE_DAILY_MODEL_CALLS",
-    "searches": "FOOTNOTE_DAILY_PAID_SEARCHES",
-}
 
 
 class Allowance(NamedTuple):
@@ -57,18 +45,12 @@ class CapError(RateLimitError):
     """One of the day's limits is reached."""
 
     def __init__(self, allowance: Allowance, *, names_setting: bool) -> None:
+        from services.spending.money import describe_cap
+
         self.allowance = allowance
-        midnight = (now() + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
-        wait_s = (midnight - now()).total_seconds()
-        words: list[Phrase] = [
-            phrase("You have used your share for today.")
-            if allowance.owner
-            else _USED_UP[allowance.measure],
-            phrase("The limit lifts at midnight UTC, in about {wait}.", wait=describe_age(wait_s)),
-        ]
-        if names_setting:
-            words.append(phrase("{name} sets it.", name=_SETTINGS[allowance.measure]))
-        super().__init__(sentences(*words), retry_after_s=wait_s, code="cap")
+        wait_s = DAY_S - now().timestamp() % DAY_S
+        words = describe_cap(allowance.measure, bool(allowance.owner), wait_s, names_setting)
+        super().__init__(words, retry_after_s=wait_s, code="cap")
 
 
 def allowances(entries: Sequence[Entry], settings: Settings, owner: str = "") -> list[Allowance]:

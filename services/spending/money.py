@@ -1,8 +1,20 @@
-"""Amounts are kept in dollars, and shown in the currency that the user chose."""
+"""Spending in words. Amounts are kept in dollars, and shown in the currency that the user chose."""
 
 from typing import NamedTuple
 
+from services.common.locales import Phrase, describe_age, phrase, sentences
 from services.settings import Settings
+
+_USED_UP = {
+    "usd": phrase("Today's budget is used up."),
+    "model_calls": phrase("Today's model calls are used up."),
+    "searches": phrase("Today's paid searches are used up."),
+}
+_SETTINGS = {
+    "usd": "FOOTNOTE_DAILY_BUDGET",
+    "model_calls": "FOOTNOTE_DAILY_MODEL_CALLS",
+    "searches": "FOOTNOTE_DAILY_PAID_SEARCHES",
+}
 
 
 class Currency(NamedTuple):
@@ -35,3 +47,13 @@ def format_cost(cost_usd: float, settings: Settings) -> str:
     if 0 < amount < 0.00005:
         return f"<{sign}0.0001"
     return f"{sign}{amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def describe_cap(measure: str, is_personal: bool, wait_s: float, names_setting: bool) -> Phrase:
+    words = [
+        phrase("You have used your share for today.") if is_personal else _USED_UP[measure],
+        phrase("The limit lifts at midnight UTC, in about {wait}.", wait=describe_age(wait_s)),
+    ]
+    if names_setting:
+        words.append(phrase("{name} sets it.", name=_SETTINGS[measure]))
+    return sentences(*words)

@@ -15,13 +15,13 @@ from services.answering.skills.skill import Refusal, Skill, Work
 from services.answering.steps.gathering import defuse_tags
 from services.answering.steps.given import fit_given
 from services.answering.steps.planning import MAX_QUERIES
+from services.answering.steps.quoting import quote_answer
 from services.answering.steps.registry import SourceRegistry
 from services.answering.steps.tool_calls import parse_arguments, read_arguments
 from services.answering.steps.tools import describe_tool
 from services.answering.steps.writing import (
     explain_no_sources,
     format_sources,
-    quote_answer,
     report_ending,
     system_prompt,
 )

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
+from services.answering.context import is_given
 from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import DANGEROUS_SOURCE, is_welcome
-from services.answering.steps.given import is_given
 from services.checks.danger import is_dangerous
 from services.common.locales import phrase
 from services.reading import PAGE_CHARS

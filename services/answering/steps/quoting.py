@@ -5,16 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from services.answering.context import LINK
+from services.answering.events import Events, Text
 from services.checks.citations import CODE, drop_footnote_marks
+from services.common.locales import phrase
 from services.common.text import PAGE_MARK, SCANS_MARK, split_sentences
 from services.common.text.addresses import find_links
 from services.common.text.words import ASKS_FOR_NUMBER, BM25, Chunk, overlap, subject_words, words
-from services.records import Source
+from services.records import Notice, Source
 
 _MAX_QUOTES = 4
 _MAX_QUOTE_CHARS = 500
 _SHARE_OF_BEST = 0.7  # a weaker match than this adds noise, not an answer
 _HEADING = re.compile(r"#{1,6} ")
+QUOTED = Notice.of(
+    "quoted", phrase("No model wrote this: these are sentences quoted from the sources.")
+)
+NOTHING_TO_QUOTE = Notice.of(
+    "nothing_to_quote", phrase("No sentence in the sources matches the question.")
+)
 
 
 @dataclass(frozen=True)
@@ -76,3 +84,11 @@ def _sentences(source: Source) -> Iterator[_Sentence]:
         if (own := set(words(text))) and not text.endswith(("?", "？", ":", "：")):
             yield _Sentence(text, source.index, Chunk.of(own), heading, place)
             place += 1
+
+
+def quote_answer(question: str, sources: Sequence[Source]) -> Events:
+    if text := quote_sources(question, sources):
+        yield QUOTED
+        yield Text(text=text, restart=True)
+    else:
+        yield NOTHING_TO_QUOTE

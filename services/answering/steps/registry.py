@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
 
+from services.answering.context import is_given
 from services.answering.steps.gathering import defuse_tags
-from services.answering.steps.given import is_given
 from services.common.text import PAGE_MARK
 from services.common.text.passages import split_passages
 from services.reading import PAGE_CHARS

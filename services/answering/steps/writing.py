@@ -1,18 +1,14 @@
 """The step that writes the answer: by the model, or without one from quoted sentences."""
 
-import re
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from services.answering.context import RunContext
 from services.answering.events import Event, Events, Sources, Text
 from services.answering.steps.gathering import defuse_tags
-from services.answering.steps.given import cut_to, is_given
 from services.answering.steps.tools import WEB_SEARCH, SearchArguments, describe_tool
-from services.checks.citations import cited_indexes
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
-from services.common.text import split_sentences
 from services.llm.completion import EMPTY_REPLY, Completion, ToolCall
 from services.llm.endpoints import find_endpoint
 from services.llm.messages import Message, build_messages
@@ -20,25 +16,12 @@ from services.prompts import writer_prompts
 from services.records import Notice, Search, Source, Step
 
 _REMEMBERED_S = 86400
-_DENIES = re.compile(
-    r"(?i)\b(?:no|not|none|nothing|cannot|unable|lacks?)\b|n['’]t\b|[不没沒未无無]"
-)
-_OF_SOURCES = re.compile(
-    r"(?i)\b(?:source|result|document|page|file|information|find|found|know|answer|tell)"
-    r"|资料|来源|结果|文档|网页|文件|信息|找到|知道|回答|确定"
-)
 NOTHING_FOUND = Notice.of(
     "nothing_found", phrase("The search found nothing, so nothing here rests on a source.")
 )
 SEARCH_UNAVAILABLE = Notice.of(
     "search_unavailable",
     phrase("No search could be made, so nothing here was checked against the web."),
-)
-QUOTED = Notice.of(
-    "quoted", phrase("No model wrote this: these are sentences quoted from the sources.")
-)
-NOTHING_TO_QUOTE = Notice.of(
-    "nothing_to_quote", phrase("No sentence in the sources matches the question.")
 )
 UNCITED = Notice.of(
     "uncited", phrase("This answer could not be tied to its sources: it has no valid citation.")
@@ -71,15 +54,19 @@ def write_answer(
             yield from write_without_sources(system_prompt([gap.code], (), ctx), question, ctx)
         return []
     yield Sources(sources=tuple(sources))
-    if not ctx.model:
-        yield from quote_answer(question, sources)
-        return []
-    try:
-        write = _write_or_search if may_search else _write_from
-        return (yield from write(question, sources, searches, ctx))
-    except FootnoteError:
-        yield from quote_answer(question, sources)  # the audience still gets what the search found
-        raise
+    failure = None
+    if ctx.model:
+        try:
+            write = _write_or_search if may_search else _write_from
+            return (yield from write(question, sources, searches, ctx))
+        except FootnoteError as error:
+            failure = error
+    from services.answering.steps.quoting import quote_answer
+
+    yield from quote_answer(question, sources)  # the audience still gets what the search found
+    if failure:
+        raise failure
+    return []
 
 
 def write_without_search(question: str, ctx: RunContext) -> Events:
@@ -122,17 +109,10 @@ def _write_from(
     shortened: list[Source] = []
 
     def shorter(share: float) -> list[Message]:
-        """Choose the best passages again, which is better than cutting each source's tail."""
+        from services.answering.steps.fitting import choose_less
         from services.llm.shortening import last_turns
 
-        queries = [search.query for search in searches]
-        found = [source for source in sources if not is_given(source)]
-        chars = int(share * sum(len(source.content) for source in found))
-        chosen = [
-            cut_to(int(share * len(source.content)), source, [question, *queries])
-            for source in filter(is_given, sources)
-        ] + ctx.reader.select(question, queries, found, chars)
-        shortened[:] = [source.replace(content=defuse_tags(source.content)) for source in chosen]
+        shortened[:] = choose_less(share, sources, question, [s.query for s in searches], ctx)
         system, *earlier, asked = answer_messages(question, shortened, ctx, may_search=bool(tools))
         return [system, *last_turns(earlier, share), asked]
 
@@ -173,15 +153,6 @@ def report_ending(reply: Completion) -> Events:
         yield CUT_OFF
 
 
-def lacks_citations(text: str, question: str) -> bool:
-    """Tell whether an answer should cite and does not. Saying that nothing was found needs none."""
-    if cited_indexes(text):
-        return False
-    opening = "".join(split_sentences(text)[:1])
-    has_new_figure = set(re.findall(r"\d+", text)) - set(re.findall(r"\d+", question))
-    return bool(has_new_figure) or not (_DENIES.search(opening) and _OF_SOURCES.search(opening))
-
-
 def explain_no_sources(searches: Sequence[Search]) -> Notice:
     """Return the notice for searches that gave no source. Its code names the prompt to use."""
     has_failed = any(search.origin == "unavailable" for search in searches)
@@ -220,13 +191,3 @@ def format_sources(sources: Sequence[Source]) -> str:
         head = defuse_tags(f"[{source.index}] {title}\n{' | '.join(facts)}")
         blocks.append(f"<source>\n{head}\n{source.content}\n</source>")
     return "<sources>\n" + "\n".join(blocks) + "\n</sources>"
-
-
-def quote_answer(question: str, sources: Sequence[Source]) -> Events:
-    from services.answering.steps.quoting import quote_sources
-
-    if text := quote_sources(question, sources):
-        yield QUOTED
-        yield Text(text=text, restart=True)
-    else:
-        yield NOTHING_TO_QUOTE
