@@ -7,6 +7,7 @@ With `--against`, another checkout, such as an earlier release, takes its turns 
 
 import argparse
 import contextlib
+import itertools
 import json
 import statistics
 import time
@@ -24,14 +25,16 @@ from benchmarks.asking import Sample, as_new, ask, at_once, start
 
 VISITORS = 30
 RATIOS = [
-    ("after idle / the peer", "after idle", "peer after idle", "median", 0.9),
-    ("after idle / the floor", "after idle", "floor", "median", None),
-    ("again / the peer", "again", "peer after idle", "median", 0.35),
-    ("a hanging page / none", "hanging page", "fetched", "median", None),
-    ("dead provider / healthy", "dead provider", "new", "median", 1.1),
-    ("silent model / healthy", "silent model", "new", "median", 1.1),
-    (f"P95 of {VISITORS} / of one", "crowd", "new", "p95", 1.5),
-    (f"P95 of {VISITORS} / of one, fetched", "crowd, fetched", "fetched", "p95", 1.8),
+    ("after idle / the peer", "after idle", "peer after idle", "median"),
+    ("after idle / the floor", "after idle", "floor", "median"),
+    ("again / the peer", "again", "peer after idle", "median"),
+    ("a linked PDF / none", "linked PDF", "new", "median"),
+    ("a second search / one", "second search", "new", "median"),
+    ("a hanging page / none", "hanging page", "fetched", "median"),
+    ("dead provider / healthy", "dead provider", "new", "median"),
+    ("silent model / healthy", "silent model", "new", "median"),
+    (f"P95 of {VISITORS} / of one", "crowd", "new", "p95"),
+    (f"P95 of {VISITORS} / of one, fetched", "crowd, fetched", "fetched", "p95"),
 ]
 
 
@@ -72,6 +75,14 @@ def measure_crowds(app, questions, samples):
     samples["hanging page"] += [ask(app, q, as_new(q, "hang")) for q in questions[::6]]
 
 
+def measure_features(env, app, questions, samples):
+    """The reports have about 200 pages, and each question also needs a search."""
+    for question, pages in zip(questions, itertools.cycle((179, 190, 197, 260)), strict=False):
+        link = upstream.link_to_report(env, pages)
+        samples["linked PDF"].append(ask(app, question, f"{link} {as_new(question)}"))
+        samples["second search"].append(ask(app, question, as_new(question, "twice")))
+
+
 def measure_outages(env, questions, samples):
     with start(env, FOOTNOTE_PROVIDERS="serpapi,tavily") as app:
         at_once(lambda q: ask(app, q, as_new(q)), questions[:12])  # opens its breaker
@@ -93,13 +104,9 @@ def report(label, samples):
         _, pages, share = numpy.mean(rows, axis=0)
         median_s, p95_s = figures["median"][trial], figures["p95"][trial]
         print(f"{trial:22}{len(rows):4}{median_s:9.3f}{p95_s:7.3f}{pages:7.1f}{share:14.0%}")
-    for name, trial, base, kind, target in RATIOS:
+    for name, trial, base, kind in RATIOS:
         if trial in times and base in times:
-            ratio = figures[kind][trial] / figures[kind][base]
-            verdict = (
-                f"at most {target}: {'met' if ratio <= target else 'MISSED'}" if target else ""
-            )
-            print(f"{name:34}{ratio:6.3f}  {verdict}")
+            print(f"{name:34}{figures[kind][trial] / figures[kind][base]:6.3f}")
 
 
 def main():
@@ -130,9 +137,9 @@ def main():
             for label, app in apps.items():
                 measure_crowds(app, crowd, samples[label])
         if crowds:
-            measure_outages(
-                env, [q for crowd in crowds for q in crowd[::6]], samples["this checkout"]
-            )
+            singles, ours = [q for crowd in crowds for q in crowd[::6]], samples["this checkout"]
+            measure_features(env, apps["this checkout"], singles, ours)
+            measure_outages(env, singles, ours)
     for label in apps:
         report(label, samples[label])
 

@@ -2,7 +2,8 @@
 
 They serve the questions, results and page texts of a web-qa file. A question may end in a tag such
 as "#7", which makes it new to every cache. After the tag, "fetch" has the provider give no text,
-"hang" also makes a page hang, and "large" makes every page ten times as long.
+"hang" also makes a page hang, "large" makes every page ten times as long, and "twice" has the
+writer ask for a second search. The site also serves the PDFs of long-reports/, beside that file.
 """
 
 import contextlib
@@ -24,6 +25,14 @@ from tests.fakes.server import HANG, Response, Server
 
 MODEL_S, SEARCH_S, PAGE_S, CONNECT_S = 0.4, 0.8, 0.3, 0.15
 TOKEN_S, TOKEN_CHARS = 1 / 60, 4
+REPORTS = {  # by their number of pages
+    14: "AMCOR_2023Q4_EARNINGS.pdf",
+    179: "JPMORGAN_2021Q1_10Q.pdf",
+    190: "BOEING_2022_10K.pdf",
+    197: "JPMORGAN_2022Q2_10Q.pdf",
+    260: "AMERICANEXPRESS_2022_10K.pdf",
+    503: "PEPSICO_2022_10K.pdf",
+}
 ANSWER = "The sources say that it was so, and give the date and the place [1]. " * 4
 
 
@@ -36,10 +45,14 @@ def has_answer(question, text):
     return any(answer.casefold() in text.casefold() for answer in question["answers"])
 
 
+def link_to_report(env, pages):
+    return f"{env['SITE_URL']}/?report={REPORTS[pages]}"
+
+
 def plan_for(question, prompt):
     """Reply in the form that the prompt shows: a model writes the fields that it is shown."""
     shown = json.loads(re.search(r'(?m)^\{.*"queries".*\}$', prompt)[0])
-    return json.dumps(shown | {"queries": [question]})
+    return json.dumps(shown | {"queries": [re.sub(r"http\S+ ", "", question)]})
 
 
 def writing_s(text):
@@ -85,6 +98,8 @@ def _reply(body):
     last = body["messages"][-1]  # a writer that has its sources needs no second search
     if "tools" in body and last["role"] == "user" and "<sources>" not in last["content"]:
         return call_tools((body["tools"][0]["function"]["name"], {"query": question_in(body)}))
+    if "tools" in body and "twice" in question_in(body):
+        return call_tools(("web_search", {"query": f"more on {question_in(body)}"}))
     prompt = body["messages"][0]["content"]
     if '"parts"' in prompt:
         return json.dumps({"parts": [{"topic": question_in(body)}]})
@@ -117,6 +132,10 @@ def _serve(pipe, path, slowness):
         if "hangs" in request.query:
             return HANG
         time.sleep(PAGE_S * slowness)
+        if "report" in request.query:
+            return Response(
+                (Path(path).parent / "long-reports" / request.query["report"]).read_bytes()
+            )
         number, rank = int(request.query["q"]), int(request.query["r"])
         return Response(_as_page(results_of(number, "large" in request.query)[rank]))
 
@@ -152,7 +171,7 @@ def _serve(pipe, path, slowness):
     for server in (site, model, tavily, dead):
         server.connect_s, server.requests = CONNECT_S * slowness, _Forgetful()
     endpoints = {"OPENAI_BASE_URL": model.base_url, "FOOTNOTE_ENDPOINT_SILENT_URL": silent.base_url}
-    pipe.send({**endpoints, **tavily.env, **dead.env})
+    pipe.send({"SITE_URL": site.url, **endpoints, **tavily.env, **dead.env})
     pipe.recv()
 
 

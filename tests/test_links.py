@@ -8,7 +8,7 @@ import requests
 from services.common.text.addresses import find_links, without_links
 from services.records import Source
 from tests.fakes.model import plan
-from tests.fakes.server import Response
+from tests.fakes.server import Response, wait_until
 
 pytest_plugins = ["tests.fakes.api"]
 
@@ -73,6 +73,17 @@ def test_links_are_read_and_come_first_in_every_searching_mode(ask, model, tavil
     ]
     assert "19 euros" in str(model.writes)
     assert shop.url not in " ".join(tavily.queries)
+
+
+def test_the_search_does_not_wait_for_a_link_and_the_answer_does(ask, model, tavily, site):
+    def after_the_search(request):
+        wait_until(lambda: tavily.queries)
+        return Response("<p>The red kettle costs 19 euros.</p>")
+
+    site.routes["/slow"] = after_the_search
+    answer = ask(f"Is {site.url}/slow a good price?")
+    assert "19 euros" in answer.sources[0].content and len(answer.sources) > 1
+    assert f"{site.url}/slow (may be too long to read whole)" in str(model.plans)
 
 
 def test_a_question_that_the_link_answers_costs_no_search(ask, model, tavily, shop):

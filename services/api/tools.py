@@ -8,7 +8,7 @@ from services.answering.context import RunContext, Tally
 from services.answering.events import Events, Sources, apply_event
 from services.answering.modes.fast import find_sources
 from services.answering.run import check_question, with_usage
-from services.answering.steps.gathering import drop_dangerous
+from services.answering.steps.gathering import drop_dangerous, search
 from services.answering.steps.given import describe_given, explain_unread, read_given
 from services.answering.steps.planning import (
     MAX_QUERIES,
@@ -124,7 +124,8 @@ def _gather(question: str, body: ContextBody, ctx: RunContext) -> Events:
         plan = replace(_plan_of(body.queries, question), stable=body.stable)
     else:
         plan = plan_search(question, ctx, describe_given(given, question, ctx))
-    sources, searches = yield from find_sources(given, question, plan, ctx)
+    searches = yield from search(plan, ctx, with_text=True)
+    sources = yield from find_sources(given, question, plan, searches, ctx)
     yield Sources(sources=tuple(sources))
     yield from explain_unread(sources)
     if searches and not sources:

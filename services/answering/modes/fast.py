@@ -12,25 +12,28 @@ from services.common.locales import phrase
 from services.common.text.addresses import find_links
 from services.records import SearchRecord, Source, Step
 
+Searches = Sequence[SearchRecord]
+
 
 def answer(question: str, ctx: RunContext) -> Events:
-    given = yield from read_given(question, ctx)
-    yield from answer_with(given, question, ctx)
+    if find_links(question):
+        from services.answering.steps.links import search_while_reading
+
+        given, plan, searches = yield from search_while_reading(question, ctx)
+        yield from _answer_from(given, question, plan, searches, ctx)
+    else:
+        given = yield from read_given(question, ctx)
+        yield from answer_with(given, question, ctx)
 
 
 def answer_with(given: Sequence[Source], question: str, ctx: RunContext) -> Events:
     """Answer, with the links and files that have been read already."""
     plan = plan_search(question, ctx, describe_given(given, question, ctx))
-    reused = _cited_last(ctx) if plan.reuse_sources else []
+    cited = [source for turn in ctx.history.turns[-1:] for source in turn.sources if source.cited]
+    reused = cited if plan.reuse_sources else []
     if plan.queries or find_links(question) or (given and not reused):
-        sources, searches = yield from find_sources(given, question, plan, ctx)
-        may_search = any(search.origin not in ("stale", "unavailable") for search in searches)
-        calls = yield from write_answer(question, sources, searches, ctx, may_search=may_search)
-        if calls:
-            from services.answering.steps.searching_again import search_again
-
-            sources, searches = yield from search_again(question, calls, sources, searches, ctx)
-            yield from write_answer(question, sources, searches, ctx)
+        searches = yield from search(plan, ctx, with_text=True)
+        yield from _answer_from(given, question, plan, searches, ctx)
         return
     yield Step.of(phrase("No search needed"))
     if reused:  # "shorten that" keeps its citations
@@ -40,15 +43,21 @@ def answer_with(given: Sequence[Source], question: str, ctx: RunContext) -> Even
 
 
 def find_sources(
-    given: Sequence[Source], question: str, plan: Plan, ctx: RunContext
-) -> Generator[Event, None, tuple[list[Source], list[SearchRecord]]]:
-    """Return the numbered sources that the model gets, and the searches that found them."""
-    searches = yield from search(plan, ctx, with_text=True)
+    given: Sequence[Source], question: str, plan: Plan, searches: Searches, ctx: RunContext
+) -> Generator[Event, None, list[Source]]:
+    """Return the numbered sources that the model gets."""
     results = yield from safe_results(searches, ctx)
     results = yield from read(question, other_than(given, results), ctx, plan)
-    sources = rank(question, plan.queries, results, ctx, fit_given(given, question, ctx, plan))
-    return sources, searches
+    return rank(question, plan.queries, results, ctx, fit_given(given, question, ctx, plan))
 
 
-def _cited_last(ctx: RunContext) -> list[Source]:
-    return [source for turn in ctx.history.turns[-1:] for source in turn.sources if source.cited]
+def _answer_from(
+    given: Sequence[Source], question: str, plan: Plan, searches: Searches, ctx: RunContext
+) -> Events:
+    sources = yield from find_sources(given, question, plan, searches, ctx)
+    may_search = any(search.origin not in ("stale", "unavailable") for search in searches)
+    if calls := (yield from write_answer(question, sources, searches, ctx, may_search=may_search)):
+        from services.answering.steps.searching_again import search_again
+
+        sources, searches = yield from search_again(question, calls, sources, searches, ctx)
+        yield from write_answer(question, sources, searches, ctx)

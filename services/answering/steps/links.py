@@ -11,12 +11,14 @@ from cachetools import TLRUCache
 
 from services.answering.context import LINK, LINKS, RunContext
 from services.answering.events import Event, Remember
-from services.answering.steps.gathering import drop_dangerous
+from services.answering.steps.gathering import drop_dangerous, search
+from services.answering.steps.planning import Plan, plan_search
 from services.common.errors import FootnoteError
 from services.common.locales import phrase, sentences
+from services.common.text.addresses import find_links
 from services.common.threads import relay
 from services.reading.fetcher import with_page
-from services.records import Notice, Source, Step, now
+from services.records import Notice, SearchRecord, Source, Step, now
 from services.retrieval import page_key
 
 MAX_LINKS = 5
@@ -35,6 +37,31 @@ _outcomes: TLRUCache[tuple[object, ...], Source | Notice] = TLRUCache(
     getsizeof=lambda kept: 2000 + len(getattr(kept, "content", "")),
 )
 _lock = threading.Lock()
+
+
+def search_while_reading(
+    question: str, ctx: RunContext
+) -> Generator[Event, None, tuple[list[Source], Plan, list[SearchRecord]]]:
+    """Return the asker's own sources, the plan and its searches.
+
+    A long PDF takes as long to read as the rewrite and the search, so they do not wait for it.
+    """
+    new, earlier = find_links(question), ctx.history.links
+    names = [*[*dict.fromkeys([*new, *earlier])][:MAX_LINKS], *(f.title for f in ctx.attachments)]
+    pages, plan, searches = list[Source](), Plan(()), list[SearchRecord]()
+
+    def read() -> Iterator[Event]:
+        nonlocal pages
+        pages = yield from read_links(new, earlier, ctx)
+
+    def find() -> Iterator[Event]:
+        nonlocal plan, searches
+        files = [f"{name[:200]} (may be too long to read whole)" for name in names]
+        plan = plan_search(question, ctx, files)
+        searches = yield from search(plan, ctx, with_text=True)
+
+    yield from relay([read, find], ctx.stop)
+    return [*pages, *ctx.attachments], plan, searches
 
 
 def read_links(
