@@ -2,12 +2,14 @@
 
     python -m benchmarks.doors DATA/web-qa-en.jsonl.gz [--against CHECKOUT]
 
-The upstream servers answer at once, so every millisecond is Footnote's own. With `--against`, the
-CPU time of `footnote ask` is compared with another checkout's. The chatflows are in `dify.py`.
+The upstream servers answer at once, so every millisecond is Footnote's own. "twice" is `fast` with
+a second search, and "PDF" with a link to 14 or 197 pages. With `--against`, the CPU time of
+`footnote ask` is compared with another checkout's. The chatflows are in `dify.py`.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -15,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import requests
+from playwright.sync_api import expect, sync_playwright
 
 from benchmarks import upstream
 from benchmarks.asking import THIS_CHECKOUT, as_new, environment, start
@@ -25,6 +28,7 @@ from services.records import SearchRequest
 from services.runtime import Runtime
 from services.settings import load_settings
 from tests.fakes.app import FOOTNOTE
+from tests.fakes.browser import settle
 
 ROUNDS, COMMAND_ROUNDS = 9, 3
 
@@ -63,6 +67,8 @@ def list_doors(runtime, app, variables):
 
     return {
         **{mode: answering(mode) for mode in ("fast", "agent", "research")},
+        "twice": answering("fast"),
+        "PDF": answering("fast"),
         "search": {
             "in process": lambda text: search_web(
                 runtime, SearchRequest(query=text, get_full_content=True), "cli"
@@ -91,12 +97,12 @@ def measure_doors(env, questions):
     runtime.warm_up()
 
     def given(feature, question, size):
-        text = as_new(question, size)
-        return (
-            search_web(runtime, SearchRequest(query=text), "cli").results[0].url
-            if feature == "read"
-            else text
-        )
+        if feature == "PDF":
+            return f"{upstream.link_to_report(env, 197 if size else 14)} {as_new(question)}"
+        text = as_new(question, f"twice {size}" if feature == "twice" else size)
+        if feature == "read":
+            return search_web(runtime, SearchRequest(query=text), "cli").results[0].url
+        return text
 
     def on_the_page(text):
         with Session(app) as session:
@@ -107,7 +113,7 @@ def measure_doors(env, questions):
         print(f"{'median ms':22}{'usual':>8}{'ten times':>11}")
         for feature, doors in features.items():
             timers = {name: partial(seconds, door) for name, door in doors.items()}
-            timers |= {"the page": on_the_page} if feature == "fast" else {}
+            timers |= {"the page": on_the_page} if feature in ("fast", "twice", "PDF") else {}
             for name, timer in timers.items():
                 asked = questions[: COMMAND_ROUNDS if name == "CLI" else ROUNDS]
                 usual, large = (
@@ -115,6 +121,35 @@ def measure_doors(env, questions):
                     for size in ("", "large")
                 )
                 print(f"{feature:10}{name:12}{usual:8.0f}{large:11.0f}", flush=True)
+        measure_attachments(app, questions)
+
+
+def measure_attachments(app, questions):
+    """Only the page takes files. The time includes Chromium's, from Enter to the whole answer."""
+    texts = "\n\n".join(result["text"] for q in questions[-40:] for result in q["results"])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
+
+        def timer(question, chars):
+            with browser.new_page() as page:
+                page.goto(app.url)
+                settle(page)
+                if chars:
+                    file = {"name": "a.txt", "mimeType": "text/plain"}
+                    body = {"buffer": texts[:chars].encode()}
+                    page.locator("input[type=file]").set_input_files(file | body)
+                    expect(page.get_by_test_id("stChatInputSubmitButton")).to_be_enabled()
+                page.get_by_test_id("stChatInputTextArea").fill(as_new(question))
+                started = time.perf_counter()
+                page.keyboard.press("Enter")
+                page.wait_for_function("document.querySelector('.answer.done')")
+                return time.perf_counter() - started
+
+        for chars in (0, 6000, 60_000):
+            median_s = statistics.median(timer(q, chars) for q in questions[:ROUNDS])
+            print(f"Chromium, {chars:,} characters attached: {1000 * median_s:.0f} ms")
 
 
 def measure_command(env, questions, other):
