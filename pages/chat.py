@@ -72,12 +72,14 @@ def show() -> None:
             _ask(chat, drill)
     limit = state.setdefault("shown_turns", _SHOWN_TURNS)
     turns, attached = chat.turns(limit + 1), chat.attachments.names()
+    running = [turn.live for turn in turns if isinstance(turn, LiveTurn)]
+    running = [live for live in running if not live.done.is_set()]
     if (turns or attached) and st.query_params.get("c") != chat.id:
         st.query_params["c"] = chat.id
     with above_box:
         _show_status(chat, attached)
     with st.bottom:
-        _show_question_box(turns)
+        _show_question_box(bool(turns), running)
     with st.sidebar, suppress(StorageError):  # every page has a banner for that
         controls.show_conversations(chat)
         show_unlocking()
@@ -87,7 +89,7 @@ def show() -> None:
         elif len(turns) > limit and st.button(t("Show earlier turns"), type="tertiary"):
             state["shown_turns"] *= 2
             st.rerun()
-    _show_turns(chat, turns[-limit:], drill)
+    _show_turns(chat, turns[-limit:], running, drill)
     state["unsent"] = ""  # cleared last, since an interrupted run may not reach the browser
 
 
@@ -96,8 +98,8 @@ def _request(question: str, **options: Any) -> None:
     st.session_state["request"] = _Request(question, **options)
 
 
-def _request_from_turn(question: str, **options: Any) -> None:
-    _request(question, **options)
+def _request_suggested(question: str) -> None:
+    _request(question)
     st.rerun()  # a click in a fragment would run only that fragment
 
 
@@ -165,9 +167,7 @@ def _show_status(chat: Chat, attached: list[str]) -> None:
                 )
 
 
-def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
-    running = _running(turns)
-
+def _show_question_box(has_turns: bool, running: list[LiveAnswer]) -> None:
     def stop() -> None:
         for live in running:
             live.stop()
@@ -177,7 +177,7 @@ def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
     with st.container(key="question_box", gap=None):
         # Any type of file gets through, so that one that cannot be read is refused with its cause.
         st.chat_input(
-            t("Ask a follow-up") if turns else t("Ask anything"),
+            t("Ask a follow-up") if has_turns else t("Ask anything"),
             max_chars=MAX_QUESTION_CHARS,
             key="typed",
             accept_file="multiple",
@@ -191,48 +191,42 @@ def _show_question_box(turns: Sequence[ShownTurn | LiveTurn]) -> None:
     controls.show_log_notice()
 
 
-def _running(turns: Sequence[ShownTurn | LiveTurn]) -> list[LiveAnswer]:
-    lives = (turn.live for turn in turns if isinstance(turn, LiveTurn))
-    return [live for live in lives if not live.done.is_set()]
-
-
-def _show_turns(chat: Chat, turns: Sequence[ShownTurn | LiveTurn], drill: frozenset[str]) -> None:
+def _show_turns(
+    chat: Chat, turns: list[ShownTurn | LiveTurn], running: list[LiveAnswer], drill: frozenset[str]
+) -> None:
     questions = [turn.answer.question for turn in turns]
-
-    def lay_out(turn: ShownTurn | LiveTurn) -> list[LiveView]:
-        is_last = turn is turns[-1]
-        if isinstance(turn, LiveTurn):
-            if not turn.live.done.is_set():
-                return [LiveView(turn.live, in_chat=True)]
-            turn = chat.reload(turn)
-        show_answer(turn.answer, in_chat=True)
-        if isinstance(turn, LiveTurn):  # the database could not take it
-            return []
-        with reporting_errors():
-            if attempt := is_last and chat.failed_attempt(turn):
-                show_failed_attempt(attempt)
-        show_again = partial(_show_again, chat, turn, questions[:-1], drill)
-        show_actions(chat, turn, show_again if is_last else None)
-        return []
-
     for turn in turns:
-        with st.container(gap="xsmall", key=(key := f"exchange_turn_{turn.place or id(turn)}")):
-            if turn is turns[-1]:
+        is_last = turn is turns[-1]
+        with st.container(gap="xsmall", key=(key := f"exchange_{turn.place or id(turn)}")):
+            if is_last:
                 scroll_to(key, (key, turn.id))
             else:
                 st.empty()
             show_question(turn.answer.question)
             if isinstance(turn, LiveTurn):
-                stream(partial(lay_out, turn), is_alone=len(_running(turns)) == 1)
-            else:
-                with st.container():  # as a stream has, so that an opened passage stays open
-                    lay_out(turn)
-            if turn is turns[-1]:
+                _show_live_turn(turn, running)
+                continue
+            show_answer(turn.answer, in_chat=True)
+            with reporting_errors():
+                if attempt := is_last and chat.failed_attempt(turn):
+                    show_failed_attempt(attempt)
+            show_again = partial(_show_again, chat, turn, questions[:-1], drill)
+            show_actions(chat, turn, show_again if is_last else None)
+            if is_last:
                 poll(partial(_show_suggestions, chat, turn, questions))
 
 
+def _show_live_turn(turn: LiveTurn, running: list[LiveAnswer]) -> None:
+    if turn.live in running:
+        stream(lambda: [LiveView(turn.live, in_chat=True)], is_alone=len(running) == 1)
+    elif turn.is_saved:  # it finished while this page was being drawn
+        st.rerun()
+    else:
+        show_answer(turn.answer, in_chat=True)
+
+
 def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> None:
-    again = partial(_request_from_turn, turn.answer.question, instead_of=turn)
+    again = partial(_request, turn.answer.question, instead_of=turn)
     st.button(
         t("Regenerate"),
         key=f"turn_{turn.id}_again",
@@ -251,14 +245,9 @@ def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozense
         )
 
 
-def _show_suggestions(chat: Chat, turn: ShownTurn | LiveTurn, questions: list[str]) -> bool:
+def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> bool:
     """Return False while the model's suggestions are still on their way."""
-    if _running([turn]):
-        return False
-    if isinstance(turn, LiveTurn) or turn.is_suggesting:
-        turn = chat.reload(turn)
-    if isinstance(turn, LiveTurn):
-        return True
+    turn = chat.reload(turn) if turn.is_suggesting else turn
     if suggestions := chat.suggestions(turn, questions):
         with st.container(key="suggestions", gap=None):
             st.html(f'<div class="related">{t("Ask next")}</div>')
@@ -269,7 +258,7 @@ def _show_suggestions(chat: Chat, turn: ShownTurn | LiveTurn, questions: list[st
                     icon=":material/subdirectory_arrow_right:",
                     type="tertiary",
                     width="stretch",
-                    on_click=_request_from_turn,
+                    on_click=_request_suggested,
                     args=(question,),
                 )
     return not turn.is_suggesting

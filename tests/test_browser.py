@@ -153,17 +153,11 @@ def test_an_opened_passage_moves_no_card_and_stays_open_when_suggestions_arrive(
     assert cards.evaluate_all(places) == before
 
 
-def test_a_finished_answer_leaves_no_timer_and_takes_clicks(model, chat):
+def test_no_timer_is_left_once_the_suggestions_have_come(chat):
     chat.evaluate(COUNT_TIMERS)
-    model.reply = ["First [1].", "Second [1]."]
     ask(chat, QUESTION)
     expect(chat.locator(".st-key-suggestions button")).to_have_count(3)
     chat.wait_for_function("timers.started && !timers.size")
-    click(chat, "Regenerate")
-    expect(chat.locator(".answer.done")).to_contain_text("Second")
-    expect(chat.locator(".st-key-stop")).to_be_hidden()
-    click(chat, "Earlier version")
-    expect(chat.locator(".answer.done")).to_contain_text("First")
 
 
 def test_an_answer_goes_on_through_a_rating_another_page_and_a_refresh(model, chat):

@@ -149,10 +149,6 @@ def _change(turn: Turn, action: Callable[..., None], *arguments: object) -> None
 
 
 def _show_versions(chat: Chat, turn: ShownTurn) -> None:
-    def show_version(turn_id: int) -> None:
-        _change(turn, chat.show_version, turn_id)
-        st.rerun()  # the suggestions, in another fragment, change with it
-
     def show_arrow(label: str, icon: str, others: tuple[int, ...]) -> None:
         st.button(
             label,
@@ -160,8 +156,8 @@ def _show_versions(chat: Chat, turn: ShownTurn) -> None:
             icon=f":material/chevron_{icon}:",
             type="tertiary",
             disabled=not others,
-            on_click=show_version,
-            args=others[:1],
+            on_click=_change,
+            args=(turn, chat.show_version, *others[:1]),
         )
 
     at = turn.versions.index(turn.id)

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 
 import streamlit as st
@@ -26,8 +26,7 @@ _ANSWERS_AT_FULL_RATE = 5
 def poll(draw: Callable[[], bool]) -> None:
     """Draw a part of the page again and again, until `draw` returns True.
 
-    Never put a fragment inside it. When two runs come close together, Streamlit drops the first
-    one's elements but sends those of its inner fragment, and the browser then shows a blank page.
+    Use it only for what may be missed. A busy server can drop the last drawing, and no run follows.
     """
     if draw():  # Streamlit itself stops a timer only by running the whole page
         message = ForwardMsg()
@@ -57,33 +56,32 @@ class LiveView:
 
 
 def stream(lay_out: Callable[[], Sequence[LiveView]], *, is_alone: bool = True) -> None:
-    """Keep the views that `lay_out` draws up to date, and call it again when one of them ends.
+    """Keep the views that `lay_out` draws up to date, and rerun the page when one of them ends.
 
     A page's streams take turns, so each is brief unless it `is_alone`. What follows appears late.
     """
-    runs = itertools.count()
+    later_s = itertools.repeat(_LONG_RUN_S if is_alone else _SHORT_RUN_S)
+    _follow(lay_out, itertools.chain([_SHORT_RUN_S], later_s))
 
-    def follow() -> bool:
-        is_page_run = next(runs) == 0
-        run_s = _LONG_RUN_S if is_alone and not is_page_run else _SHORT_RUN_S
-        views, until = lay_out(), time.monotonic() + run_s
-        while views and (left_s := until - time.monotonic()) > 0:
-            live = views[0].live
-            interval_s = _REDRAW_EVERY_S * max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-            (live.done if live.has_text.is_set() else live.has_text).wait(min(interval_s, left_s))
-            if any(view.live.done.is_set() for view in views):
-                st.rerun("app" if is_page_run else "fragment")
-            for view in views:
-                view.redraw()
-        return not views
 
-    poll(follow)
+@st.fragment(run_every=_POLL_EVERY_S)
+def _follow(lay_out: Callable[[], Sequence[LiveView]], runs_s: Iterator[float]) -> None:
+    views, until = lay_out(), time.monotonic() + next(runs_s)
+    while views and not any(view.live.done.is_set() for view in views):
+        for view in views:
+            view.redraw()
+        if (left_s := until - time.monotonic()) <= 0:
+            return
+        live = views[0].live
+        interval_s = _REDRAW_EVERY_S * max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
+        (live.done if live.has_text.is_set() else live.has_text).wait(min(interval_s, left_s))
+    st.rerun()
 
 
 def show_side_by_side(
     headings: Sequence[tuple[str, str]], answers: Sequence[Answer | LiveAnswer], *, is_running: bool
 ) -> None:
-    """Show each answer under a title and subtitle. A stream ends with a rerun of the page."""
+    """Show each answer under a title and subtitle."""
 
     def lay_out() -> list[LiveView]:
         views = []
@@ -98,7 +96,7 @@ def show_side_by_side(
         return views
 
     if is_running:
-        stream(lambda: lay_out() or st.rerun())
+        stream(lay_out)
     else:
         lay_out()
 

@@ -25,6 +25,7 @@ _PASSAGES.disable(["code", "list", "reference", "replacements", "smartquotes"])
 _PASSAGES.add_render_rule("image", lambda _, tokens, at, *__: escape(tokens[at].content))
 _PASSAGES.add_render_rule("link_open", lambda *_: "")
 _PASSAGES.add_render_rule("link_close", lambda *_: "")
+_PASSAGES.render("a")  # see _renderer
 
 
 def link_to(source: Source, *, is_file: bool = False) -> str | None:
@@ -85,6 +86,7 @@ def _renderer(
     markdown.add_render_rule("link_open", render_link)
     if document_links:
         markdown.add_render_rule("heading_open", _render_heading)
+    markdown.render("a")  # the first use builds its tables of rules, which is not thread-safe
     return markdown
 
 

@@ -47,6 +47,7 @@ class LiveTurn:
     id: int | None  # None: the database could not take it
     live: LiveAnswer
     instead_of: ShownTurn | None
+    is_saved: bool = False
 
     @property
     def place(self) -> int | None:
@@ -97,10 +98,9 @@ class Chat:
         unplaced = [turn for turn in unsaved if turn.place is None and not before]
         return [*(by_place.get(turn.place, turn) for turn in stored), *unplaced]
 
-    def reload(self, turn: ShownTurn | LiveTurn) -> ShownTurn | LiveTurn:
-        """Return what now stands in this turn's place."""
-        found = self.turns(1, before=turn.place + 1) if turn.place else ()
-        return next((each for each in found if each.place == turn.place), turn)
+    def reload(self, turn: ShownTurn) -> ShownTurn:
+        found = self.turns(1, before=turn.place + 1)
+        return next((t for t in found if isinstance(t, ShownTurn) and t.id == turn.id), turn)
 
     def history(self, *, before: int | None = None) -> History:
         """Return what a mode knows of the conversation. An answer under way counts as it stands."""
@@ -253,6 +253,7 @@ class Chat:
             ANSWERS.start(self._suggest, turn.id, answer)
         if not recording:
             ANSWERS.start(self._update_memory, turn.id, answer)
+        turn.is_saved = True
         with _lock:
             if others := [each for each in _unsaved.pop(key, ()) if each is not turn]:
                 _unsaved[key] = others
