@@ -3,10 +3,11 @@
 import atexit
 import logging
 import sqlite3
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -20,7 +21,7 @@ _PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure
 _DAMAGED = phrase("it is damaged; restore footnote.db from a backup or move it away, and restart")
 _LOCK_TIMEOUT_S = 5
 _EMPTYING_TIMEOUT_S = 0.2  # writers wait meanwhile
-_IDLE_CONNECTIONS = 4
+_IDLE_CONNECTIONS = 32  # enough for a full room
 _MAX_WAITING_WRITES = 2000
 _LAST_WRITES_S = 2
 BACKUPS = "footnote-format-*.backup"
@@ -56,6 +57,7 @@ class Database:
         self.path = folder / "footnote.db"
         self._idle: deque[sqlite3.Connection] = deque()
         self._damage: StorageError | None = None
+        self._writing = threading.Lock()
         _databases.add(self)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
@@ -114,9 +116,14 @@ class Database:
     @contextmanager
     def transaction(self, lock_timeout_s: float = _LOCK_TIMEOUT_S) -> Iterator[sqlite3.Connection]:
         """Hold the write lock for several statements, which take effect together or not at all."""
-        with self._connect() as connection, connection:
-            _execute_within(connection, "BEGIN IMMEDIATE", lock_timeout_s)
-            yield connection
+        deadline = time.monotonic() + lock_timeout_s
+        with ExitStack() as stack:
+            # Threads queue here, since SQLite would have each sleep up to 100 ms between tries.
+            if self._writing.acquire(timeout=lock_timeout_s):
+                stack.callback(self._writing.release)
+            with self._connect() as connection, connection:
+                _execute_within(connection, "BEGIN IMMEDIATE", max(0, deadline - time.monotonic()))
+                yield connection
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
