@@ -27,7 +27,7 @@ from services.api.gate import Gate
 from services.api.serving import announce_problems, describe_fault, set_up_logging
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase
-from services.runtime import current_runtime, may_warm_up
+from services.runtime.current import current_runtime, may_warm_up
 from services.setup.branding import Brand, brand_of
 from services.setup.first_screen import is_review_open
 

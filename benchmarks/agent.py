@@ -15,6 +15,7 @@ import time
 
 from services.answering.run import get_answer
 from services.runtime import Runtime
+from services.runtime.current import warm_up
 from services.settings import Settings
 from tests.fakes.model import FakeModel, call_tools
 from tests.fakes.providers import FakeProvider
@@ -73,7 +74,7 @@ def main():
             "FOOTNOTE_DATA_DIR": folder,
         }
         runtime = Runtime(Settings.model_validate(variables | provider.env))
-        runtime.warm_up()
+        warm_up(runtime)
         for label, has_text in [("provider's page text", True), ("pages fetched", False)]:
             provider.hits = lambda query, has_text=has_text: [
                 {

@@ -27,10 +27,10 @@ from pathlib import Path
 from typing import Any
 
 from services.common.text import CJK, split_sentences
-from services.reading import Reader
 from services.reading.fetcher import further_pages
 from services.reading.fetching import request_host
 from services.reading.ranking import TOP_PAGES, default_budget_chars, rank_results
+from services.reading.reader import Reader
 from services.reading.visits import site_of
 from services.records import Source
 from services.settings import Settings

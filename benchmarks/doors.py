@@ -26,6 +26,7 @@ from services.answering.run import get_answer
 from services.api.tools import search_web
 from services.records import SearchRequest
 from services.runtime import Runtime
+from services.runtime.current import warm_up
 from services.settings import load_settings
 from tests.fakes.app import FOOTNOTE
 from tests.fakes.browser import settle
@@ -94,7 +95,7 @@ def seconds(door, given):
 
 def measure_doors(env, questions):
     runtime = Runtime(load_settings(env))
-    runtime.warm_up()
+    warm_up(runtime)
 
     def given(feature, question, size):
         if feature == "PDF":

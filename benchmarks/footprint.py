@@ -17,7 +17,8 @@ from streamlit.testing.v1 import AppTest
 from benchmarks.upstream import upstream
 from services.chat.session import Chat
 from services.records import Filters
-from services.runtime import Policy, current_runtime
+from services.runtime import Policy
+from services.runtime.current import current_runtime
 from tests.fakes.app import App
 
 

@@ -20,8 +20,8 @@ from pathlib import Path
 
 import trafilatura
 
-from services.reading import Reader
 from services.reading.problems import ReadError
+from services.reading.reader import Reader
 from services.settings import Settings
 from tests.fakes.server import Response, Server
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from services.operations.counting import FAILURES, fold_question
 from services.operations.question_log import QuestionLog
 from services.records import Answer, Search
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.spending.ledger import Entry, caller_label, day
 from tests.fakes.page import Page
 

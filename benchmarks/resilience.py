@@ -23,6 +23,7 @@ from typing import Any
 import psutil
 
 from services.records import SearchRecord
+from services.runtime.current import warm_up
 from services.settings import Settings, env_name
 from tests.fakes.providers import FakeProvider
 from tests.fakes.retrieval import Redis, Service, at_once, start_worker
@@ -54,7 +55,7 @@ class Bench(contextlib.ExitStack):
 
     def service(self, **changes: Any) -> Service:
         service = Service(**changes)
-        service.warm_up()
+        warm_up(service)
         self.callback(service.settle)
         return service
 

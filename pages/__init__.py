@@ -19,7 +19,7 @@ from streamlit.runtime.state import SafeSessionState
 
 from services.access.visitor import Visitor
 from services.common.errors import FootnoteError
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 Action = Callable[..., Any]
 _condition: ContextVar[Callable[[], bool]] = ContextVar("condition", default=lambda: True)

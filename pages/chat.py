@@ -33,7 +33,7 @@ from services.chat.live import LiveAnswer
 from services.chat.session import Chat, LiveTurn
 from services.common.errors import FootnoteError
 from services.reading.files import OFFICE_MB
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.branding import brand_of
 from services.setup.first_screen import (
     describe_setup,

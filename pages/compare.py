@@ -23,7 +23,7 @@ from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.comparing import Comparisons, LiveComparison
 from services.demo.script import Demo, Opening
 from services.records import Answer, Filters
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.first_screen import policy_for
 from services.setup.variants import AnswerVariant, offered_variants
 

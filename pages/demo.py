@@ -21,7 +21,8 @@ from pages.widgets.controls import mode_label
 from pages.widgets.unsaved import kept, reset_fields
 from services.answering.labels import made_on
 from services.common.errors import FootnoteError
-from services.common.locales import listed, sentences
+from services.common.locales import sentences
+from services.common.locales.wording import listed
 from services.demo.rehearsal import (
     Rehearsal,
     RehearsalOutcome,
@@ -30,8 +31,9 @@ from services.demo.rehearsal import (
     start_rehearsal,
 )
 from services.demo.script import MAX_OPENINGS, MAX_TITLE_CHARS, Cue, Demo, Opening, Script
-from services.retrieval import provider_name
-from services.runtime import Runtime, current_runtime
+from services.retrieval.providers import provider_name
+from services.runtime import Runtime
+from services.runtime.current import current_runtime
 from services.setup.variants import AnswerVariant, offered_modes, offered_variants
 from services.spending.money import format_cost
 

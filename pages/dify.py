@@ -28,7 +28,8 @@ from services.dify.handover import exportable_variants
 from services.dify.models import default_model_provider
 from services.llm.dify import split_title
 from services.llm.endpoints import find_endpoint
-from services.runtime import Runtime, current_runtime
+from services.runtime import Runtime
+from services.runtime.current import current_runtime
 from services.settings import Settings
 from services.setup.changes import save_change
 from services.setup.sharing import new_key

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.widgets import language, scroll_to, select, t
 from services.chat.manual import REFERENCE, document_html, manual_html, manual_titles
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 
 def show() -> None:

@@ -5,7 +5,7 @@ import streamlit as st
 from pages import allowed_while
 from pages.widgets import select, show_message, t
 from pages.widgets.blind import show_sample
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.validation.findings.analysis import analyze
 from services.validation.store import Store
 

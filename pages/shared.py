@@ -6,7 +6,7 @@ from pages.widgets import go_to, reporting_errors, show_message, t
 from pages.widgets.answer_actions import choose_panel, show_copy, show_evidence
 from pages.widgets.sharing import show_shared
 from services.chat.sharing import find_share
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 _SHOWN_TURNS = 50
 

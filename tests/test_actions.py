@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.validation.store import Store
 from tests.fakes.page import Page
 from tests.test_validation_page import save_sets, trial  # noqa: F401

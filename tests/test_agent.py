@@ -11,10 +11,9 @@ from services.answering.events import Text
 from services.answering.modes import agent
 from services.answering.run import stream_answer
 from services.answering.skills.harness import MAX_ROUNDS
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.prompts import DEFAULTS, Prompt
-from services.reading import PAGE_CHARS
-from services.reading.ranking import GAP
+from services.reading.ranking import GAP, PAGE_CHARS
 from services.records import Answer, Filters
 from services.runtime import Runtime
 from services.settings import load_settings

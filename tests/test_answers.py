@@ -8,7 +8,7 @@ import pytest
 from services.answering.events import Done, Text
 from services.answering.run import stream_answer
 from services.common.errors import UsageError
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.records import Filters, SearchRequest
 from services.runtime import Runtime
 from services.settings import load_settings

@@ -20,9 +20,9 @@ from websockets.sync.client import connect
 
 from services.api.bodies import ReadBody
 from services.api.routes import read
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.prompts import DEFAULTS
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime, warm_up
 from services.setup.saving import save_settings
 from tests.conftest import ROOT, require
 from tests.fakes.app import FOOTNOTE, App
@@ -193,7 +193,7 @@ def test_a_read_outlasts_a_change_of_settings(site):
         return Response(b"Tolls end in 2031.", headers={"Content-Type": "text/plain"})
 
     site.routes["/tolls"] = change_settings
-    current_runtime().warm_up()
+    warm_up(current_runtime())
     request = SimpleNamespace(state=SimpleNamespace(caller="key:local", stop=Stop()))
     assert read(ReadBody(url=f"{site.url}/tolls"), request).text == "Tolls end in 2031."
 

@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 
 from services.api.gate import MAX_BODY_BYTES, MAX_CHAT_BYTES, find_outside_sign
 from services.common.threads import pools
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.storage import Database
 from tests.fakes.model import Say
 from tests.fakes.server import HANG, Response, wait_until

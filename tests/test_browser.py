@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from services.operations.searches import search_overview
 from services.prompts import DEFAULTS
 from services.records import now
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from tests.fakes.browser import (
     ask,
     choose,

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from services.answering.run import get_answer
-from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND
+from services.common.threads.stopping import Stop
 from services.llm.endpoints import PRESETS, Preset
 from services.operations.alerts import Watcher, find_alerts
 from services.operations.metrics import metrics_text

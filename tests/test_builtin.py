@@ -8,7 +8,7 @@ import pytest
 from services import ask, stream
 from services.common.errors import UsageError
 from services.records import Answer, Filters, Text
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.spending.ledger import add_up, day
 from tests.fakes.model import event
 from tests.fakes.page import Page

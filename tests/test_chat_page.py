@@ -5,7 +5,7 @@ import json
 import pytest
 
 from services.prompts import DEFAULTS
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from tests.fakes.model import FOLLOW_UPS, call_tools, plan
 from tests.fakes.page import Page
 from tests.fakes.providers import BRIDGE

@@ -113,8 +113,8 @@ def test_output_that_cannot_be_written_ends_in_one_line():
     [
         ("import services.cli", "streamlit pydantic requests"),
         (
-            "from streamlit.testing.v1 import AppTest; import services.runtime as r;"
-            "r.Runtime.warm_up = lambda _: None;"
+            "from streamlit.testing.v1 import AppTest; import services.runtime.current as r;"
+            "r.warm_up = lambda _: None;"
             "assert AppTest.from_string('import app; app.main()').run(timeout=60).chat_input",
             "",
         ),

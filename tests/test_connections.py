@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from tests.conftest import require
 from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.model import plan

@@ -15,7 +15,8 @@ from services.demo.rehearsal import last_outcome, start_rehearsal
 from services.demo.script import Cue, Demo, Opening, Script
 from services.operations.alerts import find_alerts
 from services.records import Answer, Filters, Usage
-from services.runtime import Policy, Runtime, current_runtime
+from services.runtime import Policy, Runtime
+from services.runtime.current import current_runtime
 from services.settings import load_settings
 from services.setup.variants import AnswerVariant
 from services.spending.ledger import add_up

@@ -1,6 +1,6 @@
 import pytest
 
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.settings import load_settings
 from services.setup.saving import save_settings
 from services.validation.records import Question, QuestionSet

@@ -16,7 +16,7 @@ from services.dify.chatflows import BACKED, MODEL, STANDALONE
 from services.dify.export import Export
 from services.llm.dify import quote_turns
 from services.prompts import DEFAULTS
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime, warm_up
 from services.settings import load_settings
 from tests.conftest import ROOT
 from tests.fakes.dify import Chatflow
@@ -447,7 +447,7 @@ def test_the_backed_chatflow_keeps_a_documents_words_from_the_web(
     (tmp_path / "docs").mkdir()
     (tmp_path / "docs" / "deal.md").write_text("The takeover is of Heronix.", encoding="utf-8")
     env(FOOTNOTE_FOLDER=tmp_path / "docs", FOOTNOTE_PROVIDERS="tavily,folder")
-    current_runtime().warm_up()
+    warm_up(current_runtime())
     model.plan, model.reply = [plan("takeover"), plan("Heronix reviews")], "It is Heronix [1]."
     backed.ask("Which takeover?")
     if is_restarted:

@@ -1,6 +1,6 @@
 import pytest
 
-from services.reading import Reader
+from services.reading.reader import Reader
 from services.settings import load_settings
 from tests.fakes.providers import BRIDGE
 from tests.fakes.retrieval import Service

@@ -11,6 +11,7 @@ from services.reading.problems import ReadError
 from services.retrieval.documents import library
 from services.retrieval.providers.folder import open_document
 from services.runtime import Policy
+from services.runtime.current import warm_up
 from services.settings import Settings, load_settings
 from services.setup.first_screen import MANUAL_EXAMPLES, example_questions, policy_for
 from tests.fakes.clock import FakeClock
@@ -160,7 +161,7 @@ def test_a_folder_that_is_still_being_read_answers_in_part_and_says_so(folder, m
     monkeypatch.setattr(library, "read_file", slow_disk)
     service = Service(FakeClock(), breaker_failures=1, slow_after_s=0.05)
     try:
-        BACKGROUND.start(service.warm_up)
+        BACKGROUND.start(warm_up, service)
         assert reached.wait(20)
         record = service.ask("parking", "key:a")
         assert [notice.code for notice in record.notices] == ["folder_unread"]

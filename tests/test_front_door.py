@@ -38,6 +38,7 @@ def test_the_readme_example_loads_little_and_leaves_its_ledger_and_cache(model, 
     assert run.stdout.startswith("The bridge is 41 km long [1]."), run.stderr
     files = [Path(line) for line in run.stderr.splitlines()]
     assert not {file.relative_to(ROOT / "services").parts[0] for file in files} & PAGE_PACKAGES
+    assert sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files) <= 7000
     paid = add_up(Runtime(load_settings()).ledger.entries())
     assert (paid.searches, paid.model_calls) == (1, 2)
     assert origins(ask(QUESTION)) == ["cached"]

@@ -6,7 +6,8 @@ import jinja2
 import polib
 import pytest
 
-from services.common.locales import CATALOGUE, Phrase, describe_age, listed, phrase, sentences
+from services.common.locales import CATALOGUE, Phrase, phrase, sentences
+from services.common.locales.wording import describe_age, listed
 from tests.conftest import ROOT
 
 MARKERS = ("phrase", "t")

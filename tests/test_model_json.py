@@ -7,7 +7,7 @@ from services.answering.steps.planning import parse_plan
 from services.answering.steps.verifying import verify
 from services.common.errors import FootnoteError
 from services.llm.messages import find_json
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from services.operations.names import save_name, visitor_names
 from services.operations.question_log import QuestionLog
 from services.operations.searches import search_overview
 from services.records import Search, SearchRequest
-from services.runtime import Policy, current_runtime
+from services.runtime import Policy
+from services.runtime.current import current_runtime
 from services.settings import load_settings
 from services.setup.saving import save_settings
 from services.spending.budget import CapError

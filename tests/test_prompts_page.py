@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from services.chat.trials import modes_of
 from services.prompts import DEFAULTS
 from services.prompts.editing import export_prompts
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.validation.records import QuestionSet
 from services.validation.store import Store
 from tests.fakes.browser import click

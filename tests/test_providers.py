@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from services.common.errors import FootnoteError, UsageError
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.operations.metrics import metrics_text
 from services.operations.searches import search_overview
 from services.runtime import Policy

@@ -4,7 +4,7 @@ import pytest
 
 from services.operations.question_log import QuestionLog
 from services.records import Search
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.validation.store import Store
 from tests.fakes.page import Page
 from tests.fakes.pilot import asked

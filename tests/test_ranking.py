@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from services.common.text import fold
 from services.common.text.passages import split_passages
 from services.common.text.words import words
-from services.common.threads import Stop
 from services.common.threads.pools import ANSWERS
-from services.reading import PAGE_CHARS, Reader
+from services.common.threads.stopping import Stop
 from services.reading.formats import workers
-from services.reading.ranking import GAP, default_budget_chars
+from services.reading.ranking import GAP, PAGE_CHARS, default_budget_chars
+from services.reading.reader import Reader
 from services.records import Source
 from services.settings import Settings, load_settings
 

@@ -18,15 +18,15 @@ import psutil
 import pytest
 
 from services.common.errors import FootnoteError, UsageError
-from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND, TASKS
-from services.reading import Reader
+from services.common.threads.stopping import Stop
 from services.reading.fetching import check_address
 from services.reading.files import read_document, read_file
 from services.reading.formats import workers
 from services.reading.formats.parsing import Document, parse
 from services.reading.problems import ReadError
 from services.reading.ranking import GAP
+from services.reading.reader import Reader
 from services.records import Filters, Source
 from services.settings import load_settings
 from tests.conftest import require
@@ -433,7 +433,7 @@ def test_command_exits_with_a_page_hanging_and_its_main_module_runs_once(site, t
     script.write_text(
         f"""
 import sys
-from services.reading import Reader
+from services.reading.reader import Reader
 from services.reading.ranking import GAP
 from services.reading.formats.parsing import Document, parse
 from services.records import Source

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from services.common.errors import RateLimitError
-from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND
+from services.common.threads.stopping import Stop
 from services.operations.searches import search_overview
 from services.retrieval.attempt import ProviderAttempt
 from services.retrieval.providers import account, default_rate

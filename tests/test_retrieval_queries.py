@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from services.common.errors import UsageError
 from services.records import SearchRecord, SearchRequest, Source, now
-from services.retrieval import merge, page_key
 from services.retrieval.providers import Hit
 from services.retrieval.queries import clean_query, clean_request
-from services.retrieval.results import iso_date, tidy
+from services.retrieval.results import iso_date, merge, page_key, tidy
 from services.retrieval.rewording import simplify, sites_as_operators
 
 PIECES = st.sampled_from([" ", "\n", "\u3000", "\u200b", "\x00", "\ud800", "C++", "苹果" * 60, '"'])

@@ -4,8 +4,9 @@ import threading
 import pytest
 
 from services.common.errors import FootnoteError
-from services.common.threads import SingleFlight, Stop, relay
-from services.common.threads.pools import BACKGROUND, Pool
+from services.common.threads.pools import BACKGROUND, Pool, relay
+from services.common.threads.single_flight import SingleFlight
+from services.common.threads.stopping import Stop
 from tests.conftest import ROOT
 from tests.fakes.clock import FakeClock
 from tests.fakes.server import wait_until

@@ -112,7 +112,7 @@ def test_a_name_is_made_safe_for_every_system(name, safe):
 def test_an_editor_adds_and_deletes_a_document_and_sees_what_is_skipped():
     app = AppTest.from_string(
         "from pages.setup.documents import show_documents\n"
-        "from services.runtime import current_runtime\n"
+        "from services.runtime.current import current_runtime\n"
         "show_documents(current_runtime())",
         default_timeout=60,
     )

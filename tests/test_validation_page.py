@@ -15,7 +15,7 @@ from pypdf import PdfReader
 from services.chat.conversations import Conversations
 from services.prompts.store import draft
 from services.records import Answer, Search
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.settings import load_settings
 from services.setup.saving import save_settings
 from services.validation.questions import add_rated_question

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from services.cli import cli
 from services.common.errors import UsageError
 from services.common.locales import phrase
-from services.common.threads import CLOCK
+from services.common.threads.stopping import CLOCK
 from services.prompts.store import draft
 from services.records import Notice
 from services.runtime import Runtime

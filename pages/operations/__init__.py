@@ -8,7 +8,7 @@ from pages.operations.searches import show_searches
 from pages.widgets import choose, reporting_errors, say, show_message, t
 from services.operations.alerts import find_alerts
 from services.records import Notice
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 _REDRAW_S = 15
 # These stop answers. Any other alert only warns.

@@ -28,7 +28,7 @@ from services.operations.figures import (
 )
 from services.operations.names import describe_caller, visitor_names
 from services.records import Notice, now
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
 from services.spending.budget import Allowance

@@ -14,8 +14,8 @@ from pages.widgets import say, show_message, t
 from services.operations.names import describe_caller
 from services.operations.searches import Overview, ProviderStatus, SearchFigures, search_overview
 from services.records import Origin
-from services.retrieval import provider_name
 from services.retrieval.labels import ORIGINS
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 
 _COLOURS: dict[Origin, str] = {

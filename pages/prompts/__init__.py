@@ -21,12 +21,13 @@ from pages.widgets import (
 from services.answering.labels import mode_name
 from services.chat.trials import find_rewrite_fault, modes_of
 from services.common.errors import FootnoteError
-from services.common.locales import Phrase, joined, listed, phrase
+from services.common.locales import Phrase, phrase
+from services.common.locales.wording import joined, listed
 from services.prompts import DEFAULTS, Prompt, Prompts
 from services.prompts.editing import export_prompts, prompt_for_mode, read_changes
 from services.prompts.store import draft
 from services.records import Notice
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 _VARIABLES = {
     "today": phrase("the weekday and date"),

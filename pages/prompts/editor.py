@@ -9,7 +9,7 @@ from pages.widgets.unsaved import kept, reset_fields
 from services.prompts import Prompt
 from services.prompts.editing import changed_words, draft_base
 from services.prompts.store import Draft
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 _MARKUP = {"kept": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
 

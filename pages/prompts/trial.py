@@ -5,20 +5,13 @@ from html import escape
 import streamlit as st
 
 from pages.validation.runs import choose_set, offer_run
-from pages.widgets import (
-    current_visitor,
-    go_to,
-    reporting_errors,
-    scroll_to,
-    show_message,
-    t,
-)
+from pages.widgets import current_visitor, go_to, reporting_errors, scroll_to, show_message, t
 from pages.widgets.answer_view import show_question
 from pages.widgets.streaming import show_side_by_side, titled_columns
 from services.chat.trials import DraftTrial, trial_mode, try_draft
 from services.llm.messages import Message
 from services.prompts import Prompt
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.first_screen import policy_for
 from services.validation.setup import FAULT_PROMPTS, set_up_draft
 from services.validation.store import Store

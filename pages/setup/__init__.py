@@ -13,7 +13,7 @@ from pages.setup.search import show_search
 from pages.setup.sharing import show_sharing
 from pages.widgets import language, reporting_errors, say, show_message, show_outcome, t
 from pages.widgets.prices import show_prices
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.first_screen import describe_setup
 from services.setup.oddities import find_oddities
 from services.setup.passwords import find_bad_passwords

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.setup.forms import ask_secret, box_key, field, show_disconnect, show_test_and_save
 from pages.widgets import choose, language, show_message, t
 from pages.widgets.prices import show_missing_prices
-from services.common.locales import listed
+from services.common.locales.wording import listed
 from services.llm.endpoints import PRESETS
 from services.runtime import Runtime
 from services.settings import Settings

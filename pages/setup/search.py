@@ -7,7 +7,7 @@ import streamlit as st
 from pages.setup.forms import ask_secret, box_key, field, save, show_disconnect, show_test_and_save
 from pages.widgets import choose, say, t
 from pages.widgets.unsaved import kept
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import PROVIDER_SETTINGS, Settings
 from services.setup import search

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.validation import criteria, feedback, questions, report, review, runs
 from pages.widgets import choose, t
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.validation.store import Store
 
 # These widgets are kept in the address, for a refresh, Back or a link: widget key to parameter.

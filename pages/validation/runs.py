@@ -7,8 +7,8 @@ import streamlit as st
 from pages.widgets import local_time, reporting_errors, say, select, show_message, t
 from pages.widgets.clicks import saved_on_change
 from pages.widgets.controls import mode_label
-from services.common.locales import listed
-from services.retrieval import provider_label
+from services.common.locales.wording import listed
+from services.retrieval.providers import provider_label
 from services.runtime import Runtime
 from services.settings import Settings
 from services.setup.saving import save_settings

@@ -17,7 +17,7 @@ from services.chat.display import plainly
 from services.common.errors import FootnoteError, RateLimitError
 from services.common.locales import Bilingual, in_language, phrase
 from services.records import now
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.branding import Brand
 
 Option = TypeVar("Option")

@@ -19,7 +19,7 @@ from pages.widgets import (
 )
 from services.access.profiles import delete_user_data, has_user_data
 from services.access.visitor import LEAST_CODE_CHARS
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.branding import brand_of
 from services.storage import StorageError
 

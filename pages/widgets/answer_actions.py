@@ -28,7 +28,7 @@ from services.chat.session import Chat
 from services.chat.trials import OpenedQuestion
 from services.common.errors import FootnoteError
 from services.records import Answer, Turn
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.branding import brand_of
 
 

@@ -29,7 +29,7 @@ from services.chat.display import (
 from services.chat.rendering import anchor, passage_to_html, to_html
 from services.checks.masking import mask_personal_data
 from services.records import Answer, Notice, Source, Step
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 
 _DETAIL_CHARS = 200
 _LONG_MODES, _LATEST_STEPS = ("agent", "research"), 6  # these show their steps while they work

@@ -9,7 +9,7 @@ from pages.widgets import current_visitor, is_editor, reporting_errors, say, t
 from services.answering.labels import mode_name
 from services.answering.modes import MODES
 from services.chat.session import Chat
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.settings import Settings
 from services.setup.variants import offered_modes
 

@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from pages.widgets import t
-from services.runtime import current_runtime
+from services.runtime.current import current_runtime
 from services.setup.sharing import shared_urls
 
 

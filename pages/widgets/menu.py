@@ -12,13 +12,14 @@ from pages.widgets import current_visitor, reporting_errors, say, select, show_m
 from pages.widgets.account import show_account
 from services.chat.memory import Topics
 from services.chat.preferences import Preferences, load_preferences, save_preferences
-from services.common.locales import listed, phrase
+from services.common.locales import phrase
+from services.common.locales.wording import listed
 from services.common.text.addresses import split_sites
 from services.demo.script import Demo
 from services.operations.names import MAX_NAME_CHARS, name_of, save_name
 from services.records import Filters
-from services.retrieval import provider_name
-from services.runtime import current_runtime
+from services.retrieval.providers import provider_name
+from services.runtime.current import current_runtime
 from services.storage import StorageError
 
 _BANNER_CHARS = 140

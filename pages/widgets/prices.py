@@ -7,7 +7,7 @@ import streamlit as st
 from pages.widgets import choose, reporting_errors, say, show_message, show_outcome, t
 from pages.widgets.clicks import saved_on_change
 from pages.widgets.unsaved import kept, reset_fields
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
 from services.setup.changes import list_price

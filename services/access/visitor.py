@@ -10,7 +10,8 @@ from typing import Literal
 
 from services.access import profiles
 from services.common.errors import FootnoteError, RateLimitError, UsageError
-from services.common.locales import describe_age, phrase, sentences
+from services.common.locales import phrase, sentences
+from services.common.locales.wording import describe_age
 from services.common.state import State
 from services.settings import Settings
 from services.storage import Database, StorageError

@@ -11,14 +11,13 @@ from services.checks.citations import check_citations
 from services.common.errors import FootnoteError
 from services.common.state import State
 from services.common.text.addresses import find_links
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.llm.completion import Completion
 from services.llm.endpoints import window_tokens
 from services.llm.messages import Message
 from services.llm.tokens import LEAST_REPLY_TOKENS, chars_within, message_tokens
 from services.prompts import Prompts
-from services.reading import PAGE_CHARS
-from services.reading.ranking import default_budget_chars
+from services.reading.ranking import PAGE_CHARS, default_budget_chars
 from services.reading.reader import Extract, Reading
 from services.records import (
     Answer,

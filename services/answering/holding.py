@@ -10,8 +10,8 @@ from services.answering.events import drain
 from services.answering.steps.gathering import read, safe_results, search
 from services.answering.steps.planning import plan_as_typed, plan_search
 from services.common.errors import UsageError
-from services.common.threads import Stop
-from services.reading import Reading
+from services.common.threads.stopping import Stop
+from services.reading.reader import Reading
 from services.records import (
     Answer,
     Notice,

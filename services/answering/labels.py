@@ -6,10 +6,11 @@ from urllib.parse import unquote, urlsplit
 from services.answering.context import ATTACHMENT
 from services.answering.modes import MODES
 from services.answering.steps.given import LINK
-from services.common.locales import Phrase, describe_age, phrase
+from services.common.locales import Phrase, phrase
+from services.common.locales.wording import describe_age
 from services.records import Answer, Search, Source
-from services.retrieval import provider_name
 from services.retrieval.labels import HELD_BACK, ORIGINS
+from services.retrieval.providers import provider_name
 from services.settings import Settings
 from services.spending.money import format_cost
 

@@ -24,7 +24,7 @@ from services.checks.output import OutputFilter
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.common.text import PAGE_MARK, well_formed
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.records import Answer, Filters, Notice, SearchRequest, Step, Timings, Usage, total
 from services.retrieval.queries import clean_query, clean_request
 

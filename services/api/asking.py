@@ -17,7 +17,8 @@ from services.api.tools import storage_notices
 from services.common.threads.pools import ANSWERS
 from services.operations.counting import count_question
 from services.records import Answer, Notice
-from services.runtime import Policy, Runtime, current_runtime
+from services.runtime import Policy, Runtime
+from services.runtime.current import current_runtime
 
 STATUS_TIMEOUT_S = 3  # how long a stream's headers wait for its first word, or its failure
 

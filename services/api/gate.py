@@ -17,7 +17,7 @@ from services.api.errors import CHAT_PATH, not_found, refusal
 from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase, sentences
 from services.common.text.addresses import is_loopback
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.settings import Settings, load_settings
 from services.setup.passwords import find_short_password
 from services.storage import close_databases

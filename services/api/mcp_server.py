@@ -16,10 +16,11 @@ from starlette.types import Receive, Scope, Send
 from services.api.errors import raise_search_limit, refusal
 from services.api.tools import PageRecord, read_url, search_web
 from services.common.errors import FootnoteError
-from services.common.threads import Stop
-from services.reading import PAGE_CHARS
+from services.common.threads.stopping import Stop
+from services.reading.ranking import PAGE_CHARS
 from services.records import SearchRecord, SearchRequest, TimeRange
-from services.runtime import Runtime, current_runtime
+from services.runtime import Runtime
+from services.runtime.current import current_runtime
 
 T = TypeVar("T")
 

@@ -29,7 +29,8 @@ from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.operations.counting import count_question
 from services.operations.metrics import metrics_text
 from services.records import Answer, Notice, Search, SearchRecord, SearchRequest, Step, Text
-from services.runtime import Policy, Runtime, current_runtime
+from services.runtime import Policy, Runtime
+from services.runtime.current import current_runtime
 
 _STATUSES = {"private_address": 400, "model_not_found": 404, "storage": 503}
 _THREADS = 256  # requests mostly wait, so the default of 40 would queue them for nothing

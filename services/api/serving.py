@@ -50,7 +50,7 @@ def describe_fault(
 def announce_problems() -> None:
     """Start a server's runtime, and say what is wrong with its settings and its database."""
     from services.operations.alerts import start_watcher
-    from services.runtime import current_runtime
+    from services.runtime.current import current_runtime
 
     announce_oddities()
     start_watcher()

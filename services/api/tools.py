@@ -22,8 +22,8 @@ from services.api.bodies import ContextBody
 from services.api.messages import provider_labels
 from services.common.locales import phrase
 from services.common.text.addresses import find_links
-from services.common.threads import Stop
-from services.reading import PAGE_CHARS
+from services.common.threads.stopping import Stop
+from services.reading.ranking import PAGE_CHARS
 from services.records import (
     Answer,
     Notice,

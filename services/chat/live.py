@@ -11,10 +11,10 @@ from services.answering.steps.gathering import drop_dangerous
 from services.answering.steps.quoting import quote_sources
 from services.checks.output import OutputFilter
 from services.common.locales import phrase
-from services.common.threads import CLOCK, Clock, Stop
 from services.common.threads.pools import ANSWERS
+from services.common.threads.stopping import CLOCK, Clock, Stop
 from services.records import Answer, Notice, SearchRecord, SearchRequest, Source
-from services.retrieval import merge
+from services.retrieval.results import merge
 
 _QUOTE_AFTER_S = 5
 INTERRUPTED = Notice.of(

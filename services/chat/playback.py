@@ -10,8 +10,8 @@ from services.answering.labels import made_on
 from services.answering.run import STOPPED
 from services.chat.live import LiveAnswer
 from services.common.locales import phrase, sentences
-from services.common.threads import Stop
 from services.common.threads.pools import ANSWERS
+from services.common.threads.stopping import Stop
 from services.llm.attempt import model_breaker
 from services.llm.client import ModelClient
 from services.llm.completion import Completion

@@ -24,8 +24,9 @@ from services.common.errors import FootnoteError
 from services.common.locales import in_language
 from services.common.text import fold, is_chinese, well_formed
 from services.common.text.addresses import find_links
-from services.common.threads import SingleFlight, Stop
 from services.common.threads.pools import ANSWERS
+from services.common.threads.single_flight import SingleFlight
+from services.common.threads.stopping import Stop
 from services.demo.script import Cue, Demo, as_rehearsed
 from services.llm.messages import build_messages, find_json
 from services.operations.counting import count_question, is_sound

@@ -14,7 +14,8 @@ from services.answering.steps.writing import answer_messages
 from services.chat.live import LiveAnswer
 from services.chat.memory import SUMMARY_CHARS
 from services.common.text.passages import PASSAGE_CHARS
-from services.common.threads import SingleFlight, Stop
+from services.common.threads.single_flight import SingleFlight
+from services.common.threads.stopping import Stop
 from services.llm.messages import Message
 from services.prompts import DEFAULTS, Prompt
 from services.records import Answer, Notice, Origin, SearchRecord, SearchRequest

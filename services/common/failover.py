@@ -10,7 +10,7 @@ from typing import Literal
 
 from services.common.errors import FootnoteError
 from services.common.state import State
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 
 Position = Literal["closed", "open", "half-open"]
 _MEMORY_S = 86400

@@ -6,8 +6,8 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from services.common.failover import Attempt
-from services.common.threads import Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Stop
 
 A = TypeVar("A", bound=Attempt)
 

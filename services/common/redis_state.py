@@ -12,7 +12,7 @@ from typing import Any
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.common.state import State
-from services.common.threads import CLOCK, Clock, Stop
+from services.common.threads.stopping import CLOCK, Clock, Stop
 
 PREFIX = "footnote:"
 _RETRY_AFTER_S, _POLL_S = 3, 0.02

@@ -7,7 +7,7 @@ from typing import Any
 
 from cachetools import TLRUCache
 
-from services.common.threads import CLOCK, Clock, Stop
+from services.common.threads.stopping import CLOCK, Clock, Stop
 
 
 class State:

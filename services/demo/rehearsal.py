@@ -12,8 +12,8 @@ from services.answering.run import add_usage, get_answer
 from services.answering.steps.verifying import check_answer, with_verdicts
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import Phrase, phrase
-from services.common.threads import Stop, relay
-from services.common.threads.pools import BACKGROUND
+from services.common.threads.pools import BACKGROUND, relay
+from services.common.threads.stopping import Stop
 from services.demo.script import Cue, Demo, Opening, Script, rehearsed_drills
 from services.operations.counting import is_sound, outcome_of
 from services.records import Answer, Notice, Record, now, total

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from services.answering.steps.gathering import READ
 from services.answering.steps.given import LINK
-from services.common.locales import Phrase, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import listed
 from services.dify.models import COMPATIBLE
 from services.records import Answer
 from services.settings import Settings

@@ -11,7 +11,8 @@ import yaml
 
 from services.answering.context import HISTORY_TURNS
 from services.answering.steps.gathering import RESULTS_PER_QUERY
-from services.common.locales import Phrase, in_language, listed, phrase
+from services.common.locales import Phrase, in_language, phrase
+from services.common.locales.wording import listed
 from services.demo.script import Script
 from services.dify.chatflows import (
     BACKED,

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from services.common.errors import UsageError
-from services.common.locales import Phrase, joined, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import joined, listed
 from services.dify.chatflows import BACKED, CHATFLOWS, GAPS, MODEL, STANDALONE, exported_providers
 from services.dify.export import PROMPT_NAMES, Export
 from services.llm.endpoints import find_endpoint
-from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt
-from services.retrieval import provider_name
+from services.prompts import DEFAULTS, Prompt
+from services.prompts.store import DEFAULTS_CHECKSUM
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import Settings, env_name
 from services.validation.findings.analysis import Findings, analyze

@@ -9,8 +9,8 @@ from services.common.failover import Attempt, Breaker
 from services.common.locales import phrase
 from services.common.state import State
 from services.common.text import well_formed
-from services.common.threads import Stop, relay
-from services.common.threads.pools import TASKS
+from services.common.threads.pools import TASKS, relay
+from services.common.threads.stopping import Stop
 from services.llm.completion import Chunk, Completion, shows_work, written_text
 from services.llm.connecting import Chunks, connect, first_parameters
 from services.llm.endpoints import budget_price, find_endpoint, price_call, window_tokens

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.llm.attempt import ModelAttempt, Terms
 from services.llm.completion import Completion
 from services.llm.endpoints import find_endpoint

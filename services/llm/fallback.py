@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
 from services.common.racing import race
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.llm.attempt import CALLERS_FAULTS, ModelAttempt, Terms
 from services.llm.completion import Completion
 from services.records import ModelCall, Notice, Text

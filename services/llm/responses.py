@@ -7,7 +7,8 @@ from typing import Any
 
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
-from services.common.threads import Stop, relay
+from services.common.threads.pools import relay
+from services.common.threads.stopping import Stop
 from services.llm.connecting import Chunks, connect
 from services.llm.endpoints import Endpoint, budget_price, find_endpoint, is_local, price_call
 from services.llm.refusals import explain_error

@@ -10,19 +10,21 @@ from typing import Literal, NamedTuple
 import requests
 
 from services.common.errors import FootnoteError
-from services.common.locales import Phrase, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import listed
 from services.common.redis_state import SharedState
-from services.common.threads import Stop
 from services.common.threads.pools import BACKGROUND
+from services.common.threads.stopping import Stop
 from services.llm.attempt import model_breaker
 from services.llm.endpoints import main_model
 from services.operations.figures import todays_allowances
-from services.operations.searches import measure, provider_guards, read_journal
+from services.operations.searches import measure, provider_guards, read_journal, refresh_quotas
 from services.records import Notice
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.retrieval.providers.faults import BLAMELESS, ProviderError
 from services.retrieval.worker import find_worker_fault
-from services.runtime import Runtime, current_runtime
+from services.runtime import Runtime
+from services.runtime.current import current_runtime
 from services.spending.ledger import add_up, day
 from services.storage import BACKUPS, Database
 
@@ -66,8 +68,7 @@ class Watcher:
             self.stop.wait(_WATCH_EVERY_S)
 
     def look(self, runtime: Runtime) -> None:
-        for guard in provider_guards(runtime):
-            guard.refresh_quota()
+        refresh_quotas(runtime)
         runtime.ledger.add()  # what could not be stored earlier
         runtime.db.empty_log()  # also for a server that is killed later
         _expire_backups(runtime.db)

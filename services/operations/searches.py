@@ -1,5 +1,6 @@
 """How search is doing, from the journal of searches and the state of each provider."""
 
+import logging
 import math
 import time
 from collections import Counter
@@ -8,14 +9,18 @@ from dataclasses import dataclass
 from itertools import groupby
 from sqlite3 import Row
 
+from services.common.errors import FootnoteError
 from services.common.failover import Position
 from services.records import Notice
 from services.retrieval.guard import Guard
 from services.retrieval.journal import ROWS_KEPT
+from services.retrieval.providers import load
 from services.retrieval.providers.faults import BLAMELESS
 from services.runtime import Runtime
 
 _CHART_POINTS, _RECENT_ROWS = 12, 50
+_QUOTA_READ_S = 300
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,17 @@ def search_overview(runtime: Runtime, hours: int) -> Overview:
 def provider_guards(runtime: Runtime) -> list[Guard]:
     retrieval = runtime.retrieval("operations")
     return [retrieval.guard(name) for name in retrieval.chain]
+
+
+def refresh_quotas(runtime: Runtime) -> None:
+    """Ask each provider what is left, unless some instance has lately."""
+    for guard in provider_guards(runtime):
+        read = getattr(load(guard.name), "read_quota", None)
+        if read and runtime.state.put(f"read:{guard.account}", 1, _QUOTA_READ_S, if_new=True):
+            try:
+                guard.set_quota(read(runtime.settings, runtime.settings.attempt_timeout_s))
+            except FootnoteError as error:
+                log.info("The quota of %s could not be read: %s", guard.name, error.code)
 
 
 def read_journal(runtime: Runtime, table: str, seconds_ago: float) -> list[Row]:

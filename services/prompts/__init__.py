@@ -1,7 +1,6 @@
 """Prompts: the defaults in Markdown files, the live ones, and filling in `{{variables}}`."""
 
 import re
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,8 +40,6 @@ def _read_default(path: Path) -> Prompt:
 DEFAULTS: Prompts = {
     path.stem: _read_default(path) for path in sorted(Path(__file__).parent.glob("defaults/*.md"))
 }
-# Tells the defaults of one release from those of another: both are the version "default".
-DEFAULTS_CHECKSUM = zlib.crc32("".join(prompt.text for prompt in DEFAULTS.values()).encode())
 
 
 def writer_prompts(name: str, *, has_trusted_sites: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """Published versions of prompts, which are only ever added, and each editor's own drafts."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +12,8 @@ from services.records import Record, now
 from services.storage import Database
 
 MAX_PROMPT_CHARS = 20_000
+# Tells the defaults of one release from those of another: both are the version "default".
+DEFAULTS_CHECKSUM = zlib.crc32("".join(prompt.text for prompt in DEFAULTS.values()).encode())
 
 
 class Version(Record):

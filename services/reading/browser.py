@@ -7,7 +7,7 @@ import threading
 from dataclasses import replace
 from typing import Any
 
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.reading.fetching import download, holding, is_allowed
 from services.reading.formats.parsing import Document
 from services.reading.problems import ReadError

@@ -15,8 +15,8 @@ from cachetools import TLRUCache
 from services.common.errors import UsageError
 from services.common.locales import phrase, sentences
 from services.common.text.words import overlap, words
-from services.common.threads import Clock, Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Clock, Stop
 from services.reading.block_pages import is_block_page, is_challenge
 from services.reading.fetching import is_allowed, listed_site, request_host
 from services.reading.formats import workers

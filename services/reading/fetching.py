@@ -14,7 +14,7 @@ from requests.adapters import HTTPAdapter
 from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
 from urllib3.exceptions import HTTPError
 
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.reading.formats.parsing import Document, check_kind, check_size
 from services.reading.problems import ReadError
 from services.settings import Settings

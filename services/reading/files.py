@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.reading.formats.parsing import Document, check_size, parse
 from services.reading.formats.workers import FILES
 from services.reading.problems import ReadError

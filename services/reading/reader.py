@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from services.common.threads import CLOCK, Clock, Stop
 from services.common.threads.pools import ANSWERS
+from services.common.threads.stopping import CLOCK, Clock, Stop
 from services.reading import ranking
 from services.reading.block_pages import is_web_page, without_block_page, without_challenge
 from services.records import Notice, Page, Source

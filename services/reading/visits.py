@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from cachetools import TLRUCache
 
-from services.common.threads import Clock, SingleFlight, Stop
+from services.common.threads.single_flight import SingleFlight
+from services.common.threads.stopping import Clock, Stop
 from services.reading.fetching import download, holding, is_allowed, listed_site, request_host
 from services.reading.formats.parsing import Document
 from services.reading.formats.workers import PAGES

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from services.common.errors import FootnoteError
 from services.common.failover import Attempt
-from services.common.threads import Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Stop
 from services.records import SearchRequest, Source
 from services.retrieval.guard import Guard
 from services.retrieval.journal import Journal

@@ -8,12 +8,13 @@ from itertools import chain, zip_longest
 
 from services.common.errors import FootnoteError
 from services.common.locales import phrase, sentences
-from services.common.threads import Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Stop
 from services.records import Notice, SearchRecord, SearchRequest, Source
-from services.retrieval import Retrieval, failures, labels
+from services.retrieval import failures, labels
 from services.retrieval.providers.faults import ProviderError
 from services.retrieval.providers.folder import read_all
+from services.retrieval.service import Retrieval
 
 _LEADING_DOCUMENTS = 3  # further ones get only the places that the web leaves empty
 _FIRST_READING_S = 30  # the longest wait for unread documents when the web can answer

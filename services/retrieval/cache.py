@@ -9,8 +9,8 @@ from contextlib import suppress
 from cachetools import LRUCache
 
 from services.common.state import State
-from services.common.threads import SingleFlight
 from services.common.threads.pools import WRITES
+from services.common.threads.single_flight import SingleFlight
 from services.records import SearchRecord, SearchRequest, TimeRange, now
 from services.retrieval.providers import PROVIDERS
 from services.retrieval.queries import fold_query

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from services.common.errors import FootnoteError
-from services.common.threads import Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Stop
 from services.records import total
 from services.retrieval.guard import Guard
 from services.retrieval.providers import Reply, load

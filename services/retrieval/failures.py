@@ -1,9 +1,10 @@
-"""Labels a search that its first provider did not serve, with each cause."""
+"""Labels a search that did not go as it was asked, with each cause."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from services.common.errors import FootnoteError
-from services.common.locales import Phrase, describe_age, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import describe_age, listed
 from services.records import Notice, SearchRecord
 from services.retrieval.cache import age_s
 from services.retrieval.labels import relabel
@@ -68,3 +69,8 @@ def cause_of(unavailable: SearchRecord) -> FootnoteError:
 def _explain(code: str, outcome: Phrase, faults: Iterable[FootnoteError]) -> Notice:
     causes = {fault.text: fault for fault in faults}
     return Notice.of(code, sentences(outcome, *causes.values()))
+
+
+def untrusted(sites: Iterable[str]) -> Notice:
+    words = phrase("Not among the trusted sites, and so not searched: {sites}.")
+    return Notice.of("untrusted_sites", words.fill(sites=listed(*sites)))

@@ -1,11 +1,9 @@
 """What stands before a provider: its breaker, its rate, its quota, and the daily cap."""
 
-import logging
 from collections.abc import Callable
 
-from services.common.errors import FootnoteError
 from services.common.failover import Breaker
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.records import SearchRequest
 from services.retrieval.providers import PROVIDERS, Reply, account, default_rate, load, search_price
 from services.retrieval.providers.faults import BLAMELESS, LASTING, ProviderError
@@ -14,8 +12,7 @@ from services.spending.budget import Payment, Wallet
 # Calls do not take equally long to arrive, so our window is a little longer than the provider's.
 _MARGIN_S = 0.25
 _PACE_S = 2
-_QUOTA_READ_S, _QUOTA_KEPT_S = 300, 3600
-log = logging.getLogger(__name__)
+_QUOTA_KEPT_S = 3600
 
 
 class Guard:
@@ -38,9 +35,9 @@ class Guard:
         self.is_switched_off, self.defers = is_switched_off, defers
         self.payments: list[Payment] = []
         self._settings, self._state = settings, state = wallet.settings, wallet.state
-        self._account = account(name, settings)
+        self.account = account(name, settings)
         self.breaker = Breaker(
-            self._account,
+            self.account,
             state,
             settings.breaker_wait_s,
             settings.breaker_failures,
@@ -69,14 +66,14 @@ class Guard:
     def book(self, max_wait_s: float) -> float:
         """Join the queue and return the wait, or refuse at once if the turn would come too late."""
         max_wait_s = 0 if self.defers else max_wait_s
-        paused_s = float(self._state.get(f"pause:{self._account}") or 0) - self._state.clock.time()
+        paused_s = float(self._state.get(f"pause:{self.account}") or 0) - self._state.clock.time()
         if paused_s > max_wait_s:
             raise ProviderError(self.name, "rate", paused_s)
         wait_s = 0.0
         if self._rate:
             limit, window_s = self._rate
             booked, wait_s = self._state.book(
-                f"rate:{self._account}",
+                f"rate:{self.account}",
                 max(1, limit // 2) if self.defers else limit,
                 window_s + _MARGIN_S,
                 max_wait_s,
@@ -108,15 +105,15 @@ class Guard:
                 payment.cancel()
             if fault.retry_after_s:
                 until = self._state.clock.time() + fault.retry_after_s
-                self._state.put(f"pause:{self._account}", until, fault.retry_after_s)
+                self._state.put(f"pause:{self.account}", until, fault.retry_after_s)
             raise
         if payment:
             payment.settle(None if self._price_usd is None else self._price_usd * reply.credits)
         if reply.quota_left is not None:
-            self._set_quota(reply.quota_left)
+            self.set_quota(reply.quota_left)
         elif self._is_paid:
             # Counted apart from the reading, so that losing Redis cannot pass for a spent quota.
-            self._state.count(f"used:{self._account}", reply.credits, _QUOTA_KEPT_S)
+            self._state.count(f"used:{self.account}", reply.credits, _QUOTA_KEPT_S)
         return reply
 
     def _charge(self, stop: Stop | None = None) -> Payment:
@@ -129,7 +126,7 @@ class Guard:
         with Stop(stop, _PACE_S) as pacing:
             while self._rate:
                 limit, window_s = self._rate
-                key = f"sent:{self._account}"
+                key = f"sent:{self.account}"
                 booked, wait_s = self._state.book(key, limit, window_s + _MARGIN_S)
                 if booked:  # not booked ahead, since a late wake-up would bunch the calls again
                     break
@@ -139,26 +136,16 @@ class Guard:
             raise ProviderError(self.name, "queue")
 
     def quota_left(self) -> int | None:
-        if (reading := self._state.get(f"quota:{self._account}")) is None:
+        if (reading := self._state.get(f"quota:{self.account}")) is None:
             return None
-        return max(0, int(float(reading) - float(self._state.get(f"used:{self._account}") or 0)))
+        return max(0, int(float(reading) - float(self._state.get(f"used:{self.account}") or 0)))
 
     def is_nearly_spent(self) -> bool:
         return (left := self.quota_left()) is not None and left <= self._settings.quota_reserve
 
-    def refresh_quota(self) -> None:
-        """Ask the provider what is left, unless some instance has lately."""
-        read = getattr(load(self.name), "read_quota", None)
-        if not read or not self._state.put(f"read:{self._account}", 1, _QUOTA_READ_S, if_new=True):
-            return
-        try:
-            self._set_quota(read(self._settings, self._settings.attempt_timeout_s))
-        except FootnoteError as error:
-            log.info("The quota of %s could not be read: %s", self.name, error.code)
-
-    def _set_quota(self, left: float | None) -> None:
-        self._state.delete(f"used:{self._account}")
+    def set_quota(self, left: float | None) -> None:
+        self._state.delete(f"used:{self.account}")
         if left is None:
-            self._state.delete(f"quota:{self._account}")
+            self._state.delete(f"quota:{self.account}")
         else:
-            self._state.put(f"quota:{self._account}", left, _QUOTA_KEPT_S)
+            self._state.put(f"quota:{self.account}", left, _QUOTA_KEPT_S)

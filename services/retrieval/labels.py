@@ -1,8 +1,6 @@
 """The origin of a search record, and the notices that explain it."""
 
-from collections.abc import Iterable
-
-from services.common.locales import Phrase, listed, phrase
+from services.common.locales import Phrase, phrase
 from services.records import Notice, Origin, SearchRecord, SearchRequest, now
 from services.retrieval.attempt import Served
 from services.retrieval.providers import provider_name
@@ -86,8 +84,3 @@ def primary(found: Served, request: SearchRequest) -> SearchRecord:
         results=tuple(found.sources),
     )
     return relabel(record, "primary")
-
-
-def untrusted(sites: Iterable[str]) -> Notice:
-    words = phrase("Not among the trusted sites, and so not searched: {sites}.")
-    return Notice.of("untrusted_sites", words.fill(sites=listed(*sites)))

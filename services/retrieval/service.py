@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.common.text.words import words
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.records import Notice, SearchRecord, SearchRequest, total
 from services.retrieval import labels
 from services.retrieval.attempt import ProviderAttempt, Served
@@ -62,7 +62,9 @@ class Retrieval:
                 query=request.query, origin="unavailable", cost_usd=None, notices=(labels.STOPPED,)
             )
         if outside:
-            record = record.replace(notices=(*record.notices, labels.untrusted(outside)))
+            from services.retrieval.failures import untrusted
+
+            record = record.replace(notices=(*record.notices, untrusted(outside)))
         if self.switched_off:
             return record.replace(drill=True, notices=(labels.DRILL, *record.notices))
         was_refused = any(notice.code in ("cap", "held_back") for notice in record.notices)

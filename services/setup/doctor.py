@@ -8,16 +8,15 @@ from importlib.util import find_spec
 
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import Bilingual, Phrase, phrase
-from services.common.threads import Stop, relay
-from services.common.threads.pools import TASKS
+from services.common.threads.pools import TASKS, relay
+from services.common.threads.stopping import Stop
 from services.llm.client import ModelClient
 from services.llm.endpoints import find_endpoint
 from services.llm.messages import build_messages
 from services.reading.fetching import check_address
 from services.records import SearchRequest
-from services.retrieval import provider_name
 from services.retrieval.documents.library import take_inventory
-from services.retrieval.providers import load
+from services.retrieval.providers import load, provider_name
 from services.retrieval.providers.faults import ProviderError
 from services.runtime import Policy, Runtime
 from services.settings import Settings

@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from services.common.errors import FootnoteError
-from services.common.locales import Phrase, joined, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import joined, listed
 from services.llm.endpoints import main_model
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Policy
 from services.settings import Settings
 from services.storage import Database, StorageError

@@ -11,7 +11,7 @@ from services.common.errors import UsageError
 from services.common.locales import Phrase, phrase
 from services.llm.client import ModelClient
 from services.llm.endpoints import PRESETS, find_endpoint, main_model
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Policy, Runtime
 from services.settings import Settings
 

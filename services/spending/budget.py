@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from services.common.errors import BusyError, RateLimitError
 from services.common.state import State
-from services.common.threads import Stop
+from services.common.threads.stopping import Stop
 from services.records import now
 from services.settings import Settings
 from services.spending.ledger import Entry, Kind, Ledger, add_up, caller_label, day

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from services.common.locales import Phrase, describe_age, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import describe_age
 from services.settings import Settings
 
 _USED_UP = {

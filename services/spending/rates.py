@@ -1,6 +1,8 @@
 """How often one visitor may ask, and one API key may call."""
 
 import math
+import threading
+from collections.abc import Callable
 
 from services.common.errors import RateLimitError
 from services.common.locales import phrase
@@ -23,3 +25,17 @@ def admit(caller: str, settings: Settings, state: State) -> None:
     if not admitted:
         wait_s = math.ceil(wait_s)
         raise RateLimitError(words.fill(limit=limit, wait_s=wait_s), retry_after_s=wait_s)
+
+
+def once(count: Callable[[], None]) -> Callable[[], None]:
+    """Let the copies of a context, as in a comparison, count as one question."""
+    lock, is_counted = threading.Lock(), False
+
+    def count_once() -> None:
+        nonlocal is_counted
+        with lock:
+            if not is_counted:
+                count()
+                is_counted = True
+
+    return count_once

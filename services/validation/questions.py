@@ -10,7 +10,8 @@ from pathlib import Path
 from services.answering.run import MAX_QUESTION_CHARS
 from services.checks.citations import check_citations
 from services.common.errors import UsageError
-from services.common.locales import Phrase, in_language, listed, phrase, sentences
+from services.common.locales import Phrase, in_language, phrase, sentences
+from services.common.locales.wording import listed
 from services.common.text import fold, is_chinese
 from services.reading.rows import is_filled, split_rows
 from services.validation import tables

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from services.answering.modes import MODES
 from services.checks.masking import mask_personal_data
-from services.common.locales import Phrase, joined, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import joined
 from services.prompts import Prompt
 from services.prompts.store import PromptStore, draft
 from services.records import Record

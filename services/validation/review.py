@@ -9,7 +9,8 @@ from typing import NamedTuple
 from services.checks.citations import check_citations
 from services.checks.evidence import SourceText
 from services.common.errors import UsageError
-from services.common.locales import Phrase, in_language, listed, phrase, sentences
+from services.common.locales import Phrase, in_language, phrase, sentences
+from services.common.locales.wording import listed
 from services.common.text import fold
 from services.common.workbooks import Sheet, write_workbook
 from services.records import Source

@@ -11,7 +11,8 @@ from services.answering.modes import MODES, find_mode
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.llm.endpoints import find_endpoint, main_model
-from services.prompts import DEFAULTS, DEFAULTS_CHECKSUM, Prompt
+from services.prompts import DEFAULTS, Prompt
+from services.prompts.store import DEFAULTS_CHECKSUM
 from services.retrieval.documents.listing import list_folder
 from services.runtime import Runtime
 from services.settings import Settings, env_name

@@ -5,7 +5,8 @@ import time
 import weakref
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from services.common.threads import Clock, pools
+from services.common.threads import pools
+from services.common.threads.stopping import Clock
 
 _clocks = weakref.WeakSet()
 

@@ -8,9 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from services.common.threads import CLOCK
+from services.common.threads.stopping import CLOCK
 from services.operations.alerts import find_alerts
-from services.operations.searches import provider_guards
+from services.operations.searches import refresh_quotas
 from services.records import SearchRequest
 from services.runtime import Policy, Runtime
 from services.settings import load_settings
@@ -36,8 +36,7 @@ class Service(Runtime):
         return self.retrieval(caller, policy).search(SearchRequest(query=query, **filters), stop)
 
     def refresh_quotas(self):
-        for guard in provider_guards(self):
-            guard.refresh_quota()
+        refresh_quotas(self)
 
     def settle(self):
         """Wait for the writes that searches left to the background."""

@@ -16,7 +16,7 @@ from services.llm.endpoints import find_endpoint
 from services.llm.messages import build_messages
 from services.llm.responses import PROVIDER, Json, SearchingCall
 from services.records import ModelCall, Notice, Search, SearchRequest, Source, Step, Text, now
-from services.retrieval.labels import untrusted
+from services.retrieval.failures import untrusted
 from services.retrieval.queries import is_wanted, within_sites
 
 SITES_IGNORED = Notice.of(

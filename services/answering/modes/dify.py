@@ -8,16 +8,8 @@ from services.answering.context import RunContext
 from services.answering.events import Events
 from services.answering.modes import find_mode
 from services.answering.steps.dify_events import CONVERSATION, MESSAGE, DifyAnswer
-from services.common.threads import relay
-from services.common.threads.pools import TASKS
-from services.llm.dify import (
-    Json,
-    can_continue,
-    quote_turns,
-    read_app_name,
-    stop_task,
-    stream_chat,
-)
+from services.common.threads.pools import TASKS, relay
+from services.llm.dify import Json, can_continue, quote_turns, read_app_name, stop_task, stream_chat
 from services.llm.endpoints import assumed_price
 from services.settings import Settings
 

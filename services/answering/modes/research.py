@@ -35,7 +35,7 @@ from services.checks.output import OutputFilter
 from services.common.errors import FootnoteError
 from services.common.locales import phrase, sentences
 from services.common.text import fold
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.llm.messages import Message, build_messages
 from services.llm.shortening import shorten_sources
 from services.llm.tokens import chars_within, message_tokens

@@ -27,12 +27,12 @@ from services.answering.steps.writing import (
 )
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.llm.completion import Completion, ToolCall
 from services.llm.messages import Message, build_messages
 from services.llm.shortening import shorten, shorten_sources
 from services.records import Notice, Search, Source, Step
-from services.retrieval import page_key
+from services.retrieval.results import page_key
 
 MAX_ROUNDS = 5  # model calls; the last is a plain request, with no tools and no calls in it
 CALLS_PER_ROUND = 5

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from services.answering.skills.skill import Found, Refusal, Skill, Work
 from services.common.errors import FootnoteError
 from services.common.locales import phrase
-from services.common.threads import Stop
-from services.reading import PAGE_CHARS
+from services.common.threads.stopping import Stop
+from services.reading.ranking import PAGE_CHARS
 from services.records import Source, Step, now
 
 MAX_QUERIES = 8

@@ -8,9 +8,8 @@ from services.answering.steps.compression import choose_passages
 from services.answering.steps.gathering import DANGEROUS_SOURCE, is_welcome
 from services.checks.danger import is_dangerous
 from services.common.locales import phrase
-from services.reading import PAGE_CHARS
 from services.reading.fetcher import with_page
-from services.reading.ranking import GAP
+from services.reading.ranking import GAP, PAGE_CHARS
 from services.records import Source, Step, now
 
 MAX_PAGES = 5

@@ -13,7 +13,7 @@ from services.answering.steps.registry import SourceRegistry
 from services.answering.steps.tool_calls import Refusal
 from services.common.text.addresses import NOT_IN_AN_ADDRESS, find_links, trim_address, with_scheme
 from services.records import Source
-from services.retrieval import page_key
+from services.retrieval.results import page_key
 from services.settings import Settings
 
 __all__ = ["Found", "Refusal", "Skill", "Work"]

@@ -6,10 +6,10 @@ from services.answering.steps.gathering import SEARCHING, read, safe_results, se
 from services.answering.steps.planning import Plan
 from services.answering.steps.tool_calls import search_request
 from services.answering.steps.tools import WEB_SEARCH, SearchArguments
-from services.reading import PAGE_CHARS
+from services.reading.ranking import PAGE_CHARS
 from services.records import Source
-from services.retrieval import page_key
 from services.retrieval.queries import fold_query
+from services.retrieval.results import page_key
 
 MAX_SEARCHES = 3
 _CHARS_A_PAGE = PAGE_CHARS * 3 // 4

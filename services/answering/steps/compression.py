@@ -17,11 +17,10 @@ from services.common.errors import FootnoteError
 from services.common.locales import phrase
 from services.common.text.passages import PASSAGE_CHARS, Passage, split_passages
 from services.common.text.words import BM25, Chunk, words
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.llm.messages import Message, build_messages, find_json
 from services.llm.tokens import message_tokens
-from services.reading import PAGE_CHARS
-from services.reading.ranking import GAP, TOP_PAGES, join_passages
+from services.reading.ranking import GAP, PAGE_CHARS, TOP_PAGES, join_passages
 from services.records import Source, Step
 
 _OFFERED_CHARS = 2 * PAGE_CHARS

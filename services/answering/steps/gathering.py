@@ -10,12 +10,13 @@ from services.answering.steps.planning import Plan
 from services.checks.danger import is_dangerous
 from services.common.locales import phrase
 from services.common.text.addresses import host_of, without_links
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.records import Notice, SearchRecord, SearchRequest, Source, Step
-from services.retrieval import merge, page_key, provider_name
 from services.retrieval.cache import lifetime_s
 from services.retrieval.labels import ORIGINS
+from services.retrieval.providers import provider_name
 from services.retrieval.queries import clean_request, is_wanted
+from services.retrieval.results import merge, page_key
 from services.settings import Settings
 
 RESULTS_PER_QUERY = 10

@@ -16,10 +16,10 @@ from services.answering.steps.planning import Plan, plan_search
 from services.common.errors import FootnoteError
 from services.common.locales import phrase, sentences
 from services.common.text.addresses import find_links
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.reading.fetcher import with_page
 from services.records import Notice, SearchRecord, Source, Step, now
-from services.retrieval import page_key
+from services.retrieval.results import page_key
 
 MAX_LINKS = 5
 TOO_MANY_LINKS = Notice.of(

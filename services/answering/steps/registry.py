@@ -9,10 +9,9 @@ from services.answering.context import is_given
 from services.answering.steps.gathering import defuse_tags
 from services.common.text import PAGE_MARK
 from services.common.text.passages import split_passages
-from services.reading import PAGE_CHARS
-from services.reading.ranking import GAP
+from services.reading.ranking import GAP, PAGE_CHARS
 from services.records import Source
-from services.retrieval import page_key
+from services.retrieval.results import page_key
 
 
 class SourceRegistry:

@@ -22,7 +22,7 @@ from services.checks.evidence import (
 from services.common.errors import FootnoteError, UsageError
 from services.common.locales import phrase
 from services.common.text import CJK, is_chinese
-from services.common.threads import relay
+from services.common.threads.pools import relay
 from services.llm.endpoints import window_tokens
 from services.llm.messages import Message, asked_again, build_messages, find_json
 from services.llm.tokens import chars_within, message_tokens

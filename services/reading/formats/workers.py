@@ -17,8 +17,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from services.common.threads import Stop
 from services.common.threads.pools import ANSWERS, TASKS
+from services.common.threads.stopping import Stop
 from services.reading.formats.parsing import Document, parse
 from services.reading.problems import ReadError
 from services.records import Page

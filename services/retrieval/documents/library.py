@@ -15,8 +15,8 @@ from typing import TypeVar
 from services.common.errors import FootnoteError
 from services.common.locales import Bilingual, Phrase, phrase
 from services.common.text.page_marks import describe_scans
-from services.common.threads import Stop
 from services.common.threads.pools import TASKS
+from services.common.threads.stopping import Stop
 from services.reading.files import read_file, type_refusal
 from services.reading.problems import ReadError
 from services.retrieval.documents.index import Index, IndexLostError, index_path

@@ -3,7 +3,8 @@
 import math
 import re
 
-from services.common.locales import Phrase, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import listed
 from services.settings import Settings
 from services.spending.money import format_cost
 from services.validation.findings.analysis import Check, Comparison, Findings, VariantSummary

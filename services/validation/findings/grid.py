@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from services.common.locales import Phrase, joined, phrase
+from services.common.locales import Phrase, phrase
+from services.common.locales.wording import joined
 from services.common.text import fold
 from services.storage import Database
 from services.validation.findings import calibration

@@ -15,7 +15,7 @@ from services.common.text import fold, is_chinese
 from services.common.text.words import words
 from services.operations.figures import measure_pilot
 from services.records import now
-from services.retrieval import provider_name
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
 from services.setup.branding import brand_of

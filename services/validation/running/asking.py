@@ -12,7 +12,7 @@ from services.answering.modes import find_mode
 from services.answering.run import check_question, get_answer
 from services.common.errors import FootnoteError, RateLimitError, UsageError
 from services.common.locales import phrase
-from services.common.threads import Clock, Stop
+from services.common.threads.stopping import Clock, Stop
 from services.llm.endpoints import budget_price
 from services.llm.tokens import LEAST_REPLY_TOKENS, request_tokens
 from services.records import Answer, Filters, ModelCall, Notice, Usage

@@ -2,7 +2,8 @@
 
 import math
 
-from services.common.locales import Phrase, listed, phrase, sentences
+from services.common.locales import Phrase, phrase, sentences
+from services.common.locales.wording import listed
 from services.llm.endpoints import budget_price, price_call
 from services.llm.responses import search_fee
 from services.reading.ranking import default_budget_chars

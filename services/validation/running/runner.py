@@ -13,10 +13,11 @@ from filelock import AcquireReturnProxy, BaseFileLock, Timeout
 
 from services.common.errors import UsageError
 from services.common.locales import phrase
-from services.common.threads import CLOCK, Clock, Stop
 from services.common.threads.pools import ANSWERS, BACKGROUND
+from services.common.threads.stopping import CLOCK, Clock, Stop
 from services.records import Notice
 from services.runtime import Runtime
+from services.runtime.current import warm_up
 from services.validation.records import Place, QuestionSet, RunState, Setup, Spend
 from services.validation.running.asking import UNASKABLE, Asker, HaltedError, Scored
 from services.validation.running.estimates import estimate, estimate_judging
@@ -188,7 +189,7 @@ class _Runner:
             lock.release()
 
     def _work(self) -> tuple[RunState, Notice | None]:
-        self._runtime.warm_up()  # or the first variant would pay for the imports
+        warm_up(self._runtime)  # or the first variant would pay for the imports
         try:
             while self._todo or self._in_flight:
                 run = self._store.run(self._run.id)

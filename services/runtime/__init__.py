@@ -1,30 +1,26 @@
 """The long-lived parts of one process, put together from the settings."""
 
-import contextlib
-import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from services.answering.context import RunContext
-from services.common.errors import UsageError
 from services.common.locales import phrase, sentences
 from services.common.state import State
-from services.common.threads import CLOCK, Clock
-from services.common.threads.pools import BACKGROUND, TASKS
+from services.common.threads.pools import TASKS
+from services.common.threads.stopping import CLOCK, Clock
 from services.llm.client import ModelClient
-from services.llm.connecting import connect
-from services.llm.endpoints import find_endpoint, main_model, price_call
+from services.llm.endpoints import find_endpoint, main_model
 from services.prompts import DEFAULTS, Prompts, live_prompts
-from services.reading import Reader
+from services.reading.reader import Reader
 from services.records import Notice
-from services.retrieval import Retrieval
 from services.retrieval.cache import Cache
 from services.retrieval.journal import Journal
-from services.settings import Settings, load_settings
+from services.retrieval.service import Retrieval
+from services.settings import Settings
 from services.spending.budget import Wallet
 from services.spending.ledger import Ledger
 from services.storage import Database, StorageError
@@ -33,8 +29,6 @@ if TYPE_CHECKING:
     from services.prompts.store import PromptStore
 
 T = TypeVar("T")
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-_FIRST_PAGE_S = 3
 _READER_SETTINGS = ("allow_hosts", "browser", "rerank_model", "sites")
 log = logging.getLogger(__name__)
 
@@ -103,7 +97,7 @@ class Runtime:
             caller=caller,
             client=ModelClient(retrieval.wallet, fails_over=not policy.is_measurement),
             wallet=retrieval.wallet,
-            admit=self._admit_once(caller),
+            admit=self._admission(caller),
             expect_searches=partial(TASKS.start, retrieval.open_connections),
             notices=notices,
             model=model,
@@ -139,19 +133,6 @@ class Runtime:
 
             admit(caller, self.settings, self.state)
 
-    def warm_up(self) -> None:
-        """Load what the first question would otherwise wait for. Blocks until that is done."""
-        may_warm_up.wait(_FIRST_PAGE_S)
-        if self.settings.has_model:
-            with contextlib.suppress(UsageError):  # the first question reports it
-                client = connect(find_endpoint(self.settings), self.settings.model_timeout_s)
-                client.chat.completions  # noqa: B018  (loads on first use)
-            price_call(self.settings, self.settings.model, 0, 0)
-        self.db.find_fault(thorough=True)
-        self.retrieval("warm-up").warm_up()
-        self.reader.warm_up()
-        _freeze_libraries()
-
     def forget(self, queries: Iterable[str]) -> None:
         """Take queries out of the search cache, and out of the remembered rewrites."""
         self._plans.clear()
@@ -175,21 +156,12 @@ class Runtime:
             instead = phrase("The default prompts were used, and not any that were published.")
             return DEFAULTS, (Notice.of("default_prompts", sentences(error, instead)),)
 
-    def _admit_once(self, caller: str) -> Callable[[], None]:
-        """The copies of a context, as in a comparison, count as one question of a visitor.
+    def _admission(self, caller: str) -> Callable[[], None]:
+        if not caller.startswith("visitor:"):  # the requests of a key are counted by the API
+            return lambda: None
+        from services.spending.rates import once
 
-        The requests of a key are counted by the API.
-        """
-        lock, is_admitted = threading.Lock(), not caller.startswith("visitor:")
-
-        def admit() -> None:
-            nonlocal is_admitted
-            with lock:
-                if not is_admitted:
-                    self.admit(caller)
-                    is_admitted = True
-
-        return admit
+        return once(partial(self.admit, caller))
 
 
 def _open_state(settings: Settings, clock: Clock) -> State:
@@ -200,39 +172,16 @@ def _open_state(settings: Settings, clock: Clock) -> State:
     return SharedState(settings.redis_url, clock)
 
 
-@cache  # once: what is frozen later could be garbage
-def _freeze_libraries() -> None:
-    """Keep the garbage collector off the libraries: a pass over them stalls every visitor."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-
-
 _current: Runtime | None = None
-_warmed: Runtime | None = None
-_replacing = threading.RLock()
-# The app clears this until its first page is drawn, which warming up would slow down.
-may_warm_up = threading.Event()
-may_warm_up.set()
+replacing = threading.RLock()
 
 
 def shared_runtime(settings: Settings) -> Runtime:
     """Return the process's one runtime, rebuilt if these settings differ from its own."""
     global _current
-    with _replacing:
+    with replacing:
         if _current is None or _current.settings != settings:
             earlier, _current = _current, Runtime(settings, _current)
             if earlier:
                 earlier.close(successor=_current)
         return _current
-
-
-def current_runtime() -> Runtime:
-    """Return a server's runtime, on the settings in force, so that a change needs no restart."""
-    global _warmed
-    settings = load_settings()
-    with _replacing:
-        if (runtime := shared_runtime(settings)) is not _warmed:
-            _warmed = runtime
-            BACKGROUND.start(runtime.warm_up)
-        return runtime

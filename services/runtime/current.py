@@ -1,0 +1,54 @@
+"""A server's runtime: on the settings in force, and warmed up before its first question."""
+
+import contextlib
+import gc
+import threading
+from functools import cache
+
+from services.common.errors import UsageError
+from services.common.threads.pools import BACKGROUND
+from services.llm.connecting import connect
+from services.llm.endpoints import find_endpoint, price_call
+from services.runtime import Runtime, replacing, shared_runtime
+from services.settings import load_settings
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_FIRST_PAGE_S = 3
+_warmed: Runtime | None = None
+# The app clears this until its first page is drawn, which warming up would slow down.
+may_warm_up = threading.Event()
+may_warm_up.set()
+
+
+@cache  # once: what is frozen later could be garbage
+def _freeze_libraries() -> None:
+    """Keep the garbage collector off the libraries: a pass over them stalls every visitor."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def current_runtime() -> Runtime:
+    """Return a server's runtime, on the settings in force, so that a change needs no restart."""
+    global _warmed
+    settings = load_settings()
+    with replacing:
+        if (runtime := shared_runtime(settings)) is not _warmed:
+            _warmed = runtime
+            BACKGROUND.start(warm_up, runtime)
+        return runtime
+
+
+def warm_up(runtime: Runtime) -> None:
+    """Load what the first question would otherwise wait for. Blocks until that is done."""
+    may_warm_up.wait(_FIRST_PAGE_S)
+    settings = runtime.settings
+    if settings.has_model:
+        with contextlib.suppress(UsageError):  # the first question reports it
+            client = connect(find_endpoint(settings), settings.model_timeout_s)
+            client.chat.completions  # noqa: B018  (loads on first use)
+        price_call(settings, settings.model, 0, 0)
+    runtime.db.find_fault(thorough=True)
+    runtime.retrieval("warm-up").warm_up()
+    runtime.reader.warm_up()
+    _freeze_libraries()
