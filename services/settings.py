@@ -304,7 +304,9 @@ _ENDPOINT_VARIABLE = re.compile(r"FOOTNOTE_ENDPOINT_([A-Z\d][A-Z\d_]*)_(URL|KEY)
 
 
 def endpoint_variable(name: str, part: str) -> str:
-    return f"FOOTNOTE_ENDPOINT_{name}_{part}".upper()
+    """`part` is URL or KEY. The main endpoint has no name."""
+    main = {"URL": "OPENAI_BASE_URL", "KEY": "OPENAI_API_KEY"}
+    return f"FOOTNOTE_ENDPOINT_{name}_{part}".upper() if name else main[part]
 
 
 def is_setting(variable: str) -> bool:

@@ -3,9 +3,11 @@
 import shutil
 import ssl
 import subprocess
+import threading
 
 import pytest
 
+from services.common.threads.pools import ANSWERS
 from services.common.threads.stopping import Stop
 from tests.conftest import require
 from tests.fakes.clock import FakeClock, wait_for_pools
@@ -43,3 +45,14 @@ def test_the_provider_is_connected_while_the_planner_writes(ask, model, tavily):
 def test_the_planner_and_the_writer_share_one_connection(ask, model, tavily):
     ask(stop=Stop(clock=FakeClock()))
     assert (len(model.requests), model.connections) == (2, 1)
+
+
+def test_a_crowd_gets_a_connection_each_and_no_more(tavily):
+    retrieval, release = Service().retrieval("cli"), threading.Event()
+    for _ in range(8):
+        ANSWERS.start(release.wait, 20)
+    for _ in range(8):
+        retrieval.open_connections(3)
+    wait_for_pools("TASKS")
+    release.set()
+    assert wait_until(lambda: tavily.connections >= 8) and tavily.connections == 8

@@ -8,7 +8,7 @@ from pages.widgets import local_time, reporting_errors, say, select, show_messag
 from pages.widgets.clicks import saved_on_change
 from pages.widgets.controls import mode_label
 from services.common.locales.wording import listed
-from services.retrieval.providers import provider_label
+from services.retrieval.providers import provider_name
 from services.runtime import Runtime
 from services.settings import Settings
 from services.setup.saving import save_settings
@@ -229,7 +229,8 @@ def _ask_choices(runtime: Runtime) -> dict[str, Any]:
 
     choices: dict[str, Any] = {}
     with left:
-        ask(t("Providers"), "providers", available_providers(settings), format_func=provider_label)
+        names = {name: say(provider_name(name)) for name in available_providers(settings)}
+        ask(t("Providers"), "providers", names, format_func=names.get)
     if not settings.has_model:
         right.caption(t("The rest needs a model: see Setup."))
         return choices

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from services.common.text.addresses import is_loopback
-from services.settings import Settings, endpoint_variable
+from services.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,6 @@ class Endpoint(Preset):
     @property
     def full_name(self) -> str:
         return f"{self.model}@{self.name}" if self.name else self.model
-
-    @property
-    def url_variable(self) -> str:
-        return endpoint_variable(self.name, "URL") if self.name else "OPENAI_BASE_URL"
-
-    @property
-    def key_variable(self) -> str:
-        return endpoint_variable(self.name, "KEY") if self.name else "OPENAI_API_KEY"
 
     @property
     def account(self) -> str:

@@ -8,7 +8,7 @@ from services.common.locales import Phrase, phrase
 from services.common.text import well_formed
 from services.llm.completion import EMPTY_REPLY
 from services.llm.endpoints import Endpoint
-from services.settings import Settings
+from services.settings import Settings, endpoint_variable
 
 _QUOTED_CHARS = 300
 _CAUSES: dict[str, Phrase] = {
@@ -94,8 +94,8 @@ _STATUSES = {
 
 def fault(code: str, endpoint: Endpoint) -> FootnoteError:
     names = {
-        "key": endpoint.key_variable,
-        "url": endpoint.url_variable,
+        "key": endpoint_variable(endpoint.name, "KEY"),
+        "url": endpoint_variable(endpoint.name, "URL"),
         "model": endpoint.full_name,
     }
     return FootnoteError(_CAUSES[code].fill(**names), code=code)

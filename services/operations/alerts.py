@@ -24,7 +24,7 @@ from services.retrieval.providers import provider_name
 from services.retrieval.providers.faults import BLAMELESS, ProviderError
 from services.retrieval.worker import find_worker_fault
 from services.runtime import Runtime
-from services.runtime.current import current_runtime
+from services.runtime.current import current_runtime, wait_for_first_page
 from services.spending.ledger import add_up, day
 from services.storage import BACKUPS, Database
 
@@ -60,6 +60,7 @@ class Watcher:
 
     def watch(self) -> None:
         """Look from time to time, on the settings in force, until `stop` is set."""
+        wait_for_first_page()
         while not self.stop.is_set():
             try:
                 self.look(current_runtime())

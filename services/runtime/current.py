@@ -15,8 +15,7 @@ from services.settings import load_settings
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _FIRST_PAGE_S = 3
 _warmed: Runtime | None = None
-# The app clears this until its first page is drawn, which warming up would slow down.
-may_warm_up = threading.Event()
+may_warm_up = threading.Event()  # the app clears it until its first page is drawn
 may_warm_up.set()
 
 
@@ -39,9 +38,14 @@ def current_runtime() -> Runtime:
         return runtime
 
 
+def wait_for_first_page() -> None:
+    """Hold up background work that loads libraries, since that would slow the first page down."""
+    may_warm_up.wait(_FIRST_PAGE_S)
+
+
 def warm_up(runtime: Runtime) -> None:
     """Load what the first question would otherwise wait for. Blocks until that is done."""
-    may_warm_up.wait(_FIRST_PAGE_S)
+    wait_for_first_page()
     settings = runtime.settings
     if settings.has_model:
         with contextlib.suppress(UsageError):  # the first question reports it

@@ -136,8 +136,6 @@ def _full_name(model: str, name: str) -> str:
 
 
 def _variables(name: str) -> tuple[str, str]:
-    if name == MAIN:
-        return env_name("openai_base_url"), env_name("openai_api_key")
     return endpoint_variable(name, "URL"), endpoint_variable(name, "KEY")
 
 

@@ -15,7 +15,7 @@ from services.prompts import DEFAULTS, Prompt
 from services.prompts.store import DEFAULTS_CHECKSUM
 from services.retrieval.documents.listing import list_folder
 from services.runtime import Runtime
-from services.settings import Settings, env_name
+from services.settings import Settings, endpoint_variable, env_name
 from services.validation.records import DRAFT, NO_JUDGE, OUTSIDE, QuestionSet, Run, Setup, Variant
 from services.validation.store import Store
 
@@ -79,7 +79,7 @@ def describe_conditions(settings: Settings) -> dict[str, str]:
     conditions = {env_name(name): str(value or "") for name, value in values.items()}
     for endpoint in (find_endpoint(settings, name) for name in (model, small_model) if name):
         address = re.sub("//[^/]*@", "//", endpoint.base_url)  # without a password
-        conditions[endpoint.url_variable] = settings.redact(address)
+        conditions[endpoint_variable(endpoint.name, "URL")] = settings.redact(address)
     return conditions
 
 

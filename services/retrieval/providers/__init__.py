@@ -61,15 +61,11 @@ PROVIDERS = {
 }
 
 
-def provider_label(name: str) -> str:
-    return PROVIDERS[name].label if name in PROVIDERS else name
-
-
 def provider_name(name: str) -> Phrase:
     """Return the label for a reader. Only those that are no brand are translated."""
     own = {"folder": phrase("Folder"), "ddgs": phrase("Keyless search")}
     own["builtin"] = phrase("Built-in search")
-    return own.get(name) or Phrase.as_is(provider_label(name))
+    return own.get(name) or Phrase.as_is(PROVIDERS[name].label if name in PROVIDERS else name)
 
 
 def search_price(name: str, settings: Settings) -> float | None:

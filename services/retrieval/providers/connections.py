@@ -8,15 +8,16 @@ import requests
 from urllib3.exceptions import HTTPError
 from urllib3.util import wait_for_read
 
-from services.common.threads.pools import TASKS
+from services.common.threads.pools import ANSWERS, TASKS
 
 CONNECTIONS = requests.adapters.HTTPAdapter(pool_maxsize=64)
-_CONNECT_S = 5
+_connecting: set[Any] = set()
+_CONNECT_S, _MOST_AHEAD = 5, 40
 _FIRST_TICKET_S, _NEXT_TICKET_S = 0.2, 0.02
 
 
 def open_ahead(url: str, count: int) -> None:
-    """See that so many connections to this address stand ready. Nothing is sent over them.
+    """See that so many connections stand ready, or one for each answer in a crowd. Nothing is sent.
 
     urllib3 has no public way to do this. A test fails if this one stops working.
     """
@@ -27,8 +28,10 @@ def open_ahead(url: str, count: int) -> None:
         request = requests.Request("GET", url).prepare()
         pool: Any = CONNECTIONS.get_connection_with_tls_context(request, options["verify"])
         CONNECTIONS.cert_verify(pool, url, options["verify"], None)
-        for connection in [pool._get_conn() for _ in range(count)]:
+        wanted = min(max(count, ANSWERS.unfinished), _MOST_AHEAD) - len(_connecting)
+        for connection in [pool._get_conn() for _ in range(wanted)]:
             if connection.is_closed:
+                _connecting.add(connection)
                 TASKS.start(_connect, connection, pool)
             else:
                 pool._put_conn(connection)
@@ -44,6 +47,7 @@ def _connect(connection: Any, pool: Any) -> None:
         connection.close()
     finally:
         pool._put_conn(connection)
+        _connecting.discard(connection)
 
 
 def _read_tickets(sock: ssl.SSLSocket) -> None:
