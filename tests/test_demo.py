@@ -10,9 +10,10 @@ import pytest
 from services.answering.labels import is_recording
 from services.chat.comparing import Comparisons
 from services.chat.session import Chat
-from services.common.errors import UsageError
+from services.common.errors import FootnoteError, UsageError
 from services.demo.rehearsal import last_outcome, start_rehearsal
 from services.demo.script import Cue, Demo, Opening, Script
+from services.llm.attempt import model_breaker
 from services.operations.alerts import find_alerts
 from services.records import Answer, Filters, Usage
 from services.runtime import Policy, Runtime
@@ -21,7 +22,7 @@ from services.settings import load_settings
 from services.setup.variants import AnswerVariant
 from services.spending.ledger import add_up
 from tests.fakes.clock import FakeClock, wait_for_pools
-from tests.fakes.model import Say
+from tests.fakes.model import FakeModel, Say
 from tests.fakes.page import Page
 from tests.fakes.server import HANG, RESET, Response, wait_until
 from tests.test_chat_page import QUESTION, last_answer, scripted_reply
@@ -142,6 +143,17 @@ def test_a_hung_network_gives_way_in_nine_seconds_and_at_once_when_that_is_known
         assert live.done.wait(30)
         assert chat.turns(1)[0].is_recording
     assert len(model.bodies) == sent
+
+
+def test_the_fallback_model_answers_live_when_the_first_is_known_down(runtime, env, cleanup):
+    spare = cleanup(FakeModel())
+    spare.reply = "From the spare [1]."
+    env(FOOTNOTE_ENDPOINT_SECOND_URL=spare.base_url, FOOTNOTE_FALLBACK_MODEL="spare@second")
+    runtime = Runtime(load_settings())
+    breaker = model_breaker(runtime.settings.model, runtime.settings, runtime.state)
+    breaker.record(FootnoteError("Silent.", code="model_timeout"))
+    assert ask(chat := Chat(runtime, "ann")).done.wait(30)
+    assert chat.turns(1)[0].answer.answer == "From the spare [1]."
 
 
 def test_silence_that_no_breaker_hears_of_gives_way_in_nine_seconds(runtime, model):

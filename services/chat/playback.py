@@ -69,6 +69,7 @@ class _RehearsedAnswer(LiveAnswer):
     ) -> None:
         self._client, self._state, self._recording = _ObservedClient(ctx), runtime.state, recording
         super().__init__(question, mode, replace(ctx, client=self._client), runtime.state.clock)
+        self._fails_over = isinstance(ctx.client, ModelClient) and ctx.client.fails_over
         self._watching = Stop(clock=self._clock)
 
     def start(self, on_done: Callable[[Answer], Answer] = lambda answer: answer) -> LiveAnswer:
@@ -81,8 +82,7 @@ class _RehearsedAnswer(LiveAnswer):
     def _is_known_down(self) -> bool:
         """Tell whether the breakers already know that no model will answer."""
         model, settings = self._ctx.model, self._ctx.settings
-        fails_over = isinstance(self._ctx.client, ModelClient) and self._ctx.client.fails_over
-        models = filter(None, [model, settings.fallback_model if fails_over else None])
+        models = filter(None, [model, settings.fallback_model if self._fails_over else None])
         positions = {model_breaker(name, settings, self._state).look()[0] for name in models}
         return bool(model) and positions == {"open"}
 

@@ -206,9 +206,7 @@ class Chat:
             if answer := self.store.answer(self._visitor, turn.id):
                 with self._charging(turn.id) as ctx:
                     verdicts = check_answer(answer, ctx)
-                self.store.amend(
-                    self._visitor, turn.id, lambda stored: with_verdicts(stored, verdicts)
-                )
+                self._amend(turn.id, lambda stored: with_verdicts(stored, verdicts))
 
         with Stop() as asker:
             checking, _ = _checks.join((self._visitor, self.id, turn.id), check, asker)
@@ -286,9 +284,7 @@ class Chat:
             yield ctx
         finally:
             if ctx.tally.calls:
-                self.store.amend(
-                    self._visitor, turn_id, lambda stored: add_usage(stored, ctx.tally)
-                )
+                self._amend(turn_id, lambda stored: add_usage(stored, ctx.tally))
 
     def _amend(self, turn_id: int, change: Callable[[Answer], Answer]) -> None:
         self.store.amend(self._visitor, turn_id, change)
