@@ -68,6 +68,7 @@ both_matchers = pytest.mark.parametrize("matches", [holds_answer, scores])
         ("PARIS", "Paris"),
         ("GONE WITH THE WIND", "Gone with the Wind"),
         ("The Who", "It was the Who."),
+        ("THE WHO", "It was The Who."),
         ("Vitamin A", "It is vitamin A."),
         ("solids", "in a solid"),
         ("Mercury (planet)", "Mercury"),

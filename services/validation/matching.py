@@ -93,6 +93,7 @@ def _mentions(text: str, expected: str, asked: set[str] | None = None) -> Iterat
     """
     terms = _terms(text := _normalize(check_citations(text, ())))
     whole = list(map(_normalize, alternatives(expected)))
+    whole = [each.title() if each.isupper() and len(each) > 3 else each for each in whole]
     # "Mercury (planet)" is also found as "Mercury".
     for wording in {*whole, *(re.sub(r"\([^()]*\)", "", each).strip() for each in whole)} - {""}:
         wanted = _terms(wording)
