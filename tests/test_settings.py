@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from services.api.serving import announce_problems
 from services.common import env_file
 from services.common.errors import UsageError
 from services.settings import VARIABLES, load_settings
@@ -209,9 +210,9 @@ def test_a_key_that_a_provider_echoes_is_in_no_record_or_log(ask, tavily, caplog
 
 
 @pytest.mark.parametrize("odd", ["\xa0", "\u3000", "\u200b"])
-def test_a_password_that_cannot_be_typed_is_not_saved_and_is_named_in_the_file(odd):
+def test_a_password_that_cannot_be_typed_is_not_saved_and_is_named_at_the_start(odd, capsys):
     with pytest.raises(UsageError, match="FOOTNOTE_PASSWORD holds a special space"):
         save_settings({"FOOTNOTE_PASSWORD": f"open{odd}sesame"})
     Path(".env").write_text(f"FOOTNOTE_PASSWORD=open{odd}sesame", encoding="utf-8")
-    [problem] = find_bad_passwords(load_settings())
-    assert problem.text.startswith("FOOTNOTE_PASSWORD holds a special space")
+    announce_problems()  # all that `streamlit run app.py` does
+    assert "FOOTNOTE_PASSWORD holds a special space" in capsys.readouterr().err

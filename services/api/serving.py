@@ -54,7 +54,10 @@ def announce_problems() -> None:
 
     announce_oddities()
     start_watcher()
-    if words := describe_fault(current_runtime().db, thorough=True):
+    runtime = current_runtime()
+    for problem in find_bad_passwords(runtime.settings):
+        warn(problem.text)
+    if words := describe_fault(runtime.db, thorough=True):
         warn(words.text)
 
 
@@ -67,8 +70,6 @@ def serve_app(host: str, port: int, *, open_browser: bool) -> None:
     if not is_loopback(host) and (problem := find_short_password(settings)):
         raise UsageError(problem)
     announce_oddities()
-    for problem in find_bad_passwords(settings):
-        warn(problem.text)
     _check_address(host, port, "FOOTNOTE_PASSWORD", is_locked=bool(settings.password))
     script = str(APP_ROOT / "app.py")
     sys.path.insert(0, str(APP_ROOT))
