@@ -106,7 +106,8 @@ def _parse_color(color: str) -> str:
 
 
 def _as_line(text: str) -> str:
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    joiners = "\u200c\u200d"  # Persian words and emoji need them
+    return " ".join("".join(c if c.isprintable() or c in joiners else " " for c in text).split())
 
 
 def _check_key(key: str) -> str:

@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 import zipfile
 from datetime import date, time, timedelta
 
@@ -329,3 +331,13 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(name, make, cause)
     with pytest.raises(ReadError, match=cause) as refused:
         read_document(name, make())
     assert name in refused.value.text
+
+
+def test_a_program_that_exits_while_a_worker_starts_prints_nothing():
+    code = (
+        "import atexit, multiprocessing, time; atexit.register(time.sleep, 0.2)\n"
+        "from services.reading.formats.workers import PAGES; PAGES.prepare()\n"
+        "while not multiprocessing.active_children(): time.sleep(0.01)"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (run.returncode, run.stderr) == (0, "")

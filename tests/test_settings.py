@@ -216,3 +216,8 @@ def test_a_password_that_cannot_be_typed_is_not_saved_and_is_named_at_the_start(
     Path(".env").write_text(f"FOOTNOTE_PASSWORD=open{odd}sesame", encoding="utf-8")
     announce_problems()  # all that `streamlit run app.py` does
     assert "FOOTNOTE_PASSWORD holds a special space" in capsys.readouterr().err
+
+
+def test_a_name_is_one_line_and_keeps_a_joined_emoji_whole():
+    name = load_settings(keywords={"name": "👩\u200d💻\u202e\n Helper"}).name
+    assert name == "👩\u200d💻 Helper"

@@ -95,7 +95,13 @@ class Workers:
         with self._starting:
             if len(self._all) <= known:  # else another thread has just started one
                 is_warm = self._keeps_warm and not any(w.is_warm for w in list(self._all))
-                self._all.add(worker := _Worker(is_warm=is_warm, loads_parser=self._keeps_warm))
+                try:
+                    worker = _Worker(is_warm=is_warm, loads_parser=self._keeps_warm)
+                except EOFError:
+                    if threading.main_thread().is_alive():
+                        raise
+                    return  # the program is exiting, and has ended the worker
+                self._all.add(worker)
                 self._idle.put(worker)
 
     def _end(self, worker: "_Worker") -> None:
