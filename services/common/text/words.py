@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
@@ -34,8 +33,6 @@ _CHINESE_STOP_WORDS = re.compile(
 )
 _CJK_RUN = re.compile(f"[{CJK}]+")
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[^\W_{CJK}]{{1,40}}(?:\+\+|#(?!\w))?")
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()  # a Stemmer holds state
 
 
 def words(text: str) -> list[str]:
@@ -50,9 +47,12 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _stem(token: str) -> str:
-    plain = re.sub("[\u0300-\u036f,]", "", unicodedata.normalize("NFD", token))
-    with _stemming:
-        return _stemmer.stemWord(unicodedata.normalize("NFC", plain))
+    plain = token.replace(",", "")
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFD", plain)
+        plain = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", plain))
+    # A Stemmer holds state. A new one is cheap, and a crowd would queue at a shared one's lock.
+    return Stemmer.Stemmer("english", 0).stemWord(plain)
 
 
 def subject_words(question: str) -> list[str]:
