@@ -94,7 +94,8 @@ def seconds(door, given):
 
 
 def measure_doors(env, questions):
-    runtime = Runtime(load_settings(env))
+    os.environ.update(env)  # the environment wins over any other setting
+    runtime = Runtime(load_settings())
     warm_up(runtime)
 
     def given(feature, question, size):

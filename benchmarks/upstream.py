@@ -98,7 +98,7 @@ def _reply(body):
     last = body["messages"][-1]  # a writer that has its sources needs no second search
     if "tools" in body and last["role"] == "user" and "<sources>" not in last["content"]:
         return call_tools((body["tools"][0]["function"]["name"], {"query": question_in(body)}))
-    if "tools" in body and "twice" in question_in(body):
+    if "tools" in body and re.search(r"#\d+ twice", question_in(body)):
         return call_tools(("web_search", {"query": f"more on {question_in(body)}"}))
     prompt = body["messages"][0]["content"]
     if '"parts"' in prompt:
