@@ -128,10 +128,9 @@ class Runtime:
 
     def admit(self, caller: str) -> None:
         """Count one question of a visitor or one request of a key, or raise RateLimitError."""
-        if caller.startswith(("visitor:", "key:")):
-            from services.spending.rates import admit
+        from services.spending.rates import admit
 
-            admit(caller, self.settings, self.state)
+        admit(caller, self.settings, self.state)
 
     def forget(self, queries: Iterable[str]) -> None:
         """Take queries out of the search cache, and out of the remembered rewrites."""

@@ -15,12 +15,14 @@ def admit(caller: str, settings: Settings, state: State) -> None:
     if caller.startswith("visitor:"):
         limit, window_s = settings.user_questions_per_minute, 60
         words = phrase("You may ask {limit} questions a minute. Try again in {wait_s} s.")
-    else:
+    elif caller.startswith("key:"):
         limit, window_s = settings.key_requests_per_second, 1
         words = phrase(
             "The limit of {limit} set by FOOTNOTE_KEY_REQUESTS_PER_SECOND is reached; try "
             "again in {wait_s} s."
         )
+    else:
+        return
     admitted, wait_s = state.book(f"caller:{caller_label(caller, 32)}", limit, window_s)
     if not admitted:
         wait_s = math.ceil(wait_s)
