@@ -4,11 +4,13 @@ import shutil
 import ssl
 import subprocess
 import threading
+from socket import socketpair
 
 import pytest
 
 from services.common.threads.pools import ANSWERS
 from services.common.threads.stopping import Stop
+from services.reading.fetching import _cutting
 from tests.conftest import require
 from tests.fakes.clock import FakeClock, wait_for_pools
 from tests.fakes.model import plan
@@ -56,3 +58,15 @@ def test_a_crowd_gets_a_connection_each_and_no_more(tavily):
     wait_for_pools("TASKS")
     release.set()
     assert wait_until(lambda: tavily.connections >= 8) and tavily.connections == 8
+
+
+def test_a_stop_cuts_a_download_only_while_it_runs():
+    stop, (done, done_peer), (running, running_peer) = Stop(), socketpair(), socketpair()
+    with done, done_peer, running, running_peer:
+        with _cutting(done.dup(), stop):
+            pass
+        with _cutting(running.dup(), stop):
+            stop.set()
+        running_peer.settimeout(20)
+        done.sendall(b"open")
+        assert (done_peer.recv(4), running_peer.recv(4)) == (b"open", b"")
