@@ -8,8 +8,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from services.chat import rendering
 from services.chat.downloads import to_markdown
 from services.chat.rendering import to_html
+from services.checks import masking
 from services.checks.citations import CODE, check_citations, cited_indexes
 from services.checks.danger import is_dangerous
 from services.checks.output import OutputFilter
@@ -287,3 +289,23 @@ def test_a_download_has_no_stray_backslash_and_no_image():
 def test_a_label_that_a_source_itself_has_is_no_citation():
     text = "It runs on modern systems [Python 3]."
     assert check_citations(text, {3}, texts=["It needs Python 3."]) == text
+
+
+PASSAGE_PARTS = [
+    *["Plain words", "桥", "1. ", ".", '"', "'", "!", "(", "]", "+", ":", "http://a.example"],
+    *["\n", "\n\n", " ", "  ", "\t", "\r", "\xa0", "\u3000", "\x0b", "\x1c", "\ufeff", "\0"],
+    *["-", "---", "=", "# ", ">", "|", "*", "_", "`", "```", "~~~", "[a](b)", "<b>", "&amp;", "\\"],
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PASSAGE_PARTS), max_size=8).map("".join))
+def test_a_passage_looks_as_if_all_of_it_had_been_parsed(text):
+    assume(not re.search(r"\w\*\w", text))  # which is kept from being emphasis
+    assert rendering.passage_to_html(text) == rendering._PASSAGES.render(text)
+
+
+@given(st.from_regex(masking._NUMBER, fullmatch=True))
+def test_the_quick_look_for_a_long_number_misses_none_that_could_be_masked(number):
+    assume(not number.startswith("://"))
+    assert masking._LONG_NUMBER.search(number)

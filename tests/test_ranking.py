@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from services.common.text import fold
 from services.common.text.passages import split_passages
-from services.common.text.words import words
+from services.common.text.words import _TOKEN, _WORD, words
 from services.common.threads.pools import ANSWERS
 from services.common.threads.stopping import Stop
 from services.reading.formats import workers
@@ -231,3 +231,8 @@ def test_under_a_crowd_a_worker_ranks_and_gives_the_same_passages(cleanup):
         ANSWERS.start(crowd.wait)
     assert workers.compute(os.getpid) != os.getpid()
     assert reader.select("How long?", [], sources, 600) == alone
+
+
+@given(st.lists(st.sampled_from(["a", "x" * 39, "1", "é", "桥", *" ,.+#_"])).map("".join))
+def test_the_quick_way_to_a_usual_word_finds_the_same_words(text):
+    assert _TOKEN.findall(text) == re.findall(_WORD, text)

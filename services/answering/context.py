@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 from services.answering.events import Text, drain
@@ -117,23 +117,20 @@ class History:
         )
 
     def messages(self, last_answer_chars: int = _LAST_ANSWER_CHARS) -> list[Message]:
-        messages = []
-        for place, (question, text) in enumerate(self._exchanges, 1):
-            limit = last_answer_chars if place == len(self._exchanges) else _OLDER_TURN_CHARS
-            messages.append({"role": "user", "content": question[:limit]})
+        messages, turns = [], [turn for turn in self.turns if turn.answer]
+        for place, turn in enumerate(turns, 1):
+            limit = last_answer_chars if place == len(turns) else _OLDER_TURN_CHARS
+            text = without_citations(turn.answer) if turn.sources else turn.answer
+            messages.append({"role": "user", "content": turn.question[:limit]})
             messages.append({"role": "assistant", "content": _ends_of(text, limit)})
         if messages and self.summary:
             messages[0]["content"] = f"(Earlier: {self.summary})\n\n{messages[0]['content']}"
         return messages
 
-    @cached_property
-    def _exchanges(self) -> list[tuple[str, str]]:
-        """The questions and answers, without citation numbers that mean nothing now."""
-        return [
-            (turn.question, check_citations(turn.answer, ()) if turn.sources else turn.answer)
-            for turn in self.turns
-            if turn.answer
-        ]
+
+@lru_cache(maxsize=256)  # each question comes with the ten answers before it
+def without_citations(answer: str) -> str:
+    return check_citations(answer, ())  # their numbers mean nothing in a later turn
 
 
 def _ends_of(text: str, chars: int) -> str:

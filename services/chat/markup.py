@@ -117,7 +117,7 @@ def _read_lines(state: StateBlock, first: int, end: int, is_probe: bool) -> bool
     return True
 
 
-@lru_cache(maxsize=512)  # a live answer is drawn ten times a second
+@lru_cache(maxsize=512)  # a live answer is drawn again and again
 def _formula_html(typed: str, is_file: bool) -> str:
     if not (mathml := _to_mathml(typed)):
         return escape(typed)

@@ -22,14 +22,17 @@ _TOPICS_TITLE = "Topics that this user asked about in other conversations:"  # a
 
 def update_summary(db: Database, conversation: str, ctx: RunContext) -> None:
     """Fold the newer questions into the summary, once enough of them have gathered."""
-    sql = "SELECT summary, summarised_turns FROM conversations WHERE id = ?"
-    for summary, summarised in db.query(sql, (conversation,)):
+    sql = (
+        "SELECT summary, summarised_turns FROM conversations WHERE id = ? AND summarised_turns + ? "
+        "<= (SELECT count(*) FROM turns WHERE conversation = conversations.id AND NOT hidden)"
+    )
+    for summary, summarised in db.query(sql, (conversation, HISTORY_TURNS)):
         rows = db.query(
             "SELECT json_extract(record, '$.question') FROM turns "
             "WHERE conversation = ? AND NOT hidden ORDER BY place LIMIT ? OFFSET ?",
             (conversation, HISTORY_TURNS, summarised),
         )
-        if len(rows) < HISTORY_TURNS or not ctx.small_model:
+        if not (rows and ctx.small_model):
             return
         questions = "\n".join(f"- {row[0][:400]}" for row in rows)
         messages = build_messages(

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from markdown_it.rules_inline import StateInline
 from mdit_py_cjk_friendly import cjk_friendly
 
@@ -20,6 +21,7 @@ from services.common.text.page_marks import find_page
 from services.records import Source
 
 _NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
+_PLAIN_LINES = re.compile(r"(?:(?![\s#>=-])[^*_`~\[<&\\|\0\r\n]++(?<!\s)(?:\n(?!\Z)|\Z))++")
 _PASSAGES = MarkdownIt("js-default", {"breaks": True}).use(cjk_friendly)
 _PASSAGES.disable(["code", "list", "reference", "replacements", "smartquotes"])
 _PASSAGES.add_render_rule("image", lambda _, tokens, at, *__: escape(tokens[at].content))
@@ -64,7 +66,7 @@ def to_html(
     return _renderer(tuple(sources), is_file, document_links).render(text)
 
 
-@lru_cache(maxsize=64)  # a live answer is rendered ten times a second
+@lru_cache(maxsize=64)  # a live answer is rendered again and again
 def _renderer(
     sources: tuple[Source, ...], is_file: bool, document_links: Callable[[str], str | None] | None
 ) -> MarkdownIt:
@@ -92,8 +94,17 @@ def _renderer(
 
 def passage_to_html(text: str) -> str:
     """Render a source's text. A link or an image is only its words; a list keeps its numbers."""
-    text = re.sub(r"(?<=\S )#{2,6} ", "", text)  # a heading that was joined to the line before
-    return _PASSAGES.render(re.sub(r"(?a)(?<=\w)\*(?=\w)", r"\\*", text))  # 2*3*4 is no emphasis
+    text = re.sub(r"#(?<=\S #)#{1,5} ", "", text)  # a heading that was joined to the line before
+    text = re.sub(r"(?a)\*(?<=\w.)(?=\w)", r"\\*", text)  # 2*3*4 is no emphasis
+    paragraphs = [text] if "```" in text or "~~~" in text else text.split("\n\n")
+    return "".join(map(_paragraph_to_html, paragraphs))
+
+
+def _paragraph_to_html(text: str) -> str:
+    """Most of what a source says has no Markdown in it, and the parser is slow."""
+    if _PLAIN_LINES.fullmatch(text):
+        return "<p>" + escapeHtml(text).replace("\n", "<br>\n") + "</p>\n"
+    return _PASSAGES.render(text)
 
 
 def _render_heading(_: Any, tokens: Any, at: int, *__: Any) -> str:

@@ -18,6 +18,7 @@ _NUMBER = re.compile(
     rf"|(?!\d\d-\d\d-\d{{4}})(?:\+\d|0[1-9])(?:{_GAP}?\d){{7,13}})"
     r")(?![A-Za-z0-9_]|[.-]\d)"
 )
+_LONG_NUMBER = re.compile(r"\d(?:\W{0,2}\d){7}")  # all of those hold one, and it is quick to find
 _FILLER = r"(?:[\s:：#*.为是约达号码了]|\b(?:no|number|id|is|was|of|at|about)\b){0,8}$"
 _BUSINESS_BEFORE = re.compile(
     r"(?:[$¥€£￥]|\b(?:usd|rmb|cny|order|invoice|tracking|isbn|serial|revenue|hotline)"
@@ -60,8 +61,11 @@ def mask_personal_data(text: str, *, before: str = "", own_words: str = "") -> s
     `before` is what led up to the text, if that is part of a stream. `own_words` is what a
     customer wrote: any mailbox or phone number in it is taken to be theirs.
     """
-    text = _MAILBOX.sub(lambda mailbox: _mask_mailbox(mailbox, own_words), text)
-    return _NUMBER.sub(lambda number: _mask_number(number, before, own_words), text)
+    if "@" in text:
+        text = _MAILBOX.sub(lambda mailbox: _mask_mailbox(mailbox, own_words), text)
+    if _LONG_NUMBER.search(text):
+        text = _NUMBER.sub(lambda number: _mask_number(number, before, own_words), text)
+    return text
 
 
 def _mask_mailbox(match: re.Match[str], own_words: str) -> str:

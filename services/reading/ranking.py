@@ -147,11 +147,11 @@ def _match(candidates: list[_Candidate], asked: list[str], sources: Sequence[Sou
     queries = {frozenset(words(text)) for text in asked}
     terms = frozenset().union(*queries)
     titles = [terms.intersection(words(source.title)) for source in sources]
-    label_words = cache(words)
-    chunks = [
-        Chunk.of(words(c.passage.text), (w for a in c.passage.labels for w in label_words(a.text)))
-        for c in candidates
-    ]
+    label_words, chunks = cache(words), []
+    for candidate in candidates:
+        own = words(candidate.passage.text)
+        above = [word for label in candidate.passage.labels for word in label_words(label.text)]
+        chunks.append(Chunk(Counter(filter(terms.__contains__, own + above)), len(own)))
     bm25 = BM25(chunks)
     for candidate, chunk in zip(candidates, chunks, strict=True):
         for term in titles[candidate.rank]:  # added now, so that it does not lower the IDF

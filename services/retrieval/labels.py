@@ -59,22 +59,11 @@ def primary(found: Served, request: SearchRequest) -> SearchRecord:
         if getattr(request, name)
     ]
     if found.sources and found.query != request.query:
-        notices.append(
-            Notice.of(
-                "simplified",
-                phrase("The query found nothing, so these are the results of a simpler one."),
-            )
-        )
+        words = phrase("The query found nothing, so these are the results of a simpler one.")
+        notices.append(Notice.of("simplified", words))
     if found.unread:
-        notices.append(
-            Notice.of(
-                "folder_unread",
-                phrase(
-                    "Documents still being read, and so not searched: {unread:,}.",
-                    unread=found.unread,
-                ),
-            )
-        )
+        words = phrase("Documents still being read, and so not searched: {unread:,}.")
+        notices.append(Notice.of("folder_unread", words.fill(unread=found.unread)))
     record = SearchRecord(
         query=request.query,
         provider=found.provider,

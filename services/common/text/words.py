@@ -32,14 +32,15 @@ _CHINESE_STOP_WORDS = re.compile(
     "为什么|什么时候|什么|怎么样|怎么办|怎么|怎样|如何|哪[些个里儿一位]?|多少|是否|请问|[的了吗呢吧谁是]"
 )
 _CJK_RUN = re.compile(f"[{CJK}]+")
-_TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[^\W_{CJK}]{{1,40}}(?:\+\+|#(?!\w))?")
+_WORD = rf"\d+(?:[.,]\d+)+|[^\W_{CJK}]{{1,40}}(?:\+\+|#(?!\w))?"
+_TOKEN = re.compile(rf" ?([a-z]{{1,40}}+(?=[ ,.])|{_WORD})")  # the usual case first, for speed
 
 
 def words(text: str) -> list[str]:
     """Return the stems of a text's words without stop words, then its pairs of CJK characters."""
     text = unicodedata.normalize("NFKC", text).casefold()
     found = [_stem(token) for token in _TOKEN.findall(text) if token not in _STOP_WORDS]
-    if not text.isascii():
+    if not text.isascii() and _CJK_RUN.search(text):
         for run in _CJK_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", text)):
             found += map("".join, pairwise(run)) if len(run) > 1 else [run]
     return found
