@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import config
+from streamlit.web import bootstrap
 
 from pages.widgets import (
     ASSETS,
@@ -22,6 +23,8 @@ from pages.widgets import (
 )
 from pages.widgets.account import forget_earlier_person, show_sign_in
 from pages.widgets.menu import preferences, show_menu
+from pages.widgets.runs import in_turn
+from pages.widgets.streaming import streaming
 from pages.widgets.unsaved import show_unsaved
 from services.api.gate import Gate
 from services.api.serving import announce_problems, describe_fault, set_up_logging
@@ -51,6 +54,11 @@ WIDE_PAGES = {"compare", "review", "prompts", "validation", "dify"}
 
 
 def main() -> None:
+    with streaming(), in_turn():
+        draw()
+
+
+def draw() -> None:
     # Every page is "wide", since a change of layout races with drawing. CSS narrows some pages.
     st.set_page_config(layout="wide", initial_sidebar_state=264)
     st.html(ASSETS / "style.css")
@@ -84,7 +92,7 @@ def navigate() -> tuple[st.Page, list[st.Page]]:
     names = [name for name, each in pages.items() if each.visibility == "visible"]
     if has_rights:
         names = [name for name in names if not (has_bar or name in EDITOR_PAGES)]
-    if current_runtime().settings.name != "Footnote":  # the manual is about another product
+    if current_visitor().settings.name != "Footnote":  # the manual is about another product
         names = [name for name in names if name != "document"]
     return page, [pages[name] for name in names]
 
@@ -153,6 +161,8 @@ async def start_up(_: object) -> AsyncIterator[None]:
     yield
 
 
+# Streamlit would poll its config files five times a second, even with `fileWatcherType = "none"`.
+bootstrap._install_config_watchers = lambda flag_options: None
 app = st.App(
     main,
     lifespan=start_up,

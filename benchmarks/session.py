@@ -73,8 +73,6 @@ class Session(contextlib.AbstractContextManager):
                 self._timers.clear()
             if every_s := message.auto_rerun.interval:
                 self._timers[message.auto_rerun.fragment_id] = every_s, time.monotonic() + every_s
-            for fragment in message.stop_auto_rerun.fragment_ids:
-                self._timers.pop(fragment, None)
             yield message
         raise TimeoutError
 

@@ -35,7 +35,7 @@ def allowed_while(condition: Callable[[], bool]) -> Iterator[None]:
         _condition.reset(earlier)
 
 
-def _guard(action: Action, refuse: Callable[[], Any]) -> Action:
+def guard(action: Action, refuse: Callable[[], Any]) -> Action:
     if not (visitor := st.session_state.get("visitor")):
         return action
     token, drawn_for = st.session_state["token"], (visitor.id, visitor.role)
@@ -57,8 +57,8 @@ def _guard(action: Action, refuse: Callable[[], Any]) -> Action:
 
 
 def _guard_callback(widget: Any) -> Any:
-    by_event = widget.callbacks and {n: _guard(c, st.rerun) for n, c in widget.callbacks.items()}
-    callback = widget.callback and _guard(widget.callback, st.rerun)
+    by_event = widget.callbacks and {n: guard(c, st.rerun) for n, c in widget.callbacks.items()}
+    callback = widget.callback and guard(widget.callback, st.rerun)
     return replace(widget, callback=callback, callbacks=by_event)
 
 
@@ -77,5 +77,5 @@ def _wrap_argument(owner: type, method: str, place: int, wrap: Callable[[Any], A
 
 
 _wrap_argument(SafeSessionState, "register_widget", 0, _guard_callback)
-_wrap_argument(MemoryFragmentStorage, "register", 1, partial(_guard, refuse=st.rerun))
-_wrap_argument(MediaFileManager, "add_deferred", 0, partial(_guard, refuse=_refuse_download))
+_wrap_argument(MemoryFragmentStorage, "register", 1, partial(guard, refuse=st.rerun))
+_wrap_argument(MediaFileManager, "add_deferred", 0, partial(guard, refuse=_refuse_download))

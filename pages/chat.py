@@ -8,6 +8,7 @@ from html import escape
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.widgets import (
     controls,
@@ -26,7 +27,7 @@ from pages.widgets import (
 from pages.widgets.account import show_unlocking
 from pages.widgets.answer_actions import show_actions
 from pages.widgets.answer_view import show_answer, show_failed_attempt, show_question
-from pages.widgets.streaming import LiveView, poll, stream
+from pages.widgets.streaming import Drawing, draw_later, show_live
 from services.answering.run import MAX_QUESTION_CHARS
 from services.chat.conversations import ShownTurn
 from services.chat.live import LiveAnswer
@@ -79,7 +80,7 @@ def show() -> None:
     with above_box:
         _show_status(chat, attached)
     with st.bottom:
-        _show_question_box(bool(turns), running)
+        stop_button = _show_question_box(bool(turns), running)
     with st.sidebar, suppress(StorageError):  # every page has a banner for that
         controls.show_conversations(chat)
         show_unlocking()
@@ -89,18 +90,13 @@ def show() -> None:
         elif len(turns) > limit and st.button(t("Show earlier turns"), type="tertiary"):
             state["shown_turns"] *= 2
             st.rerun()
-    _show_turns(chat, turns[-limit:], running, drill)
+    _show_turns(chat, turns[-limit:], running, stop_button, drill)
     state["unsent"] = ""  # cleared last, since an interrupted run may not reach the browser
 
 
 def _request(question: str, **options: Any) -> None:
     """Note the question in a callback, so that it is asked once however the rerun is cut short."""
     st.session_state["request"] = _Request(question, **options)
-
-
-def _request_suggested(question: str) -> None:
-    _request(question)
-    st.rerun()  # a click in a fragment would run only that fragment
 
 
 def _request_typed() -> None:
@@ -115,7 +111,7 @@ def _request_opening(question: str, mode: str) -> None:
 
 def _ask(chat: Chat, drill: frozenset[str]) -> None:
     """Whatever is refused is told beside the box, and a typed question goes back into it."""
-    settings, state = current_runtime().settings, st.session_state
+    settings, state = current_visitor().settings, st.session_state
     # Read first: a click may end this run at any use of the session, and the question be lost.
     mode, filters = controls.chosen_mode(settings), menu.chosen_filters()
     plays_recordings = menu.plays_recordings()
@@ -167,7 +163,9 @@ def _show_status(chat: Chat, attached: list[str]) -> None:
                 )
 
 
-def _show_question_box(has_turns: bool, running: list[LiveAnswer]) -> None:
+def _show_question_box(has_turns: bool, running: list[LiveAnswer]) -> DeltaGenerator:
+    """Return the place of the Stop button."""
+
     def stop() -> None:
         for live in running:
             live.stop()
@@ -185,44 +183,61 @@ def _show_question_box(has_turns: bool, running: list[LiveAnswer]) -> None:
             on_submit=_request_typed,
             height=68,
         )
-        controls.show_modes(current_runtime().settings)
-        if running:
-            st.button(t("Stop"), key="stop", icon=":material/stop:", size="medium", on_click=stop)
+        controls.show_modes(current_visitor().settings)
+        with (place := st.empty()):
+            if running:
+                icon = ":material/stop:"
+                st.button(t("Stop"), key="stop", icon=icon, size="medium", on_click=stop)
     controls.show_log_notice()
+    return place
 
 
 def _show_turns(
-    chat: Chat, turns: list[ShownTurn | LiveTurn], running: list[LiveAnswer], drill: frozenset[str]
+    chat: Chat,
+    turns: list[ShownTurn | LiveTurn],
+    running: list[LiveAnswer],
+    stop_button: DeltaGenerator,
+    drill: frozenset[str],
 ) -> None:
     questions = [turn.answer.question for turn in turns]
+
+    def show_below_last(turn: ShownTurn) -> None:
+        with reporting_errors():
+            if attempt := chat.failed_attempt(turn):
+                show_failed_attempt(attempt)
+        show_actions(chat, turn, partial(_show_again, chat, turn, questions[:-1], drill))
+        _show_suggestions(chat, turn, questions)
+
+    def finish(turn: LiveTurn, place: DeltaGenerator) -> None:
+        """Usually nothing else on the page has changed, so it need not be drawn again."""
+        stored = chat.reload(turn)
+        if not stored or turn is not turns[-1] or len(running) > 1:
+            st.rerun()
+        with place:
+            show_answer(stored.answer, in_chat=True)
+        stop_button.empty()
+        show_below_last(stored)
+
     for turn in turns:
-        is_last = turn is turns[-1]
-        with st.container(gap="xsmall", key=(key := f"exchange_{turn.place or id(turn)}")):
+        key, is_last = f"exchange_{turn.place or id(turn)}", turn is turns[-1]
+        with st.container(gap="xsmall", key=key):
             if is_last:
                 scroll_to(key, (key, turn.id))
             else:
                 st.empty()
             show_question(turn.answer.question)
-            if isinstance(turn, LiveTurn):
-                _show_live_turn(turn, running)
-                continue
-            show_answer(turn.answer, in_chat=True)
-            with reporting_errors():
-                if attempt := is_last and chat.failed_attempt(turn):
-                    show_failed_attempt(attempt)
-            show_again = partial(_show_again, chat, turn, questions[:-1], drill)
-            show_actions(chat, turn, show_again if is_last else None)
-            if is_last:
-                poll(partial(_show_suggestions, chat, turn, questions))
-
-
-def _show_live_turn(turn: LiveTurn, running: list[LiveAnswer]) -> None:
-    if turn.live in running:
-        stream(lambda: [LiveView(turn.live, in_chat=True)], is_alone=len(running) == 1)
-    elif turn.is_saved:  # it finished while this page was being drawn
-        st.rerun()
-    else:
-        show_answer(turn.answer, in_chat=True)
+            if isinstance(turn, ShownTurn):
+                show_answer(turn.answer, in_chat=True)
+                if is_last:
+                    show_below_last(turn)
+                else:
+                    show_actions(chat, turn, None)
+            elif turn.live in running:
+                show_live(turn.live, in_chat=True, finish=partial(finish, turn))
+            elif turn.is_saved:  # it finished while this page was being drawn
+                st.rerun()
+            else:
+                show_answer(turn.answer, in_chat=True)
 
 
 def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozenset[str]) -> None:
@@ -245,27 +260,37 @@ def _show_again(chat: Chat, turn: ShownTurn, earlier: list[str], drill: frozense
         )
 
 
-def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> bool:
-    """Return False while the model's suggestions are still on their way."""
-    turn = chat.reload(turn) if turn.is_suggesting else turn
-    if suggestions := chat.suggestions(turn, questions):
-        with st.container(key="suggestions", gap=None):
-            st.html(f'<div class="related">{t("Ask next")}</div>')
-            for number, question in enumerate(suggestions):
-                st.button(
-                    controls.as_label(question),
-                    key=f"suggestion_{turn.id}_{number}",
-                    icon=":material/subdirectory_arrow_right:",
-                    type="tertiary",
-                    width="stretch",
-                    on_click=_request_suggested,
-                    args=(question,),
-                )
-    return not turn.is_suggesting
+def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> None:
+    """A demo's follow-ups are there at once, and the model's join them when they come."""
+    place, shown = st.container(key="suggestions", gap=None), list[str]()
+
+    def add(turn: ShownTurn) -> None:
+        for question in chat.suggestions(turn, questions)[len(shown) :]:
+            if not shown:
+                place.html(f'<div class="related">{t("Ask next")}</div>')
+            place.button(
+                controls.as_label(question),
+                key=f"suggestion_{turn.id}_{len(shown)}",
+                icon=":material/subdirectory_arrow_right:",
+                type="tertiary",
+                width="stretch",
+                on_click=_request,
+                args=(question,),
+            )
+            shown.append(question)
+
+    def add_later() -> Drawing:
+        while suggested := chat.awaited_suggestions(turn):
+            yield suggested
+        add(chat.reload(turn) or turn)
+
+    add(turn)
+    if turn.is_suggesting:
+        draw_later(add_later())
 
 
 def _show_welcome(chat: Chat, *, is_private: bool) -> None:
-    settings, script = current_runtime().settings, chat.demo.script()
+    settings, script = current_visitor().settings, chat.demo.script()
     if is_private:
         words = t(
             "That address is someone's private conversation. They can send you a read-only link "

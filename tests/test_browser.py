@@ -33,16 +33,11 @@ from tests.test_chat_page import scripted_reply
 
 QUESTION = "How long is the Strait Bridge?"
 PIRATE = 'Talk like a pirate. {{today}} {"cost": "$8"} <b>海盗</b>'
-# Streamlit reruns a fragment from a timer in the browser.
-COUNT_TIMERS = """() => {
-    const [set, clear] = [setInterval, clearInterval], timers = window.timers = new Set()
-    window.setInterval = (action, ms) => {
-        const id = set(action, ms)
-        if (ms == 500) timers.started = timers.add(id)
-        return id
+KEEP_SOCKET = """
+    WebSocket = class extends WebSocket {
+        constructor(...given) { super(...given); window.socket = this }
     }
-    window.clearInterval = id => { timers.delete(id); clear(id) }
-}"""
+"""
 
 
 @pytest.fixture
@@ -143,21 +138,30 @@ def test_an_editor_presents_in_the_visitors_view_with_the_drill_in_reach(
 def test_an_opened_passage_moves_no_card_and_stays_open_when_suggestions_arrive(model, chat):
     go_on = threading.Event()
     model.reply, model.suggest = "Tolls [2], length [1].", Say([go_on, model.suggest])
-    cards = ask(chat, QUESTION).locator(".card")
+    send(chat, QUESTION)
+    cards = chat.locator(".answer.done .card")
+    expect(cards).to_have_count(2)
+    expect(chat.locator(".st-key-stop")).to_have_count(0)
     places = "cards => cards.map(card => [card.offsetLeft, card.offsetTop, card.offsetWidth])"
     before = cards.evaluate_all(places)
-    click(chat, cards.first.get_by_text("Passage"))
+    cards.first.get_by_text("Passage").click()
     go_on.set()
     expect(chat.locator(".st-key-suggestions button")).to_have_count(3)
+    choose(chat, "Copy")  # the first run of the whole page since the question
+    expect(chat.get_by_text("Download HTML")).to_be_visible()
     expect(chat.locator(".passage:visible")).to_contain_text("carries six lanes")
     assert cards.evaluate_all(places) == before
 
 
-def test_no_timer_is_left_once_the_suggestions_have_come(chat):
-    chat.evaluate(COUNT_TIMERS)
-    ask(chat, QUESTION)
-    expect(chat.locator(".st-key-suggestions button")).to_have_count(3)
-    chat.wait_for_function("timers.started && !timers.size")
+def test_what_a_question_replaces_is_gone_while_its_answer_streams(model, chat):
+    go_on = threading.Event()
+    model.reply = Say(["It is long, ", go_on, "41 km [1]."])
+    expect(chat.locator(".hero")).to_be_visible()
+    send(chat, QUESTION)
+    expect(live_text(chat)).to_have_text("It is long,")
+    expect(chat.locator(".hero, .st-key-examples, [data-stale=true] button")).to_have_count(0)
+    go_on.set()
+    expect(finished(chat, 1)).to_contain_text("41 km")
 
 
 def test_an_answer_goes_on_through_a_rating_another_page_and_a_refresh(model, chat):
@@ -177,6 +181,36 @@ def test_an_answer_goes_on_through_a_rating_another_page_and_a_refresh(model, ch
     go_on.set()
     expect(finished(chat, 2)).to_contain_text("Tolls end soon, in 2031 [1].")
     assert len(model.writes) == 2
+
+
+def test_an_answer_goes_on_after_the_connection_drops(model, chat):
+    chat.add_init_script(KEEP_SOCKET)
+    chat.reload()
+    go_on = threading.Event()
+    model.reply = Say(["Tolls end soon, ", go_on, "in 2031 [1]."])
+    send(chat, "When do the tolls end?")
+    expect(live_text(chat)).to_have_text("Tolls end soon,")
+    with chat.expect_websocket():
+        chat.evaluate("socket.close()")
+    go_on.set()
+    expect(finished(chat, 1)).to_contain_text("Tolls end soon, in 2031 [1].")
+    assert len(model.writes) == 1
+
+
+def test_two_answers_stream_at_once_and_each_ends_in_its_place(model, chat):
+    first, second = threading.Event(), threading.Event()
+    model.reply = [Say(["It is ", first, "long [1]."]), Say(["They end ", second, "soon [1]."])]
+    send(chat, QUESTION)
+    expect(live_text(chat)).to_have_text("It is")
+    send(chat, "When do the tolls end?")
+    expect(live_text(chat)).to_have_text(["It is", "They end"])
+    second.set()
+    expect(chat.locator(".answer.done .prose")).to_have_text("They end soon [1].")
+    expect(chat.locator(".st-key-stop")).to_be_visible()
+    first.set()
+    finished(chat, 2)
+    expect(chat.locator(".prose")).to_have_text(["It is long [1].", "They end soon [1]."])
+    expect(chat.locator(".st-key-stop")).to_have_count(0)
 
 
 def test_stop_keeps_what_was_written(model, chat):

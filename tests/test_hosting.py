@@ -119,7 +119,7 @@ def test_an_invited_phone_uploads_asks_and_shares_until_it_is_revoked(
     expect(phone.locator(".answer.live")).to_contain_text("six lanes")
     env(FOOTNOTE_INVITATIONS="")
     shared_app()
-    expect(phone.get_by_label("Password", exact=True)).to_be_visible()  # the fragment has checked
+    expect(phone.get_by_label("Password", exact=True)).to_be_visible()  # checked in mid-answer
     never_ends.set()
     phone.goto(f"{hosted}/?invite={INVITATION}")
     expect(phone.get_by_text("This invitation has been revoked")).to_be_visible()

@@ -24,6 +24,13 @@ Option = TypeVar("Option")
 ASSETS = Path(__file__).parent.parent / "assets"
 
 
+class Html(str):
+    """For `st.html`, which would search a plain string for indentation at each run."""
+
+    def _repr_html_(self) -> str:
+        return self
+
+
 def identify_visitor() -> None:
     """Look the visitor up, once a rerun. Without cookies, a visitor lasts as long as the tab."""
     cookie = st.context.cookies.get(COOKIE)
@@ -107,7 +114,8 @@ def scroll_to(
 
 def run_script(script: str) -> None:
     """Run JavaScript in the browser, again whenever its text changes. It takes up no room."""
-    st.html(f'<i class="script"></i><script>{{{script}\n}}</script>', unsafe_allow_javascript=True)
+    html = Html(f'<i class="script"></i><script>{{{script}\n}}</script>')
+    st.html(html, unsafe_allow_javascript=True)
 
 
 @cache

@@ -7,7 +7,7 @@ from html import escape
 
 import streamlit as st
 
-from pages.widgets import is_editor, language, say, t
+from pages.widgets import Html, current_visitor, is_editor, language, say, t
 from services.answering.labels import (
     Label,
     answer_labels,
@@ -29,7 +29,6 @@ from services.chat.display import (
 from services.chat.rendering import anchor, passage_to_html, to_html
 from services.checks.masking import mask_personal_data
 from services.records import Answer, Notice, Source, Step
-from services.runtime.current import current_runtime
 
 _DETAIL_CHARS = 200
 _LONG_MODES, _LATEST_STEPS = ("agent", "research"), 6  # these show their steps while they work
@@ -47,7 +46,7 @@ def show_answer(answer: Answer, *, in_chat: bool = False, is_shared: bool = Fals
     Suggestions add to the cost later, and changing this element would close an opened passage.
     """
     for_editor = is_editor() and not is_shared
-    labels = answer_labels(answer, current_runtime().settings)
+    labels = answer_labels(answer, current_visitor().settings)
     above = [notice for notice in answer.notices if notice.code == "recording"]
     below = [each for each in notices_to_show(answer) if each.code not in ("recording", "drill")]
     if in_chat:
@@ -55,17 +54,18 @@ def show_answer(answer: Answer, *, in_chat: bool = False, is_shared: bool = Fals
         below = [notice for notice in below if not repeats_label(notice, answer)]
     cards = _cards_html(answer.sources, language())
     leading, trailing = (cards, "") if in_chat else ("", cards)
-    st.html(
+    html = Html(
         f'<div class="answer done">{_notices_html(above, answer, for_editor)}'
         f"{_steps_html(answer, for_editor)}{leading}"
         f'<div class="prose">{_finished_html(answer.answer, answer.sources)}</div>'
         f"{_notices_html(below, answer, for_editor)}{labels_html(labels)}{trailing}</div>"
     )
+    st.html(html)
 
 
 def show_details(answer: Answer) -> None:
     """Show the mode, model, time and cost, and why a provider was passed over."""
-    labels = answer_labels(answer, current_runtime().settings)
+    labels = answer_labels(answer, current_visitor().settings)
     details = labels_html([label for label in labels if label.kind in _DETAIL_LABELS])
     causes = [notice for notice in answer.notices if repeats_label(notice, answer)]
     st.html(f'<div class="details">{details}{_notices_html(causes, answer, is_editor())}</div>')
@@ -90,7 +90,7 @@ def live_html(
         prose = answer.answer and to_html(without_unfinished_table(answer.answer), answer.sources)
     notices = [notice for notice in answer.notices if not repeats_label(notice, answer)]
     steps = _steps_html(answer, for_editor, is_running=True)
-    cards = f'<div class="answer-part">{_found_html(sources)}</div>'
+    cards = f'<div class="answer-part">{_found_html(sources, language())}</div>'
     text = (
         f'<div class="answer live"><div class="prose">{prose}</div>'
         f"{_notices_html(notices, answer, for_editor)}{labels_html(search_labels(answer))}</div>"
@@ -105,7 +105,8 @@ def labels_html(labels: Sequence[Label]) -> str:
 
 @lru_cache(maxsize=256)
 def _finished_html(text: str, sources: tuple[Source, ...]) -> str:
-    return to_html(text, sources)
+    # As they were while it was written, so that their renderer need not be built again.
+    return to_html(text, [source.replace(cited=False) for source in sources])
 
 
 def _notices_html(notices: Sequence[Notice], answer: Answer, for_editor: bool) -> str:
@@ -136,7 +137,7 @@ def _notice_text_html(notice: Notice, for_editor: bool) -> str:
 
 def _steps_html(answer: Answer, for_editor: bool, *, is_running: bool = False) -> str:
     """One line, so that the cards under it stay where they are. It opens to show every step."""
-    steps = [_step_html(step, for_editor) for step in answer.steps]
+    steps = _step_lines(answer.steps, for_editor, language())
     rows, is_waiting = [f"<li>{step}</li>" for step in steps], is_running and not answer.answer
     if not (steps or is_running):  # a shared answer has neither steps nor queries
         return ""
@@ -149,6 +150,11 @@ def _steps_html(answer: Answer, for_editor: bool, *, is_running: bool = False) -
     else:
         kind, summary = "steps", f"{t('Searched for')} {quoted}" if queries else t("Steps")
     return f'<details class="{kind}"><summary>{summary}</summary><ol>{"".join(rows)}</ol></details>'
+
+
+@lru_cache(maxsize=256)
+def _step_lines(steps: tuple[Step, ...], for_editor: bool, _language: str) -> list[str]:
+    return [_step_html(step, for_editor) for step in steps]
 
 
 def _step_html(step: Step, for_editor: bool) -> str:
@@ -165,7 +171,8 @@ def _shortened(text: str) -> str:
     return (whole_words if len(whole_words) > _DETAIL_CHARS / 2 else text[:_DETAIL_CHARS]) + "…"
 
 
-def _found_html(sources: Sequence[Source]) -> str:
+@lru_cache(maxsize=64)  # they stay as they are while the words come
+def _found_html(sources: tuple[Source, ...], _language: str) -> str:
     """Return cards for the first sources that were found, with no passage to open yet."""
     if not sources:
         return ""

@@ -9,7 +9,6 @@ from pages.widgets import current_visitor, is_editor, reporting_errors, say, t
 from services.answering.labels import mode_name
 from services.answering.modes import MODES
 from services.chat.session import Chat
-from services.runtime.current import current_runtime
 from services.settings import Settings
 from services.setup.variants import offered_modes
 
@@ -92,7 +91,7 @@ def as_label(title: str, max_chars: int = 160) -> str:
 def show_log_notice() -> None:
     """Say that questions are logged, if they are. It belongs beside the box for a question."""
     place = st.empty()  # always there, or the box after it would be drawn anew and lose its text
-    if is_on := current_runtime().settings.log_questions:
+    if is_on := current_visitor().settings.log_questions:
         words = t("Questions asked here are logged, and this pilot's editors can read them.")
         place.html(f'<div class="steps log-notice" role="status">{escape(words)}</div>')
     st.session_state["shows_log_notice"] = is_on

@@ -84,13 +84,13 @@ def _prefer(**changes: object) -> None:
 
 def chosen_filters() -> Filters:
     """A site that is no longer trusted drops out of the visitor's choice."""
-    filters, trusted = preferences().filters, current_runtime().settings.sites
+    filters, trusted = preferences().filters, current_visitor().settings.sites
     only = tuple(site for site in filters.include_domains if site in trusted or not trusted)
     return filters.replace(include_domains=only)
 
 
 def _show_filters() -> None:
-    state, filters, trusted = st.session_state, chosen_filters(), current_runtime().settings.sites
+    state, filters, trusted = st.session_state, chosen_filters(), current_visitor().settings.sites
 
     def change(field: str, key: str) -> None:
         value = state[key]
@@ -186,7 +186,7 @@ def plays_recordings() -> bool:
 
 
 def chosen_drill() -> frozenset[str]:
-    chain = current_runtime().settings.provider_chain
+    chain = current_visitor().settings.provider_chain
     return frozenset(name for name in chain if st.session_state.get(_drill_key(name)))
 
 

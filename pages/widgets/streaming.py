@@ -1,104 +1,105 @@
-"""Keeps answers up to date on a page, while they are written in the background."""
+"""Keeps answers up to date on a page, while they are written in the background.
 
-import itertools
+The run that drew the page goes on, and sends what changes. A click ends it, and the next run takes
+the answers up again. A fragment's timer would cost a run at each tick, and could lose the last.
+"""
+
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import partial
 from html import escape
+from threading import Event
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, enqueue_message
 
+from pages import guard
+from pages.widgets import reporting_errors
 from pages.widgets.answer_view import live_html, show_answer
-from services.chat.live import LiveAnswer
+from pages.widgets.runs import clear_earlier_run
+from services.chat.live import REDRAW_EVERY_S, LiveAnswer
 from services.common.threads.pools import ANSWERS
 from services.records import Answer
 
-# Rerunning a fragment costs several times more than updating its elements, so each run loops and
-# sends only changes. The page's own run must end soon: what it replaces is on screen until then.
-_POLL_EVERY_S, _SHORT_RUN_S, _LONG_RUN_S = 0.5, 0.45, 3
-_REDRAW_EVERY_S = 0.1
+Drawing = Iterator[Event]  # each step draws what is new, and yields what it next waits for
+Step = Callable[[], Event | None]  # None: the drawing has ended
+Finish = Callable[[DeltaGenerator], object]  # given the place of an answer that has ended
+_steps: ContextVar[list[Step]] = ContextVar("steps")
+_CHECK_ACCESS_EVERY_S = 3
 _ANSWERS_AT_FULL_RATE = 5
 
 
-@st.fragment(run_every=_POLL_EVERY_S)
-def poll(draw: Callable[[], bool]) -> None:
-    """Draw a part of the page again and again, until `draw` returns True.
-
-    Use it only for what may be missed. A busy server can drop the last drawing, and no run follows.
-    """
-    if draw():  # Streamlit itself stops a timer only by running the whole page
-        message = ForwardMsg()
-        message.stop_auto_rerun.fragment_ids.append(str(ThreadState.get().fragment_id))
-        enqueue_message(message)
+def draw_later(drawing: Drawing) -> None:
+    """It goes on in this container and on this page, which is part of each widget's identity."""
+    _steps.get([]).append(partial(copy_context().run, next, drawing, None))
 
 
-class LiveView:
-    """An answer under way. A redraw sends only the parts that have changed."""
-
-    def __init__(self, live: LiveAnswer, *, in_chat: bool = False) -> None:
-        self.live, self._in_chat = live, in_chat
-        self._state = live.answer, live.sources, live.quotes
-        self._parts = live_html(*self._state, in_chat=in_chat)
-        with st.container(gap=None):
-            self._slots = [st.html(html) for html in self._parts]
-
-    def redraw(self) -> None:
-        state = self.live.answer, self.live.sources, self.live.quotes
-        if state == self._state:
-            return
-        parts = live_html(*state, in_chat=self._in_chat)
-        for slot, old, new in zip(self._slots, self._parts, parts, strict=True):
-            if new != old:
-                slot.html(new)
-        self._state, self._parts = state, parts
+@contextmanager
+def streaming() -> Iterator[None]:
+    """Once the page is drawn, go on with what it left to `draw_later`, until all of that ends."""
+    _steps.set(steps := list[Step]())
+    yield
+    if steps:
+        clear_earlier_run()
+    while steps:
+        with reporting_errors():
+            guard(_go_on, refuse=st.rerun)(steps)
 
 
-def stream(lay_out: Callable[[], Sequence[LiveView]], *, is_alone: bool = True) -> None:
-    """Keep the views that `lay_out` draws up to date, and rerun the page when one of them ends.
+def _go_on(steps: list[Step]) -> None:
+    until = time.monotonic() + _CHECK_ACCESS_EVERY_S
+    while steps and time.monotonic() < until:
+        awaited = []
+        for step in steps.copy():
+            if event := step():
+                awaited.append(event)
+            else:
+                steps.remove(step)
+        if awaited:
+            awaited[0].wait(REDRAW_EVERY_S * max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE))
 
-    A page's streams take turns, so each is brief unless it `is_alone`. What follows appears late.
-    """
-    later_s = itertools.repeat(_LONG_RUN_S if is_alone else _SHORT_RUN_S)
-    _follow(lay_out, itertools.chain([_SHORT_RUN_S], later_s))
 
+def show_live(
+    live: LiveAnswer, *, in_chat: bool = False, finish: Finish = lambda _: st.rerun()
+) -> None:
+    """Show an answer under way. A redraw sends only the parts that have changed."""
+    state = live.answer, live.sources, live.quotes
+    parts = live_html(*state, in_chat=in_chat)
+    with (place := st.empty()).container(gap=None):
+        slots = [st.html(html) for html in parts]
 
-@st.fragment(run_every=_POLL_EVERY_S)
-def _follow(lay_out: Callable[[], Sequence[LiveView]], runs_s: Iterator[float]) -> None:
-    views, until = lay_out(), time.monotonic() + next(runs_s)
-    while views and not any(view.live.done.is_set() for view in views):
-        for view in views:
-            view.redraw()
-        if (left_s := until - time.monotonic()) <= 0:
-            return
-        live = views[0].live
-        interval_s = _REDRAW_EVERY_S * max(1, ANSWERS.unfinished / _ANSWERS_AT_FULL_RATE)
-        (live.done if live.has_text.is_set() else live.has_text).wait(min(interval_s, left_s))
-    st.rerun()
+    def follow() -> Drawing:
+        nonlocal state, parts
+        while not live.done.is_set():
+            if (latest := (live.answer, live.sources, live.quotes)) != state:
+                shown, state, parts = parts, latest, live_html(*latest, in_chat=in_chat)
+                for slot, old, new in zip(slots, shown, parts, strict=True):
+                    if new != old:
+                        slot.html(new)
+            yield live.done if state[0].answer else live.has_text
+        finish(place)
+
+    draw_later(follow())
 
 
 def show_side_by_side(
     headings: Sequence[tuple[str, str]], answers: Sequence[Answer | LiveAnswer], *, is_running: bool
 ) -> None:
     """Show each answer under a title and subtitle."""
-
-    def lay_out() -> list[LiveView]:
-        views = []
-        for column, answer in zip(titled_columns(headings), answers, strict=True):
-            with column:
-                if isinstance(answer, Answer):
-                    show_answer(answer)
-                elif answer.done.is_set():
-                    show_answer(answer.answer)
-                else:
-                    views.append(LiveView(answer))
-        return views
-
-    if is_running:
-        stream(lay_out)
-    else:
-        lay_out()
+    is_live = False
+    for column, answer in zip(titled_columns(headings), answers, strict=True):
+        with column:
+            if isinstance(answer, Answer):
+                show_answer(answer)
+            elif answer.done.is_set():
+                show_answer(answer.answer)
+            else:
+                show_live(answer)
+                is_live = True
+    if is_running and not is_live:  # the last one ended while the page was being drawn
+        st.rerun()
 
 
 def titled_columns(headings: Sequence[tuple[str, str]]) -> Sequence[DeltaGenerator]:

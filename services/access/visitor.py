@@ -39,13 +39,13 @@ class Visitor:
     """
 
     def __init__(self, token: str, settings: Settings, db: Database) -> None:
-        self._token, self._settings, self._db = token, settings, db
+        self._token, self.settings, self._db = token, settings, db
         self._browser = hashlib.sha256(token.encode()).hexdigest()[:32]
         self._look_up()
 
     @property
     def role(self) -> Role:
-        password, admin_password = self._settings.password, self._settings.admin_password
+        password, admin_password = self.settings.password, self.settings.admin_password
         if not (password or admin_password) or self._proves(self._proof, admin_password):
             return "editor"
         return "visitor" if not password or self.is_signed_in else "stranger"
@@ -57,7 +57,7 @@ class Visitor:
     @property
     def can_gain_access(self) -> bool:
         """False for a visitor while no editor's password exists: there is nothing to type."""
-        return self.role != "visitor" or bool(self._settings.admin_password)
+        return self.role != "visitor" or bool(self.settings.admin_password)
 
     @property
     def can_unlock(self) -> bool:
@@ -78,7 +78,7 @@ class Visitor:
         proof = self._prove(password.strip())
         if not self._guess(self._is_right(proof), counted_address):
             raise UsageError(phrase("That is not the password."))
-        if self.role == "visitor" and not self._proves(proof, self._settings.admin_password):
+        if self.role == "visitor" and not self._proves(proof, self.settings.admin_password):
             raise UsageError(phrase("That is the visitors' password. Editors have their own."))
         self.remember_password(password.strip())
         self._look_up()
@@ -88,7 +88,7 @@ class Visitor:
         if self.role != "stranger":
             return
         proof = self._prove(key)
-        if not any(self._proves(proof, each) for each in self._settings.invitations.values()):
+        if not any(self._proves(proof, each) for each in self.settings.invitations.values()):
             raise UsageError(
                 phrase("This invitation has been revoked, or is not whole. Ask for a new one.")
             )
@@ -163,7 +163,7 @@ class Visitor:
             if self.role == "editor" and not was_editor:
                 with suppress(StorageError):  # the next look tries again
                     self._follow_role(timeout_s=0)
-            elif was_editor and self.role != "editor" and self._settings.admin_password:
+            elif was_editor and self.role != "editor" and self.settings.admin_password:
                 self._follow_role(_TIMEOUT_S)
         except StorageError:
             self.id = temporary_id  # show no stored conversation: its owner is unknown
@@ -189,7 +189,7 @@ class Visitor:
         return set()
 
     def _is_right(self, proof: str) -> bool:
-        settings = self._settings
+        settings = self.settings
         known = (settings.password, settings.admin_password, *settings.invitations.values())
         return any(self._proves(proof, password) for password in known)
 

@@ -1,8 +1,10 @@
 """An answer that goes on in the background, whatever happens to the page that asked for it."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from services.answering.context import RunContext
 from services.answering.events import Done, Event, Events, apply_event
@@ -13,9 +15,12 @@ from services.checks.output import OutputFilter
 from services.common.locales import phrase
 from services.common.threads.pools import ANSWERS
 from services.common.threads.stopping import CLOCK, Clock, Stop
+from services.llm.completion import Chunk
 from services.records import Answer, Notice, SearchRecord, SearchRequest, Source
 from services.retrieval.results import merge
 
+REDRAW_EVERY_S = 0.125
+_FIRST_CHUNKS, _WAITED_S = 10, 0.002
 _QUOTE_AFTER_S = 5
 INTERRUPTED = Notice.of(
     "interrupted", phrase("The app stopped before this answer was finished. Ask it again.")
@@ -96,3 +101,17 @@ class LiveAnswer:
                 for index, result in enumerate(results, 1)
             )
         return record
+
+
+def in_bursts(chunks: Iterator[Chunk], job: str) -> Iterator[Chunk]:
+    """Read a reply as often as the page redraws: waking for a token costs more than reading it.
+
+    The first words are not held up, nor is any reply that a further step waits for.
+    """
+    yield from islice(chunks, _FIRST_CHUNKS if job in ("answer", "follow_ups") else None)
+    asked_at = time.monotonic()
+    for chunk in chunks:
+        if _WAITED_S < (waited_s := time.monotonic() - asked_at) < REDRAW_EVERY_S:
+            time.sleep(REDRAW_EVERY_S - waited_s)  # none was left over, so let the next gather
+        yield chunk
+        asked_at = time.monotonic()

@@ -10,15 +10,14 @@ from datetime import date
 
 from cachetools import LRUCache
 
-from services.answering.context import HISTORY_TURNS, History, RunContext
+from services.answering.context import HISTORY_TURNS, History, RunContext, without_citations
 from services.answering.run import add_usage
 from services.answering.steps.verifying import check_answer, with_verdicts
 from services.chat.conversations import Attachments, Conversations, ShownTurn
-from services.chat.live import LiveAnswer
+from services.chat.live import LiveAnswer, in_bursts
 from services.chat.memory import Topics, update_summary, without_topics
 from services.chat.playback import play, prepare_answer
 from services.chat.sharing import Share
-from services.checks.citations import drop_footnote_marks
 from services.checks.masking import mask_personal_data
 from services.common.errors import FootnoteError
 from services.common.locales import in_language
@@ -28,6 +27,7 @@ from services.common.threads.pools import ANSWERS
 from services.common.threads.single_flight import SingleFlight
 from services.common.threads.stopping import Stop
 from services.demo.script import Cue, Demo, as_rehearsed
+from services.llm.client import ModelClient
 from services.llm.messages import build_messages, find_json
 from services.operations.counting import count_question, is_sound
 from services.records import Answer, Filters, Notice, Turn
@@ -61,7 +61,7 @@ class LiveTurn:
 
 # By visitor and conversation: answers under way, and those that the database could not take.
 _unsaved: LRUCache[tuple[str, str], list[LiveTurn]] = LRUCache(1000)
-_suggesting: set[tuple[str, int]] = set()  # by conversation and turn
+_suggesting: dict[tuple[str, int], threading.Event] = {}  # by conversation and turn
 _checks = SingleFlight[None]()
 _lock = threading.Lock()
 
@@ -99,9 +99,13 @@ class Chat:
         unplaced = [turn for turn in unsaved if turn.place is None and not before]
         return [*(by_place.get(turn.place, turn) for turn in stored), *unplaced]
 
-    def reload(self, turn: ShownTurn) -> ShownTurn:
-        found = self.turns(1, before=turn.place + 1)
-        return next((t for t in found if isinstance(t, ShownTurn) and t.id == turn.id), turn)
+    def reload(self, turn: ShownTurn | LiveTurn) -> ShownTurn | None:
+        """Return a turn as it is stored, if it is the last and no other version is on show."""
+        last = self.turns(1)[-1:]
+        return next((t for t in last if isinstance(t, ShownTurn) and t.id == turn.id), None)
+
+    def awaited_suggestions(self, turn: ShownTurn) -> threading.Event | None:
+        return _suggesting.get((self.id, turn.id))
 
     def history(self, *, before: int | None = None) -> History:
         """Return what a mode knows of the conversation. An answer under way counts as it stands."""
@@ -169,7 +173,8 @@ class Chat:
 
     def context(self, policy: Policy | None = None) -> RunContext:
         ctx = self._runtime.context(f"visitor:{self._visitor}", policy)
-        return replace(ctx, today=self._today or ctx.today)
+        client = ModelClient(ctx.wallet, pace=in_bursts)
+        return replace(ctx, client=client, today=self._today or ctx.today)
 
     def find_recording(
         self, question: str, mode: str, filters: Filters, drill: frozenset[str], earlier: list[str]
@@ -241,14 +246,14 @@ class Chat:
                 self._amend(turn.id, lambda _: answer)
             if recording and not (earlier and _can_stay(earlier.answer, recording)):
                 self._play(recording, turn.place, is_chosen=False)
-            elif not earlier or _quality(answer) >= _quality(earlier.answer):
+            elif earlier and _quality(answer) >= _quality(earlier.answer):
                 self.show_version(turn.id)
         except StorageError as error:
             if recording:
                 answer = play(recording, self._runtime.settings, is_chosen=False)
             return answer.replace(notices=(*answer.notices, Notice.from_error(error)))
         if answer.status == "complete":
-            _suggesting.add((self.id, turn.id))
+            _suggesting[self.id, turn.id] = threading.Event()
             ANSWERS.start(self._suggest, turn.id, answer)
         if not recording:
             ANSWERS.start(self._update_memory, turn.id, answer)
@@ -265,7 +270,7 @@ class Chat:
         except FootnoteError as error:
             log.info("No follow-ups were suggested: %s", error.code)
         finally:
-            _suggesting.discard((self.id, turn_id))
+            _suggesting.pop((self.id, turn_id)).set()
 
     def _update_memory(self, turn_id: int, answer: Answer) -> None:
         try:
@@ -310,7 +315,7 @@ def suggest_follow_ups(answer: Answer, ctx: RunContext) -> list[str]:
         language = "zh" if is_chinese(answer.question) else "en"
         examples = [in_language(each, language) for each in folder_examples(ctx.settings)]
         return _usable(titles, answer, ctx) or examples
-    said = drop_footnote_marks(answer.answer[:_ANSWER_CHARS])
+    said = without_citations(answer.answer)[:_ANSWER_CHARS]
     messages = build_messages(
         ctx.prompt("follow_ups"), f"Answer: {said}\n\nQuestion: {answer.question[:_QUESTION_CHARS]}"
     )

@@ -1,7 +1,7 @@
 """One request to one model: paid for, sent, and read."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 from services.common.errors import FootnoteError, UsageError
@@ -20,6 +20,7 @@ from services.records import ModelCall, Text
 from services.settings import Settings
 from services.spending.budget import Wallet
 
+Pace = Callable[[Iterator[Chunk], str], Iterator[Chunk]]  # when to read a reply, given its job
 # Another model would not mend these. The caller asks for less, or in another way.
 CALLERS_FAULTS = {"too_long", "no_tool_calling"}
 _LASTING = {"model_timeout", "model_key", "model_quota", "model_region", "model_name"}
@@ -48,6 +49,7 @@ class Terms(NamedTuple):
     max_tokens: int
     silence_s: float | None
     is_recorded: bool
+    pace: Pace
 
 
 class ModelAttempt(Attempt):
@@ -216,8 +218,9 @@ class ModelAttempt(Attempt):
 
     def _chunks(self) -> Iterator[Chunk]:
         try:
+            chunks = self._terms.pace(self._opening.result(), self.call.job)
             # An empty chunk is no sign of life, so it does not end a silence.
-            yield from (c for c in self._opening.result() if shows_work(c) or c.get("usage"))
+            yield from (chunk for chunk in chunks if shows_work(chunk) or chunk.get("usage"))
         except Exception as error:  # explained here, or the pool would log it as unexpected
             raise self._explain(error) from None
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from services.common.threads.stopping import Stop
-from services.llm.attempt import ModelAttempt, Terms
+from services.llm.attempt import ModelAttempt, Pace, Terms
 from services.llm.completion import Completion
 from services.llm.endpoints import find_endpoint
 from services.llm.tokens import REPLY_TOKENS
@@ -23,6 +23,7 @@ class ModelClient:
 
     wallet: Wallet
     fails_over: bool = True
+    pace: Pace = lambda chunks, _job: chunks
 
     def stream(
         self,
@@ -41,7 +42,7 @@ class ModelClient:
         import openai  # noqa: F401  (takes seconds on a slow computer, which are not the model's)
 
         cap = max_tokens or REPLY_TOKENS
-        terms = Terms(calls, self.wallet, stop, cap, silence_s, is_recorded=self.fails_over)
+        terms = Terms(calls, self.wallet, stop, cap, silence_s, self.fails_over, self.pace)
         settings = self.wallet.settings
         fallback = settings.fallback_model if self.fails_over else ""
         if fallback and (fallback := find_endpoint(settings, fallback).full_name) != call.model:

@@ -5,7 +5,7 @@
         page.click("Publish")
         assert page.notices == ["The draft is the same as the live prompt."]
 
-The menu is open. It has no navigation, sign-in or style. For those, see `browser.py`.
+The menu is open. It has no navigation, sign-in, style or streaming. For those, see `browser.py`.
 """
 
 import html
