@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from html import escape
+from threading import Event
 from typing import Any
 
 import streamlit as st
@@ -279,14 +280,14 @@ def _show_suggestions(chat: Chat, turn: ShownTurn, questions: list[str]) -> None
             )
             shown.append(question)
 
-    def add_later() -> Drawing:
-        while suggested := chat.awaited_suggestions(turn):
+    def add_later(suggested: Event) -> Drawing:
+        while not suggested.is_set():
             yield suggested
         add(chat.reload(turn) or turn)
 
     add(turn)
-    if turn.is_suggesting:
-        draw_later(add_later())
+    if turn.suggested:
+        draw_later(add_later(turn.suggested))
 
 
 def _show_welcome(chat: Chat, *, is_private: bool) -> None:

@@ -213,6 +213,21 @@ def test_two_answers_stream_at_once_and_each_ends_in_its_place(model, chat):
     expect(chat.locator(".st-key-stop")).to_have_count(0)
 
 
+def test_a_filter_outlasts_a_look_at_the_menu_while_an_answer_streams(model, chat):
+    model.reply = Say(["Half of ", model.closed])
+    send(chat, QUESTION)
+    expect(live_text(chat)).to_have_text("Half of")
+    field = chat.get_by_label("Leave out these sites")
+    open_menu(chat)
+    expand(chat, "Search filters")
+    field.fill("a.example")
+    field.press("Enter")
+    expect(chat.locator(".st-key-banner_filters")).to_be_visible()
+    close_menu(chat)
+    open_menu(chat)
+    expect(field).to_have_value("a.example")
+
+
 def test_stop_keeps_what_was_written(model, chat):
     model.reply = Say(["Half of ", model.closed])
     send(chat, QUESTION)

@@ -140,7 +140,7 @@ def test_suggestions_hold_up_no_answer(model, chat):
     go_on = threading.Event()
     model.suggest = Say([go_on, model.suggest])
     assert chat.ask(QUESTION, "fast", Filters(), Policy()).done.wait(30)
-    assert (last(chat).is_suggesting, last(chat).suggestions) == (True, ())
+    assert (last(chat).suggested.is_set(), last(chat).suggestions) == (False, ())
     go_on.set()
     assert wait_until(lambda: last(chat).suggestions) == tuple(FOLLOW_UPS)
 

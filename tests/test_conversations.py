@@ -32,7 +32,7 @@ def runtime(model, tavily, env):
 def say(chat, question, **options):
     live = chat.ask(question, "fast", Filters(), Policy(), **options)
     assert live.done.wait(30)
-    wait_until(lambda: not any(getattr(t, "is_suggesting", 0) for t in chat.turns(2)))
+    wait_until(lambda: not any(getattr(t, "suggested", 0) for t in chat.turns(2)))
     return live.answer
 
 

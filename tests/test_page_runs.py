@@ -2,12 +2,14 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from types import SimpleNamespace
 
 import pytest
 
-from pages.widgets import runs
+from pages.widgets import runs, streaming
 from services.chat import live
+from services.records import Answer
 from tests.fakes.server import wait_until
 
 
@@ -32,6 +34,18 @@ def test_a_run_that_hangs_stops_no_other():
     with ThreadPoolExecutor(5) as pool, runs.in_turn():
         pool.map(run_page, others)
         assert all(drawn.wait(30) for drawn in others)
+
+
+def test_an_answer_that_starts_its_text_again_is_waited_for_and_not_spun_on():
+    answer = Answer(question="How long?", mode="agent")
+    events = {"has_text": threading.Event(), "done": threading.Event()}
+    events["has_text"].set()
+    context, steps = Context(), []
+    context.run(streaming._steps.set, steps)
+    context.run(
+        streaming.show_live, SimpleNamespace(answer=answer, sources=(), quotes="", **events)
+    )
+    assert steps[0]() is events["done"]
 
 
 def delays_s(monkeypatch, job, gap_s):

@@ -1,9 +1,11 @@
 import re
+import threading
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from tests.fakes.browser import ask, click, finished, open_menu
+from tests.fakes.browser import ask, click, finished, open_menu, send
+from tests.fakes.model import Say
 
 
 def test_the_editor_who_sets_the_passwords_stays_signed_in(shared_app, visit):
@@ -66,3 +68,23 @@ def test_signing_out_clears_every_tab_and_the_code_brings_it_back(env, shared_ap
     page.get_by_label("Personal code").fill("my own code")
     click(page, "Unlock")
     expect(page.get_by_text("my private matter").first).to_be_visible()
+
+
+def test_signing_out_does_not_wait_for_an_answer(model, tavily, env, shared_app, visit):
+    env(FOOTNOTE_PASSWORD="guest pass")
+    go_on = threading.Event()
+    model.reply = Say(["It is ", go_on, "long, and ", model.closed])
+    page = visit(shared_app().url)
+    page.get_by_label("Password", exact=True).fill("guest pass")
+    click(page, "Sign in")
+    send(page, "How long is the bridge?")
+    expect(page.locator(".answer.live")).to_contain_text("It is")
+    open_menu(page)
+    click(page, "Sign out")
+    click(page, "Close")
+    go_on.set()
+    expect(page.locator(".answer.live")).to_contain_text("long, and")
+    open_menu(page)
+    click(page, "Sign out")
+    click(page, "Delete them and sign out")
+    expect(page.get_by_label("Password", exact=True)).to_be_visible()

@@ -83,7 +83,8 @@ def _begin_sign_out() -> None:
     with suppress(StorageError):  # signing out says whether it can be done
         has_to_choose = has_user_data(current_runtime().db, current_visitor().id)
     if has_to_choose:
-        st.dialog(t("Sign out"))(_show_sign_out_choices)()
+        # The rerun takes up an answer that stood still behind the dialog.
+        st.dialog(t("Sign out"), on_dismiss="rerun")(_show_sign_out_choices)()
     else:
         _sign_out()
 

@@ -1,4 +1,4 @@
-"""Streamlit's runs of a page: they take turns, and one that goes on clears the one before."""
+"""Streamlit's runs of a page: they take turns, and one may go on after it has drawn the page."""
 
 import threading
 from collections.abc import Iterator
@@ -29,16 +29,21 @@ def in_turn() -> Iterator[None]:
         _is_free.set()
 
 
-def clear_earlier_run() -> None:
-    """Send what ends a run, or the browser keeps the earlier run's elements until this one ends.
+def keep_running() -> bool:
+    """Clean up as at a run's end, so that this run can go on. Tell whether it may.
 
-    Streamlit has no public way to do this. A test fails if this one stops working.
+    Until then, the browser and the session keep what only the earlier run drew. Streamlit has no
+    public way to do this, and tests fail if this one stops working.
     """
+    context = get_script_run_ctx()
+    if not context or context.shared.new_fragment_ids.snapshot():
+        return False  # a click in a fragment, such as a dialog, would wait for the run to end
     message = ForwardMsg(script_finished=ForwardMsg.FINISHED_SUCCESSFULLY)
     message.metadata.run.script_run_id = _run_id.get()
-    if context := get_script_run_ctx():
-        context.enqueue(message)
-        context.cached_message_hashes = frozenset()  # the browser now forgets the older ones
+    context.enqueue(message)  # first, since it ends a run that a click has overtaken
+    context.session_state.on_script_finished(context.shared.widget_ids_this_run.snapshot())
+    context.cached_message_hashes = frozenset()  # the browser now forgets the older ones
+    return True
 
 
 def _note_run(*arguments: Any) -> RunDescriptor:

@@ -18,7 +18,7 @@ from streamlit.delta_generator import DeltaGenerator
 from pages import guard
 from pages.widgets import reporting_errors
 from pages.widgets.answer_view import live_html, show_answer
-from pages.widgets.runs import clear_earlier_run
+from pages.widgets.runs import keep_running
 from services.chat.live import REDRAW_EVERY_S, LiveAnswer
 from services.common.threads.pools import ANSWERS
 from services.records import Answer
@@ -41,8 +41,8 @@ def streaming() -> Iterator[None]:
     """Once the page is drawn, go on with what it left to `draw_later`, until all of that ends."""
     _steps.set(steps := list[Step]())
     yield
-    if steps:
-        clear_earlier_run()
+    if not (steps and keep_running()):
+        return
     while steps:
         with reporting_errors():
             guard(_go_on, refuse=st.rerun)(steps)
@@ -73,12 +73,13 @@ def show_live(
     def follow() -> Drawing:
         nonlocal state, parts
         while not live.done.is_set():
+            awaited = live.done if live.has_text.is_set() else live.has_text
             if (latest := (live.answer, live.sources, live.quotes)) != state:
                 shown, state, parts = parts, latest, live_html(*latest, in_chat=in_chat)
                 for slot, old, new in zip(slots, shown, parts, strict=True):
                     if new != old:
                         slot.html(new)
-            yield live.done if state[0].answer else live.has_text
+            yield awaited
         finish(place)
 
     draw_later(follow())

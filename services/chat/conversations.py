@@ -5,7 +5,10 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from threading import Event
 from urllib.parse import quote
+
+from pydantic import InstanceOf
 
 from services.answering.context import ATTACHMENT
 from services.common.errors import FootnoteError, UsageError
@@ -40,7 +43,7 @@ class ShownTurn(Turn):
     newest: int  # the id of the last try, whatever came of it
     suggestions: tuple[str, ...]
     is_recording: bool
-    is_suggesting: bool = False  # its suggestions are on their way
+    suggested: InstanceOf[Event] | None = None  # to wait for, while suggestions are on their way
 
 
 class Conversations:

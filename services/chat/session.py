@@ -94,7 +94,7 @@ class Chat:
         suggesting, stored = _suggesting.copy(), []
         with contextlib.suppress(StorageError):
             stored = self.store.turns(self._visitor, self.id, limit, before=before)
-        stored = [turn.replace(is_suggesting=(self.id, turn.id) in suggesting) for turn in stored]
+        stored = [turn.replace(suggested=suggesting.get((self.id, turn.id))) for turn in stored]
         by_place = {turn.place: turn for turn in unsaved}
         unplaced = [turn for turn in unsaved if turn.place is None and not before]
         return [*(by_place.get(turn.place, turn) for turn in stored), *unplaced]
@@ -103,9 +103,6 @@ class Chat:
         """Return a turn as it is stored, if it is the last and no other version is on show."""
         last = self.turns(1)[-1:]
         return next((t for t in last if isinstance(t, ShownTurn) and t.id == turn.id), None)
-
-    def awaited_suggestions(self, turn: ShownTurn) -> threading.Event | None:
-        return _suggesting.get((self.id, turn.id))
 
     def history(self, *, before: int | None = None) -> History:
         """Return what a mode knows of the conversation. An answer under way counts as it stands."""
@@ -253,8 +250,8 @@ class Chat:
                 answer = play(recording, self._runtime.settings, is_chosen=False)
             return answer.replace(notices=(*answer.notices, Notice.from_error(error)))
         if answer.status == "complete":
-            _suggesting[self.id, turn.id] = threading.Event()
-            ANSWERS.start(self._suggest, turn.id, answer)
+            suggested = _suggesting[self.id, turn.id] = threading.Event()
+            ANSWERS.start(self._suggest, turn.id, answer, suggested)
         if not recording:
             ANSWERS.start(self._update_memory, turn.id, answer)
         turn.is_saved = True
@@ -263,14 +260,15 @@ class Chat:
                 _unsaved[key] = others
         return answer
 
-    def _suggest(self, turn_id: int, answer: Answer) -> None:
+    def _suggest(self, turn_id: int, answer: Answer, suggested: threading.Event) -> None:
         try:
             with self._charging(turn_id) as ctx:
                 self.store.suggest(self._visitor, turn_id, suggest_follow_ups(answer, ctx))
         except FootnoteError as error:
             log.info("No follow-ups were suggested: %s", error.code)
         finally:
-            _suggesting.pop((self.id, turn_id)).set()
+            _suggesting.pop((self.id, turn_id), None)
+            suggested.set()
 
     def _update_memory(self, turn_id: int, answer: Answer) -> None:
         try:
