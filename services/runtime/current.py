@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import threading
+import time
 from functools import cache
 
 from services.common.errors import UsageError
@@ -14,6 +15,7 @@ from services.settings import load_settings
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _FIRST_PAGE_S = 3
+_SHOWING_S = 0.3  # for the browser, which still has to fetch and draw that page's parts
 _warmed: Runtime | None = None
 may_warm_up = threading.Event()  # the app clears it until its first page is drawn
 may_warm_up.set()
@@ -40,7 +42,8 @@ def current_runtime() -> Runtime:
 
 def wait_for_first_page() -> None:
     """Hold up background work that loads libraries, since that would slow the first page down."""
-    may_warm_up.wait(_FIRST_PAGE_S)
+    if not may_warm_up.is_set() and may_warm_up.wait(_FIRST_PAGE_S):
+        time.sleep(_SHOWING_S)
 
 
 def warm_up(runtime: Runtime) -> None:
