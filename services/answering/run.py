@@ -91,8 +91,7 @@ def run_checked(
         try:
             ctx.admit()
             for event in relay([lambda: _noting_sources(produce(question, ctx), ctx)], ctx.stop):
-                for call in list(ctx.tally.calls):
-                    yield from call.notices if call.has_replied else ()
+                yield from _notices_of_calls(ctx.tally)
                 yield _check(event, output)
         except Exception as error:
             failures.append(error)
@@ -138,6 +137,10 @@ def _check(event: Event, output: OutputFilter) -> Event:
             output.finish()
         return event.replace(text=output.feed(event.text))
     return event
+
+
+def _notices_of_calls(tally: Tally) -> list[Notice]:
+    return [notice for call in list(tally.calls) if call.has_replied for notice in call.notices]
 
 
 def _explain(error: Exception) -> Notice:

@@ -170,7 +170,8 @@ class Chat:
 
     def context(self, policy: Policy | None = None) -> RunContext:
         ctx = self._runtime.context(f"visitor:{self._visitor}", policy)
-        client = ModelClient(ctx.wallet, pace=in_bursts)
+        assert isinstance(ctx.client, ModelClient)
+        client = replace(ctx.client, pace=in_bursts)
         return replace(ctx, client=client, today=self._today or ctx.today)
 
     def find_recording(

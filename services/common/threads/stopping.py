@@ -38,7 +38,6 @@ class Stop:
         timeout_s = min(timeout_s, parent.left_s if parent else math.inf)
         self._deadline: float = self._clock.monotonic() + timeout_s
         self._signal: Future[None] = Future()
-        self._is_set = False  # read for each token, and quicker than the signal's lock
         self._callbacks: list[Callable[[], Any]] = []
         self._lock = threading.Lock()
         self._parent = parent
@@ -55,7 +54,6 @@ class Stop:
         with self._lock:
             if self.is_set():
                 return
-            self._is_set = True
             self._signal.set_result(None)
             callbacks, self._callbacks = self._callbacks, []
         if self._parent:
@@ -64,7 +62,7 @@ class Stop:
             callback()
 
     def is_set(self) -> bool:
-        return self._is_set
+        return self._signal.done()
 
     @property
     def left_s(self) -> float:
